@@ -1,0 +1,61 @@
+cmake_minimum_required(VERSION 3.22)
+project(weft VERSION 0.1.0 DESCRIPTION "A C++20 fiber runtime for Linux servers" LANGUAGES CXX)
+
+option(WEFT_BUILD_TESTS "Build weft's tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_EXAMPLES "Build weft's examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_BENCH "Build weft's benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_WERROR "Make warnings in weft's own code errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "The kind of build" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+# These reach only the targets of this folder and those below it.
+set(CMAKE_CXX_EXTENSIONS OFF)
+add_compile_options(-Wall -Wextra)
+
+add_library(weft)
+add_library(weft::weft ALIAS weft)
+set_target_properties(weft PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(weft PUBLIC cxx_std_20)
+# Without stack-clash protection, a frame larger than the guard could step over it.
+target_compile_options(weft
+  PUBLIC $<$<COMPILE_LANGUAGE:C,CXX>:-fstack-clash-protection>
+  PRIVATE -fno-semantic-interposition -Wconversion -Wshadow)
+target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(weft SYSTEM PRIVATE ${WEFT_CONCURRENTQUEUE_DIR})
+target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context)
+
+function(weft_strict target)
+  if(WEFT_WERROR)
+    target_compile_options(${target} PRIVATE -Werror)
+  endif()
+endfunction()
+weft_strict(weft)
+
+foreach(layer IN ITEMS runtime sync io)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/src/*.cpp)
+  target_sources(weft PRIVATE ${sources})
+  target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${layer}/include>)
+  install(DIRECTORY ${layer}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endforeach()
+
+include(cmake/install.cmake)
+
+# The tests drive the examples.
+if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_TESTS)
+  add_subdirectory(examples)
+endif()
+if(WEFT_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <type_traits>
+
+namespace weft {
+
+/// The one clock behind every sleep and deadline. It is steady, and its time points are std::chrono::steady_clock's.
+struct clock {
+  using duration = std::chrono::steady_clock::duration;
+  using rep = duration::rep;
+  using period = duration::period;
+  using time_point = std::chrono::steady_clock::time_point;
+  static constexpr bool is_steady = true;
+
+  static time_point now() noexcept;
+};
+
+namespace detail {
+
+inline constexpr clock::time_point never = clock::time_point::max();
+
+/// Any duration in the clock's own unit, rounded up. What is too long becomes the longest, and what is negative or not
+/// a number becomes zero, so that `hours::max()` waits instead of wrapping round.
+template <class Rep, class Period>
+constexpr clock::duration saturate(std::chrono::duration<Rep, Period> span) noexcept {
+  using rough = std::chrono::duration<double, clock::period>;
+  constexpr double longest = 9.2e18;  // just under 2^63, by more than a double's rounding
+  const double ticks = rough(span).count();
+  if (!(ticks > 0)) return clock::duration::zero();
+  if (ticks >= longest) return clock::duration::max();
+  if constexpr (std::is_convertible_v<decltype(span), clock::duration>) {
+    return span;
+  } else {
+    return std::chrono::ceil<clock::duration>(rough(ticks));
+  }
+}
+
+constexpr clock::time_point saturating_add(clock::time_point start, clock::duration span) noexcept {
+  return span >= never - start ? never : start + span;
+}
+
+template <class Rep, class Period>
+clock::time_point to_time_point(std::chrono::duration<Rep, Period> from_now) noexcept {
+  return saturating_add(clock::now(), saturate(from_now));
+}
+
+/// A time on another clock is turned into a distance once, so a later jump of that clock changes nothing.
+template <class Clock, class Duration>
+clock::time_point to_time_point(std::chrono::time_point<Clock, Duration> when) noexcept {
+  if constexpr (std::is_same_v<Clock, std::chrono::steady_clock> || std::is_same_v<Clock, clock>) {
+    return clock::time_point(saturate(when.time_since_epoch()));
+  } else {
+    using wide = std::chrono::duration<long double, clock::period>;
+    return to_time_point(wide(when.time_since_epoch()) - wide(Clock::now().time_since_epoch()));
+  }
+}
+
+/// A duration from now, or a time point.
+template <class T>
+concept time_limit = requires(T limit) { detail::to_time_point(limit); };
+
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,38 @@
+// The shim that every atomic in weft passes through. A model checker puts its own version of this one file first on
+// the include path, so the code that it checks is the code that ships. Memory orders have their own names here
+// because Relacy defines the standard ones as macros.
+#pragma once
+
+#include <atomic>
+
+namespace weft::detail {
+
+template <class T>
+using atomic = std::atomic<T>;
+
+inline constexpr auto relaxed = std::memory_order_relaxed;
+inline constexpr auto acquire = std::memory_order_acquire;
+inline constexpr auto release = std::memory_order_release;
+inline constexpr auto acq_rel = std::memory_order_acq_rel;
+inline constexpr auto seq_cst = std::memory_order_seq_cst;
+
+// TSan executes a fence but draws no ordering from it, and g++ warns of that. weft's fences only order a store before
+// a later load and never hand over data, so TSan misses nothing.
+#pragma GCC diagnostic push
+#if defined(__SANITIZE_THREAD__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wtsan"
+#endif
+inline void full_fence() noexcept { std::atomic_thread_fence(seq_cst); }
+#pragma GCC diagnostic pop
+
+/// Waits for another thread to finish a few instructions. It spins at first, then gives up the CPU, because that
+/// thread may have been preempted.
+class backoff {
+ public:
+  void pause() noexcept;
+
+ private:
+  unsigned rounds_ = 0;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <weft/detail/atomic.hpp>
+
+namespace weft::detail {
+
+/// Guards a few instructions, and is never held across a switch. Unlocking is a single store and the holder's last
+/// touch, so whoever sees the lock free may destroy it.
+class spin_lock {
+ public:
+  void lock() noexcept {
+    // Acquire: pairs with the release in unlock().
+    while (held_.exchange(true, acquire)) [[unlikely]]
+      wait_until_free();
+  }
+
+  void unlock() noexcept { held_.store(false, release); }
+
+  /// For destructors: outwaits a holder whose work the caller has already seen.
+  void wait_until_free() const noexcept {
+    for (backoff delay; held_.load(acquire);) delay.pause();
+  }
+
+ private:
+  atomic<bool> held_{false};
+};
+
+}  // namespace weft::detail

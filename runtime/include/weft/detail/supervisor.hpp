@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <system_error>
+#include <weft/detail/job.hpp>
+#include <weft/detail/wait_list.hpp>
+#include <weft/result.hpp>
+
+namespace weft::detail {
+
+class shared_deadline;
+
+/// What a handle knows of its fibers: how many are left, how to cancel them, and who waits for them.
+class supervisor {
+ public:
+  /// The children run on `target`, under the deadline that is in force for the caller.
+  supervisor(scheduler& target, std::size_t children);
+  supervisor(const supervisor&) = delete;
+  supervisor& operator=(const supervisor&) = delete;
+  ~supervisor();
+
+  /// On a child: calls `body(argument)` under the deadline and within reach of cancel(). Returns what it threw.
+  std::exception_ptr run_child(void (*body)(void*), void* argument) noexcept;
+  /// The child's last touch of the supervisor. Returns true if the handle is gone, and the child must clean up.
+  bool child_ended() noexcept;
+
+  void cancel(std::errc reason = std::errc::operation_canceled) noexcept;
+  /// Waits for the children to end. An interrupt ends only this wait.
+  result<void> join();
+  /// Waits for the children to end, and passes an interrupt on to them.
+  void wait();
+  /// For a handle's destructor. Returns false if the children will never run again, and the record has to stay.
+  bool cancel_and_wait() noexcept;
+  /// Returns true if the children have ended already, so that cleaning up falls to the caller.
+  bool detach() noexcept;
+  bool done() noexcept;
+
+ private:
+  struct running_child {
+    list_hook<running_child> hook;
+    fiber* self;
+  };
+
+  result<void> wait_for_children(bool interruptible);
+  bool abandoned() noexcept;
+
+  scheduler& scheduler_;  // alive while pending_ is not zero
+  std::shared_ptr<shared_deadline> deadline_;
+  spin_lock lock_;
+  bool detached_ = false;
+  std::errc cancelled_{};
+  std::size_t pending_;
+  linked_list<running_child> running_;
+  wait_list joiners_;
+};
+
+void log_uncollected(const std::exception_ptr& error) noexcept;
+
+}  // namespace weft::detail

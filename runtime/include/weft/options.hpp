@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+namespace weft {
+
+/// How the pages under each stack are made to fault.
+enum class guard_kind {
+  automatic,  ///< `madvise` where the kernel has it, otherwise `mprotect`.
+  madvise,    ///< MADV_GUARD_INSTALL (Linux 6.13), which guards any number of stacks.
+  mprotect,   ///< Works on every kernel, but only for as many stacks as vm.max_map_count allows.
+};
+
+/// A runtime's settings. A field left unset comes from the environment, then from the default.
+/// docs/settings.md has the limits and defaults.
+struct options {
+  std::optional<std::size_t> workers{};                   ///< WEFT_WORKERS: threads that run fibers.
+  std::optional<std::size_t> stack_size{};                ///< WEFT_STACK_SIZE: bytes of stack for each fiber.
+  std::optional<bool> pin_workers{};                      ///< WEFT_PIN_WORKERS: keep each worker on one CPU.
+  std::optional<std::chrono::nanoseconds> search_time{};  ///< WEFT_SEARCH_TIME: an idle worker's search for work.
+  std::optional<guard_kind> stack_guard{};                ///< WEFT_STACK_GUARD: the kind of guard.
+  std::optional<std::size_t> warm_stacks{};               ///< WEFT_WARM_STACKS: idle stacks that a worker keeps.
+};
+
+/// One fiber's settings.
+struct fiber_options {
+  std::string_view name{};   ///< Shown in weft's messages. It is copied.
+  std::size_t stack_size{};  ///< Zero means the runtime's.
+};
+
+}  // namespace weft

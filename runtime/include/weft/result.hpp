@@ -1,0 +1,153 @@
+// What a peer or a clock can cause is a value, not an exception.
+//
+//   if (auto n = conn.read(buffer)) use(*n);
+//   else if (n.error() == std::errc::timed_out) ...
+#pragma once
+
+#include <concepts>
+#include <optional>
+#include <system_error>
+#include <type_traits>
+#include <utility>
+#include <weft/errno.hpp>
+
+namespace weft {
+
+/// weft's own errors. A deadline gives std::errc::timed_out, and a cancel std::errc::operation_canceled.
+enum class errc {
+  closed = 1,   ///< The channel is closed and drained, or the peer ended its stream cleanly.
+  would_block,  ///< A `try_` call would have had to wait.
+  truncated,    ///< The stream ended part-way through what was asked for.
+  too_long,     ///< The data is longer than the limit that the caller set.
+};
+
+const std::error_category& error_category() noexcept;
+inline std::error_code make_error_code(errc code) noexcept { return {static_cast<int>(code), error_category()}; }
+
+}  // namespace weft
+
+template <>
+struct std::is_error_code_enum<weft::errc> : std::true_type {};
+
+namespace weft {
+
+template <class T>
+class result;
+
+/// Success, or a std::error_code.
+template <>
+class result<void> {
+ public:
+  using value_type = void;
+
+  constexpr result() noexcept = default;
+  /// A code of zero is success.
+  result(std::error_code error) noexcept : code_(error.value()), category_(&error.category()) {}
+  result(std::errc error) noexcept : result(std::make_error_code(error)) {}
+  template <class Enum>
+    requires std::is_error_code_enum_v<Enum>
+  result(Enum error) noexcept : result(std::error_code(error)) {}
+
+  bool has_value() const noexcept { return code_ == 0; }
+  explicit operator bool() const noexcept { return has_value(); }
+  void operator*() const noexcept {}
+  /// Throws std::system_error on failure.
+  void value() const {
+    if (!has_value()) throw std::system_error(error());
+  }
+  /// The empty code on success.
+  std::error_code error() const noexcept { return code_ ? std::error_code(code_, *category_) : std::error_code(); }
+
+ private:
+  // Not a std::error_code, whose default constructor is a call into the standard library.
+  int code_ = 0;
+  const std::error_category* category_ = nullptr;
+};
+
+namespace detail {
+
+template <class E>
+concept error_like = std::same_as<E, std::error_code> || std::same_as<E, std::errc> || std::is_error_code_enum_v<E>;
+
+template <class>
+inline constexpr bool is_result = false;
+template <class T>
+inline constexpr bool is_result<result<T>> = true;
+
+// An error is taken for a value only by a result of that very type, so that errors can be sent over a channel.
+template <class U, class T>
+concept value_for =
+    std::same_as<std::remove_cvref_t<U>, T> ||
+    (!error_like<std::remove_cvref_t<U>> && !is_result<std::remove_cvref_t<U>> && std::is_constructible_v<T, U>);
+
+struct failure {
+  result<void> status;
+};
+
+}  // namespace detail
+
+/// A T, or a std::error_code. The members mean what std::expected's do.
+template <class T>
+class result {
+ public:
+  using value_type = T;
+
+  result()
+    requires std::default_initializable<T>
+      : value_(std::in_place) {}
+  template <detail::value_for<T> U = T>
+  explicit(!std::is_convertible_v<U, T>) result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
+  template <detail::error_like E>
+    requires(!std::same_as<E, T>)
+  result(E error) noexcept : status_(error) {}
+  result(detail::failure failure) noexcept : status_(failure.status) {}
+
+  bool has_value() const noexcept { return value_.has_value(); }
+  explicit operator bool() const noexcept { return has_value(); }
+
+  // NOLINTBEGIN(bugprone-unchecked-optional-access): as with std::expected, the caller has checked.
+  T& operator*() & noexcept { return *value_; }
+  const T& operator*() const& noexcept { return *value_; }
+  T&& operator*() && noexcept { return *std::move(value_); }
+  T* operator->() noexcept { return std::addressof(*value_); }
+  const T* operator->() const noexcept { return std::addressof(*value_); }
+  // NOLINTEND(bugprone-unchecked-optional-access)
+
+  /// Throws std::system_error on failure.
+  T& value() & { return require_value(), **this; }
+  const T& value() const& { return require_value(), **this; }
+  T&& value() && { return require_value(), *std::move(*this); }
+
+  template <class U = T>
+  T value_or(U&& fallback) const& {
+    return value_.value_or(std::forward<U>(fallback));
+  }
+  template <class U = T>
+  T value_or(U&& fallback) && {
+    return std::move(value_).value_or(std::forward<U>(fallback));
+  }
+
+  /// The empty code on success.
+  std::error_code error() const noexcept { return has_value() ? std::error_code() : status_.error(); }
+
+  template <class... Args>
+  T& emplace(Args&&... args) {
+    return value_.emplace(std::forward<Args>(args)...);
+  }
+
+  /// Drops any value and holds the failure instead. Unlike assignment, it asks nothing of T.
+  void fail(result<void> status) noexcept {
+    value_.reset();
+    status_ = status;
+  }
+
+ private:
+  void require_value() const {
+    if (!has_value()) throw std::system_error(error());
+  }
+
+  std::optional<T> value_;
+  result<void> status_;
+};
+
+}  // namespace weft

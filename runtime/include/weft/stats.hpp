@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace weft {
+
+/// What one worker has done since its runtime started.
+struct worker_stats {
+  std::uint64_t switches = 0;  ///< Turns that it gave to fibers.
+  std::uint64_t spawned = 0;   ///< Fibers that its fibers started.
+  std::uint64_t finished = 0;  ///< Fibers that ended on it.
+  std::uint64_t steals = 0;    ///< Fibers that it took from other workers when it had none.
+  std::uint64_t rescues = 0;   ///< Times that it took over work from a stuck worker.
+  std::uint64_t sleeps = 0;    ///< Times that it waited in the kernel for something to do.
+};
+
+/// A runtime's counters. They are read one by one while the workers run, so they may be a moment apart.
+struct runtime_stats {
+  std::vector<worker_stats> workers;
+  std::uint64_t live_fibers = 0;  ///< Started with `go` or `spawn`, and not yet ended.
+  std::uint64_t switches = 0;     ///< The sum over the workers, as are the next two.
+  std::uint64_t steals = 0;
+  std::uint64_t rescues = 0;
+  std::size_t stacks = 0;  ///< Stacks that hold memory: those of live fibers, and warm ones.
+};
+
+}  // namespace weft

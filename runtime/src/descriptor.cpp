@@ -1,0 +1,161 @@
+#include "runtime/src/descriptor.hpp"
+
+#include <sys/eventfd.h>
+
+#include <memory>
+#include <mutex>
+
+#include "runtime/src/plain_thread.hpp"
+#include "runtime/src/poller.hpp"
+#include "runtime/src/sparse_table.hpp"
+#include "runtime/src/waiter.hpp"
+#include "runtime/src/worker.hpp"
+
+namespace weft::detail {
+namespace {
+
+constinit sparse_table<descriptor> table;
+
+// Moving costs two system calls, so a fiber that was stolen once doesn't drag its descriptor along.
+constexpr std::uint8_t waits_before_moving = 3;
+
+}  // namespace
+
+result<descriptor_key> descriptor::adopt(int fd) noexcept {
+  const auto number = static_cast<std::size_t>(fd);
+  if (number >= sparse_table<descriptor>::limit)
+    return fd < 0 ? std::errc::bad_file_descriptor : std::errc::too_many_files_open;
+  descriptor* entry = table.make(number);
+  if (!entry) return std::errc::not_enough_memory;
+
+  wakeups woken;
+  const std::lock_guard guard(entry->lock_);
+  // If the last life was closed unseen, its waiters and its registration are still here.
+  if (poller* stale = std::exchange(entry->home_, nullptr)) stale->forget();
+  const std::uint64_t life = std::max<std::uint64_t>(((entry->state_.load(relaxed) >> 32) + 1) << 32, 1ULL << 32);
+  entry->state_.store(life | open_bit | 1, release);
+  entry->troubled_.store(false, relaxed);
+  entry->complained_.store(false, relaxed);
+  entry->signal_both(woken);
+  return life | number;
+}
+
+descriptor& descriptor::of(descriptor_key key) noexcept { return table[static_cast<std::size_t>(number_of(key))]; }
+
+bool descriptor::retain(descriptor_key key) noexcept {
+  for (std::uint64_t state = state_.load(relaxed); is_open(state, key);)
+    if (state_.compare_exchange_weak(state, state + 1, acquire)) return true;
+  return false;
+}
+
+void descriptor::let_go(descriptor_key key) noexcept {
+  std::uint64_t state = state_.load(relaxed);
+  do {
+    if (!same_life(state, key) || (state & references) == 0) return;
+    // Release and acquire: every call on the number comes before the close.
+  } while (!state_.compare_exchange_weak(state, state - 1, acq_rel));
+  if ((state & references) > 1) return;
+  {
+    const std::lock_guard guard(lock_);
+    // A duplicate of the descriptor, in a child process too, would keep the registration alive past the close.
+    if (poller* home = std::exchange(home_, nullptr)) home->remove(number_of(key));
+  }
+  system_call(SYS_close, number_of(key));
+}
+
+void descriptor::close(descriptor_key key) noexcept {
+  wakeups woken;
+  {
+    const std::lock_guard guard(lock_);
+    if (!is_open(key)) return;
+    state_.fetch_sub(open_bit, relaxed);
+    signal_both(woken);
+  }
+  let_go(key);
+}
+
+void descriptor::signal(direction way, wakeups& woken) noexcept {
+  half& ready = side(way);
+  ready.edges.store(ready.edges.load(relaxed) + 1, release);
+  if (!ready.waiters.empty()) ready.waiters.claim_all(woken);
+}
+
+void descriptor::signal_both(wakeups& woken) noexcept {
+  signal(direction::in, woken);
+  signal(direction::out, woken);
+}
+
+void descriptor::report(descriptor_key key, std::uint32_t events, wakeups& woken) noexcept {
+  descriptor& entry = of(key);
+  const std::lock_guard guard(entry.lock_);
+  if (!entry.is_open(key)) return;
+  if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) entry.troubled_.store(true, relaxed);
+  if (events & (EPOLLIN | EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) entry.signal(direction::in, woken);
+  if (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) entry.signal(direction::out, woken);
+}
+
+// Makes sure that an epoll which the waiting fiber can rely on has the descriptor. Adding it reports whatever is ready
+// already, so a move loses no event.
+long descriptor::settle_near(poller& here, descriptor_key key) noexcept {
+  if (home_ == &here) {
+    waits_away_ = 0;
+    return 0;
+  }
+  const bool reliable = home_ && &home_->pool() == &here.pool() && !home_->neglected();
+  if (reliable && ++waits_away_ < waits_before_moving) return 0;
+  if (const long failed = here.add(number_of(key), key)) return reliable ? 0 : failed;
+  if (home_) home_->remove(number_of(key));
+  home_ = &here;
+  waits_away_ = 0;
+  return 0;
+}
+
+result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before,
+                              const char* action) noexcept {
+  if (!self.host) return wait_as_thread(self, key, way, action);
+  std::unique_lock guard(lock_);
+  if (!is_open(key)) return std::errc::bad_file_descriptor;
+  if (edges(way) != edges_before) return {};
+  if (const long failed = settle_near(self.host->events(), key)) return error_of(failed);
+  wait_link link;
+  return waiter(self, {action, this}, interruptible).wait_in(side(way).waiters, link, guard).status();
+}
+
+// A thread polls the descriptor itself, so it needs no runtime. It joins the list to hear of a close.
+result<void> descriptor::wait_as_thread(fiber& self, descriptor_key key, direction way, const char* action) noexcept {
+  const use held(*this, key);
+  const scoped_fd doorbell(system_call(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK));
+  // Out of descriptors, it can't listen for both at once, and takes turns.
+  constexpr auto turn = std::chrono::milliseconds(5);
+  const clock::time_point until = doorbell.get() < 0 ? clock::now() + turn : never;
+
+  std::unique_lock guard(lock_);
+  if (!is_open(key)) return std::errc::bad_file_descriptor;
+  const short interest = way == direction::in ? POLLIN : POLLOUT;
+  sleep_of(self).watch({number_of(key), interest, 0}, doorbell.get());
+  wait_link link;
+  const wait_outcome outcome =
+      waiter(self, {action, this}, interruptible, until).wait_in(side(way).waiters, link, guard);
+  sleep_of(self).stop_watching();
+  return outcome.status();
+}
+
+void descriptor::evict_all_from(const scheduler& pool) noexcept {
+  table.for_each([&](descriptor& entry) {
+    wakeups woken;
+    const std::lock_guard guard(entry.lock_);
+    if (!entry.home_ || &entry.home_->pool() != &pool) return;
+    entry.home_ = nullptr;
+    entry.signal_both(woken);
+  });
+}
+
+void descriptor::reset_all_after_fork() noexcept {
+  table.for_each([](descriptor& entry) {
+    const std::uint64_t state = entry.state_.load(relaxed);
+    std::construct_at(&entry);
+    entry.state_.store((state & ~references) | (state & open_bit ? 1 : 0), relaxed);
+  });
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,119 @@
+// What weft knows of a descriptor that it owns. There is one entry for each number, in a table that belongs to the
+// process and is never freed, so an old key or a late event can always be looked up, and then found stale.
+//
+// Two races matter:
+// - Readiness against parking. Each event adds one to `edges`. An operation reads that count, makes its call, and after
+//   EAGAIN parks only if the count, read again under the lock, is the same.
+// - Close against use. Each call holds a reference. close() marks the entry and wakes its waiters, and the last
+//   reference closes the number, so no call lands on a number that has been reused. A parked fiber holds none.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <weft/detail/atomic.hpp>
+#include <weft/detail/wait_list.hpp>
+#include <weft/result.hpp>
+
+#include "runtime/src/cpu.hpp"
+#include "runtime/src/fiber.hpp"
+
+namespace weft::detail {
+
+class poller;
+class scheduler;
+
+/// A number in the low half, and in the high half which of that number's lives is meant. Never zero.
+using descriptor_key = std::uint64_t;
+
+inline int number_of(descriptor_key key) noexcept { return static_cast<int>(key & 0x7FFF'FFFF); }
+
+enum class direction : std::uint8_t { in, out };
+
+class alignas(cache_line) descriptor {
+ public:
+  /// Takes over a non-blocking descriptor. If it fails, the caller still owns the number.
+  static result<descriptor_key> adopt(int fd) noexcept;
+  static descriptor& of(descriptor_key key) noexcept;
+
+  /// While it lives, the number isn't closed. It is false if close() came first.
+  class use {
+   public:
+    use(descriptor& entry, descriptor_key key) noexcept : entry_(entry), key_(key), held_(entry.retain(key)) {}
+    use(const use&) = delete;
+    use& operator=(const use&) = delete;
+    ~use() {
+      if (held_) entry_.let_go(key_);
+    }
+    explicit operator bool() const noexcept { return held_; }
+
+   private:
+    descriptor& entry_;
+    descriptor_key key_;
+    bool held_;
+  };
+
+  bool is_open(descriptor_key key) const noexcept { return is_open(state_.load(acquire), key); }
+  void close(descriptor_key key) noexcept;
+
+  /// Acquire: pairs with report(), so that `troubled_` is as new as the count.
+  std::uint32_t edges(direction way) const noexcept { return side(way).edges.load(acquire); }
+
+  /// A short transfer on a TCP socket shows that the next would give EAGAIN, until the next event. That doesn't hold
+  /// once the peer has hung up or sent urgent data, because those end a read early and raise no further event.
+  void note_transfer(direction way, std::uint32_t edges_before, bool was_short) noexcept {
+    side(way).exhausted_at.store(was_short ? edges_before : edges_before - 1, relaxed);
+  }
+  bool is_exhausted(direction way, std::uint32_t edges_now) const noexcept {
+    return side(way).exhausted_at.load(relaxed) == edges_now && !troubled_.load(relaxed);
+  }
+
+  /// Waits for an event later than `edges_before`. Success means only that the call is worth trying again.
+  result<void> wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before,
+                    const char* action) noexcept;
+
+  /// True once in each life, for a warning that would otherwise repeat.
+  bool first_complaint() noexcept { return !complained_.exchange(true, relaxed); }
+
+  /// For pollers.
+  static void report(descriptor_key key, std::uint32_t events, wakeups& woken) noexcept;
+  /// For a runtime that is ending. Fibers of other runtimes that wait on its descriptors wake and register again.
+  static void evict_all_from(const scheduler& pool) noexcept;
+  /// For a forked child, whose copies of the registrations, waiters and locks are the parent's business.
+  static void reset_all_after_fork() noexcept;
+
+ private:
+  struct half {
+    atomic<std::uint32_t> edges{1};
+    atomic<std::uint32_t> exhausted_at{0};
+    wait_list waiters;
+  };
+
+  // state_ is the life in the high half, then a bit that is set while the entry is open, then the references.
+  static constexpr std::uint64_t open_bit = 1ULL << 31;
+  static constexpr std::uint64_t references = open_bit - 1;
+
+  static bool same_life(std::uint64_t state, descriptor_key key) noexcept { return state >> 32 == key >> 32; }
+  static bool is_open(std::uint64_t state, descriptor_key key) noexcept {
+    return same_life(state, key) && (state & open_bit);
+  }
+
+  half& side(direction way) noexcept { return halves_[static_cast<std::size_t>(way)]; }
+  const half& side(direction way) const noexcept { return halves_[static_cast<std::size_t>(way)]; }
+
+  bool retain(descriptor_key key) noexcept;
+  void let_go(descriptor_key key) noexcept;
+  void signal(direction way, wakeups& woken) noexcept;
+  void signal_both(wakeups& woken) noexcept;
+  long settle_near(poller& here, descriptor_key key) noexcept;
+  result<void> wait_as_thread(fiber& self, descriptor_key key, direction way, const char* action) noexcept;
+
+  atomic<std::uint64_t> state_{0};
+  spin_lock lock_;
+  atomic<bool> troubled_{false};
+  atomic<bool> complained_{false};
+  std::uint8_t waits_away_ = 0;  // in a row, on other workers than the one whose epoll it is in
+  poller* home_ = nullptr;
+  std::array<half, 2> halves_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,82 @@
+#include "runtime/src/interrupts.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <weft/detail/misuse.hpp>
+
+#include "runtime/src/clock.hpp"
+#include "runtime/src/shared_deadline.hpp"
+
+namespace weft::detail {
+namespace {
+
+std::shared_ptr<shared_deadline> share_chain(interrupt_scope* innermost, const fiber& owner) {
+  if (innermost) return innermost->share();
+  return owner.inherited ? owner.inherited->shared_from_this() : nullptr;
+}
+
+}  // namespace
+
+exposure exposure_of(const fiber& self) noexcept {
+  clock::time_point earliest = never;
+  for (const interrupt_scope* scope = self.scope; scope; scope = scope->outer()) {
+    if (scope->is_shield()) return {earliest, false};
+    earliest = std::min(earliest, scope->when());
+  }
+  return {self.inherited ? std::min(earliest, self.inherited->earliest()) : earliest, true};
+}
+
+std::errc find_interrupt(const fiber& self) noexcept {
+  const auto [deadline, can_cancel] = exposure_of(self);
+  if (const std::errc reason = self.cancelled.load(acquire); can_cancel && reason != std::errc{}) return reason;
+  return has_passed(deadline) ? std::errc::timed_out : std::errc{};
+}
+
+std::shared_ptr<shared_deadline> deadline_for_children() {
+  const fiber& self = current_fiber();
+  return share_chain(self.scope, self);
+}
+
+interrupt_scope::interrupt_scope(clock::time_point when, bool is_shield) noexcept
+    : when_(when), owner_(current_fiber()), outer_(owner_.scope), is_shield_(is_shield) {
+  owner_.scope = this;
+}
+
+interrupt_scope::~interrupt_scope() {
+  // A scope in a std::optional or on the heap need not be the innermost.
+  interrupt_scope** link = &current_fiber().scope;
+  for (; *link != this; link = &(*link)->outer_)
+    if (!*link) misuse("a deadline or shield was destroyed by another fiber than the one that made it");
+  *link = outer_;
+  // The reset that ended the owner's wait may still be running.
+  lock_.wait_until_free();
+  if (shared_) shared_->freeze();
+}
+
+void interrupt_scope::reset(clock::time_point when) noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  if (when >= when_.load(relaxed)) {
+    // Those who wait wake at the old time, and find the new one.
+    when_.store(when, relaxed);
+  } else {
+    // Sequentially consistent: the owner opens its wait and then reads the time, so it sees this store or is poked.
+    when_.store(when, seq_cst);
+    owner_.poke(woken);
+  }
+  if (shared_) shared_->reset(when, woken);
+}
+
+std::shared_ptr<shared_deadline> interrupt_scope::share() {
+  if (is_shield_) return nullptr;
+  if (!shared_) {
+    auto made = std::make_shared<shared_deadline>(share_chain(outer_, owner_));
+    wakeups nobody;
+    const std::lock_guard guard(lock_);
+    made->reset(when_.load(relaxed), nobody);
+    shared_ = std::move(made);
+  }
+  return shared_;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,108 @@
+#include "runtime/src/poller.hpp"
+
+#include <sys/eventfd.h>
+
+#include <climits>
+
+#include "runtime/src/clock.hpp"
+#include "runtime/src/descriptor.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr std::uint64_t doorbell_key = 0;  // no descriptor has this key
+constexpr clock::duration forever = clock::duration::max();
+
+// Old kernels, some sandboxes, qemu-user and valgrind lack it. There, timeouts are rounded up to milliseconds.
+atomic<bool> has_epoll_pwait2{true};
+
+long checked(long outcome) {
+  if (outcome >= 0) return outcome;
+  throw std::system_error(error_of(outcome), "weft: can't set up a worker's epoll, which takes two descriptors");
+}
+
+// Returns whether the doorbell was among the events.
+bool dispatch(std::span<const epoll_event> events, wakeups& woken) noexcept {
+  bool rung = false;
+  for (const epoll_event& event : events) {
+    if (event.data.u64 == doorbell_key) {
+      rung = true;
+    } else {
+      descriptor::report(event.data.u64, event.events, woken);
+    }
+  }
+  return rung;
+}
+
+}  // namespace
+
+poller::poller(const scheduler& pool)
+    : pool_(pool),
+      epoll_(checked(system_call(SYS_epoll_create1, EPOLL_CLOEXEC))),
+      doorbell_(checked(system_call(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK))) {
+  // Level-triggered and read only by the owner, so that a rescuer who polls here can't swallow a ring.
+  epoll_event event{.events = EPOLLIN, .data = {.u64 = doorbell_key}};
+  checked(system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, doorbell_.get(), &event));
+}
+
+std::span<const epoll_event> poller::collect(event_buffer& into, clock::duration timeout) const noexcept {
+  long count = -ENOSYS;
+  if (timeout != forever && timeout != clock::duration::zero() && has_epoll_pwait2.load(relaxed)) {
+    const timespec span = to_timespec(timeout);
+    count = system_call(SYS_epoll_pwait2, epoll_.get(), into.data(), into.size(), &span, nullptr, 0UL);
+    if (count == -ENOSYS || count == -EPERM) has_epoll_pwait2.store(false, relaxed);
+  }
+  if (count == -ENOSYS || count == -EPERM) {
+    using std::chrono::milliseconds;
+    const long rounded = timeout == forever ? -1 : std::min<long>(ceil<milliseconds>(timeout).count(), INT_MAX);
+    count = system_call(SYS_epoll_pwait, epoll_.get(), into.data(), into.size(), rounded, nullptr, 0UL);
+  }
+  return std::span(into).first(static_cast<std::size_t>(std::max(count, 0L)));
+}
+
+bool poller::dispatch_as_owner(std::span<const epoll_event> events, wakeups& woken) noexcept {
+  if (neglected()) neglected_.store(false, relaxed);
+  if (!dispatch(events, woken)) return false;
+  std::uint64_t rings = 0;
+  system_call(SYS_read, doorbell_.get(), &rings, sizeof rings);
+  return true;
+}
+
+bool poller::wait(clock::time_point limit, wakeups& woken) noexcept {
+  event_buffer events;
+  return dispatch_as_owner(collect(events, limit == never ? forever : time_until(limit)), woken);
+}
+
+void poller::poll(wakeups& woken) noexcept {
+  if (registered_.load(relaxed) == 0) return;
+  event_buffer events;
+  dispatch_as_owner(collect(events, clock::duration::zero()), woken);
+}
+
+void poller::poll_for_owner(wakeups& woken) noexcept {
+  if (registered_.load(relaxed) == 0) return;
+  neglected_.store(true, relaxed);
+  event_buffer events;
+  dispatch(collect(events, clock::duration::zero()), woken);
+}
+
+void poller::rouse() noexcept {
+  const std::uint64_t ring = 1;
+  system_call(SYS_write, doorbell_.get(), &ring, sizeof ring);
+}
+
+long poller::add(int fd, std::uint64_t key) noexcept {
+  epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.u64 = key}};
+  long outcome = system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, fd, &event);
+  // The number was closed unseen, and a duplicate that kept the old registration alive has been put back on it.
+  if (outcome == -EEXIST) outcome = system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_MOD, fd, &event);
+  if (outcome == 0) registered_.fetch_add(1, relaxed);
+  return outcome;
+}
+
+void poller::remove(int fd) noexcept {
+  system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
+  forget();
+}
+
+}  // namespace weft::detail

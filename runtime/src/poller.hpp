@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <weft/clock.hpp>
+#include <weft/detail/atomic.hpp>
+#include <weft/detail/wait_list.hpp>
+
+#include "runtime/src/system_call.hpp"
+
+namespace weft::detail {
+
+class scheduler;
+
+/// One worker's epoll, with the eventfd that rouses it.
+class poller {
+ public:
+  /// Throws std::system_error.
+  explicit poller(const scheduler& pool);
+
+  /// For the owner: waits until something is ready or `limit` comes. Returns whether it was roused.
+  bool wait(clock::time_point limit, wakeups& woken) noexcept;
+  /// For the owner: takes what is ready now.
+  void poll(wakeups& woken) noexcept;
+  /// For another worker, while the owner is stuck.
+  void poll_for_owner(wakeups& woken) noexcept;
+  void rouse() noexcept;
+
+  /// Registers `fd`, edge-triggered, for everything. Its events carry `key`. Returns zero or minus the error.
+  long add(int fd, std::uint64_t key) noexcept;
+  void remove(int fd) noexcept;
+  /// For a registration that the kernel has dropped or that can't be reached any more.
+  void forget() noexcept { registered_.fetch_sub(1, relaxed); }
+
+  const scheduler& pool() const noexcept { return pool_; }
+  /// Whether the last to poll was a rescuer.
+  bool neglected() const noexcept { return neglected_.load(relaxed); }
+
+ private:
+  using event_buffer = std::array<epoll_event, 256>;
+
+  std::span<const epoll_event> collect(event_buffer& into, clock::duration timeout) const noexcept;
+  bool dispatch_as_owner(std::span<const epoll_event> events, wakeups& woken) noexcept;
+
+  const scheduler& pool_;
+  scoped_fd epoll_;
+  scoped_fd doorbell_;
+  atomic<std::uint32_t> registered_{0};
+  atomic<bool> neglected_{false};
+};
+
+}  // namespace weft::detail

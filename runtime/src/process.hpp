@@ -1,0 +1,32 @@
+// What belongs to the process and not to one runtime: the default runtime, exit and fork.
+#pragma once
+
+#include <cstdint>
+
+namespace weft {
+class runtime;
+}
+
+namespace weft::detail {
+
+class scheduler;
+
+/// Starts on first use, and is never destroyed.
+scheduler& default_scheduler();
+
+/// How many forks lie between the program's start and this process.
+std::uint32_t fork_count() noexcept;
+
+/// Whether the caller is the thread that is running exit().
+bool is_exiting_thread() noexcept;
+
+/// While it lives on a worker's stack, a call of exit() on that thread freezes `pool` first.
+class exit_watch {
+ public:
+  explicit exit_watch(scheduler& pool) noexcept;
+  exit_watch(const exit_watch&) = delete;
+  exit_watch& operator=(const exit_watch&) = delete;
+  ~exit_watch();
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,119 @@
+#include "runtime/src/settings.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+
+#include "runtime/src/cpu_budget.hpp"
+#include "runtime/src/message.hpp"
+#include "runtime/src/setting_text.hpp"
+#include "runtime/src/stack_guards.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr std::uint64_t kib = 1 << 10, mib = 1 << 20, gib = 1 << 30;
+constexpr std::uint64_t us = 1000, ms = 1000 * us, second = 1000 * ms;
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): the compiler counts them.
+constexpr spelling no_unit[] = {{"", 1}};
+constexpr spelling size_units[] = {{"", 1},     {"b", 1},     {"byte", 1}, {"bytes", 1}, {"k", kib},  {"kb", kib},
+                                   {"ki", kib}, {"kib", kib}, {"m", mib},  {"mb", mib},  {"mi", mib}, {"mib", mib},
+                                   {"g", gib},  {"gb", gib},  {"gi", gib}, {"gib", gib}};
+constexpr spelling time_units[] = {{"ns", 1},           {"nsec", 1},          {"nanosecond", 1}, {"nanoseconds", 1},
+                                   {"us", us},          {"µs", us},           {"μs", us},        {"usec", us},
+                                   {"microsecond", us}, {"microseconds", us}, {"ms", ms},        {"msec", ms},
+                                   {"millisecond", ms}, {"milliseconds", ms}, {"s", second},     {"sec", second},
+                                   {"second", second},  {"seconds", second}};
+constexpr spelling switches[] = {{"0", 0}, {"off", 0}, {"no", 0},  {"false", 0},
+                                 {"1", 1}, {"on", 1},  {"yes", 1}, {"true", 1}};
+constexpr spelling guards[] = {{"auto", 0}, {"automatic", 0}, {"madvise", 1}, {"mprotect", 2}};
+// NOLINTEND(modernize-avoid-c-arrays)
+
+/// Every value is held as a number: a count, bytes, nanoseconds or the index of a choice.
+struct setting {
+  const char* variable;
+  const char* field;
+  std::optional<std::uint64_t> (*parse)(std::string_view, std::span<const spelling>);
+  std::span<const spelling> spellings;
+  std::uint64_t least, most;
+  std::uint64_t (*fallback)();
+  const char* accepted;
+};
+
+constexpr std::uint64_t most_workers = 1024;
+
+template <std::uint64_t Value>
+std::uint64_t fixed() {
+  return Value;
+}
+
+std::uint64_t usable_cpus() {
+  return std::clamp<std::uint64_t>(cpus_within_quota(allowed_cpus().size()), 1, most_workers);
+}
+
+// The table. docs/settings.md gives the reasons for the defaults.
+// clang-format off
+constexpr setting
+  workers    {"WEFT_WORKERS",     "workers",     parse_quantity, no_unit,    1,        most_workers, usable_cpus,
+              "a whole number from 1 to 1024"},
+  stack_size {"WEFT_STACK_SIZE",  "stack_size",  parse_quantity, size_units, 16 * kib, gib,          fixed<256 * kib>,
+              "a size from 16KiB to 1GiB, such as 65536, 64k, 64KiB or 1M"},
+  pin_workers{"WEFT_PIN_WORKERS", "pin_workers", parse_word,     switches,   0,        1,            fixed<0>,
+              "on or off (also 1, 0, yes, no, true, false)"},
+  search_time{"WEFT_SEARCH_TIME", "search_time", parse_quantity, time_units, 0,        10 * second,  fixed<20 * us>,
+              "a time from 0 to 10s with its unit, such as 500ns, 20us or 1ms"},
+  stack_guard{"WEFT_STACK_GUARD", "stack_guard", parse_word,     guards,     0,        2,            fixed<0>,
+              "auto, madvise or mprotect"},
+  warm_stacks{"WEFT_WARM_STACKS", "warm_stacks", parse_quantity, no_unit,    0,        1'000'000,    fixed<16>,
+              "a whole number from 0 to 1000000"};
+// clang-format on
+
+bool allows(const setting& rule, std::uint64_t value) { return value >= rule.least && value <= rule.most; }
+
+[[noreturn]] void refuse(const setting& rule, message& given) {
+  throw std::invalid_argument("weft: " + std::string((given << ": expected " << rule.accepted).text()));
+}
+
+std::uint64_t from_environment(const setting& rule) {
+  const char* text = std::getenv(rule.variable);  // NOLINT(concurrency-mt-unsafe): weft never changes the environment.
+  if (!text || trim(text).empty()) return rule.fallback();
+  const std::optional<std::uint64_t> value = rule.parse(text, rule.spellings);
+  if (!value || !allows(rule, *value)) refuse(rule, message() << rule.variable << "=" << quoted{text});
+  return *value;
+}
+
+template <class T>
+T decide(const setting& rule, const std::optional<T>& given) {
+  if (!given) return static_cast<T>(from_environment(rule));
+  const auto value = static_cast<std::uint64_t>(*given);
+  if (!allows(rule, value))
+    refuse(rule, message() << "options::" << rule.field << " (" << rule.variable << ") is "
+                           << std::to_string(static_cast<std::int64_t>(value)));
+  return *given;
+}
+
+std::chrono::nanoseconds decide(const setting& rule, const std::optional<std::chrono::nanoseconds>& given) {
+  return std::chrono::nanoseconds(decide(rule, given ? std::optional(given->count()) : std::nullopt));
+}
+
+std::size_t whole_pages(std::size_t bytes) { return (bytes + page_size() - 1) / page_size() * page_size(); }
+
+}  // namespace
+
+resolved_settings resolve_settings(const options& requested) {
+  return {.workers = decide(workers, requested.workers),
+          .stack_size = whole_pages(decide(stack_size, requested.stack_size)),
+          .pin_workers = decide(pin_workers, requested.pin_workers),
+          .search_time = decide(search_time, requested.search_time),
+          .stack_guard = choose_guard_kind(decide(stack_guard, requested.stack_guard)),
+          .warm_stacks = decide(warm_stacks, requested.warm_stacks)};
+}
+
+std::size_t checked_stack_size(std::size_t requested) {
+  if (!allows(stack_size, requested)) refuse(stack_size, message() << "fiber_options::stack_size is " << requested);
+  return whole_pages(requested);
+}
+
+}  // namespace weft::detail

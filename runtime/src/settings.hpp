@@ -1,0 +1,28 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <weft/options.hpp>
+
+namespace weft::detail {
+
+/// `options` with every field decided.
+struct resolved_settings {
+  std::size_t workers;
+  std::size_t stack_size;  // whole pages
+  bool pin_workers;
+  std::chrono::nanoseconds search_time;
+  guard_kind stack_guard;  // never `automatic`
+  std::size_t warm_stacks;
+
+  options as_options() const { return {workers, stack_size, pin_workers, search_time, stack_guard, warm_stacks}; }
+};
+
+/// Fills in `requested` from the environment and the defaults. Throws std::invalid_argument with the setting's name,
+/// its value and what is accepted.
+resolved_settings resolve_settings(const options& requested);
+
+/// One fiber's stack size, rounded up to whole pages. Throws std::invalid_argument.
+std::size_t checked_stack_size(std::size_t requested);
+
+}  // namespace weft::detail

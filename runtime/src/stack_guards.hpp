@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <weft/options.hpp>
+
+namespace weft::detail {
+
+/// Equally spaced guards in one mapping.
+struct guard_layout {
+  std::byte* first;
+  std::size_t size;
+  std::size_t stride;
+  std::size_t count;
+};
+
+/// How many guards of a layout were installed, counted from the first, and how many of those cost mappings.
+struct installed_guards {
+  std::size_t count = 0;
+  std::size_t by_mprotect = 0;
+};
+
+/// Turns `automatic` into what this kernel can do. Throws if `madvise` is asked for and doesn't work.
+guard_kind choose_guard_kind(guard_kind requested);
+
+/// With `mprotect`, a slab gets only its first guard once weft has used its share of vm.max_map_count.
+installed_guards install_guards(guard_kind kind, const guard_layout& layout) noexcept;
+/// For guards whose mapping is gone.
+void forget_guards(installed_guards gone) noexcept;
+
+std::size_t page_size() noexcept;
+
+}  // namespace weft::detail

@@ -1,0 +1,57 @@
+#include "runtime/src/thread_sleep.hpp"
+
+#include <linux/futex.h>
+
+#include <array>
+
+#include "runtime/src/clock.hpp"
+#include "runtime/src/system_call.hpp"
+
+namespace weft::detail {
+
+bool thread_sleep::sleep_until(clock::time_point limit) noexcept {
+  return doorbell_ < 0 ? sleep_on_futex(limit) : sleep_in_poll(limit, true);
+}
+
+void thread_sleep::await_wake() noexcept {
+  while (!(doorbell_ < 0 ? sleep_on_futex(never) : sleep_in_poll(never, false))) continue;
+}
+
+void thread_sleep::wake() noexcept {
+  const int doorbell = doorbell_;
+  // Release: pairs with the sleeper's acquire. It is the last touch of this object: a futex call only uses the address.
+  const std::uint32_t before = state_.exchange(woken, release);
+  if (doorbell >= 0) {
+    const std::uint64_t ring = 1;
+    system_call(SYS_write, doorbell, &ring, sizeof ring);
+  } else if (before == in_kernel) {
+    system_call(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+  }
+}
+
+bool thread_sleep::sleep_on_futex(clock::time_point limit) noexcept {
+  for (bool timed_out = false;;) {
+    if (state_.exchange(timed_out ? idle : in_kernel, acquire) == woken) {
+      state_.store(idle, relaxed);
+      return true;
+    }
+    if (timed_out) return false;
+    const timespec until = to_timespec(limit.time_since_epoch());
+    timed_out = system_call(SYS_futex, &state_, FUTEX_WAIT_BITSET_PRIVATE, in_kernel, limit == never ? nullptr : &until,
+                            nullptr, FUTEX_BITSET_MATCH_ANY) == -ETIMEDOUT;
+  }
+}
+
+bool thread_sleep::sleep_in_poll(clock::time_point limit, bool watching) noexcept {
+  std::array<pollfd, 2> set{{{doorbell_, POLLIN, 0}, watched_}};
+  timespec span = to_timespec(time_until(limit));
+  system_call(SYS_ppoll, set.data(), watching ? 2UL : 1UL, limit == never ? nullptr : &span, nullptr, 0UL);
+  watched_.revents = set[1].revents;
+  // Only the doorbell counts as the wake-up: its owner may close it next, so the waker must be done with its number.
+  std::uint64_t rings = 0;
+  if (set[0].revents == 0 || system_call(SYS_read, doorbell_, &rings, sizeof rings) < 0) return false;
+  state_.exchange(idle, acquire);
+  return true;
+}
+
+}  // namespace weft::detail

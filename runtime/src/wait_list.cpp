@@ -1,0 +1,80 @@
+#include <mutex>
+#include <weft/detail/wait_list.hpp>
+
+#include "runtime/src/fiber.hpp"
+#include "runtime/src/plain_thread.hpp"
+#include "runtime/src/scheduler.hpp"
+#include "runtime/src/worker.hpp"
+
+namespace weft::detail {
+
+bool wait_list::claim(wait_link& link, wakeups& woken) noexcept {
+  links_.erase(link);
+  fiber& owner = *link.owner;
+  switch (owner.word.claim(&link)) {
+    case wait_word::verdict::won_asleep:
+      // The owner can't look before it is woken, and that publishes the payload.
+      link.progress.store(wait_link::released, relaxed);
+      woken.add(owner);
+      return true;
+    case wait_word::verdict::won_awake:
+      woken.add(link);
+      return true;
+    case wait_word::verdict::lost:
+      break;
+  }
+  drop(link);
+  return false;
+}
+
+wait_link* wait_list::claim_first(wakeups& woken) noexcept {
+  while (wait_link* link = links_.front())
+    if (claim(*link, woken)) return link;
+  return nullptr;
+}
+
+void wait_list::claim_all(wakeups& woken) noexcept {
+  while (wait_link* link = links_.front()) claim(*link, woken);
+}
+
+// Lets go of a link that is out of the list but wasn't won. Races with waiter::leave_slowly().
+void wait_list::drop(wait_link& link) noexcept {
+  auto expected = wait_link::listed;
+  if (link.progress.compare_exchange_strong(expected, wait_link::released, acq_rel)) return;
+  link.owner = nullptr;
+  expected_.fetch_add(1, relaxed);
+}
+
+void wait_list::retire(spin_lock& lock) noexcept {
+  std::unique_lock guard(lock);
+  while (wait_link* link = links_.pop_front()) drop(*link);
+  // Whoever is expected is running, and a few instructions from the lock.
+  for (backoff delay; expected_.load(acquire) != 0; guard.lock()) {
+    guard.unlock();
+    delay.pause();
+  }
+}
+
+void wakeups::deliver() noexcept {
+  // Release: pairs with the acquire in waiter::leave(). It is the last touch of the link.
+  while (wait_link* link = awake_.pop_front()) link->progress.store(wait_link::released, release);
+
+  worker* const here = current_fiber().host;
+  const bool only_one = sleepers_.size() == 1;
+  bool queued_here = false;
+  while (auto* sleeper = static_cast<fiber*>(sleepers_.pop())) {
+    if (!sleeper->host) {
+      sleep_of(*sleeper).wake();
+    } else if (!here || !here->may_run(*sleeper)) {
+      sleeper->host->pool().wake_from_outside(*sleeper);
+    } else if (only_one) {
+      here->run_next(*sleeper);
+    } else {
+      here->enqueue(*sleeper);
+      queued_here = true;
+    }
+  }
+  if (queued_here) here->offer_work();
+}
+
+}  // namespace weft::detail

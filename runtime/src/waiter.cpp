@@ -1,0 +1,93 @@
+#include "runtime/src/waiter.hpp"
+
+#include <algorithm>
+
+#include "runtime/src/plain_thread.hpp"
+#include "runtime/src/worker.hpp"
+
+namespace weft::detail {
+
+void renew_budget(fiber& self) noexcept {
+  self.budget = turn_budget;
+  if (self.host) self.host->yield(self);
+}
+
+void waiter::open() noexcept {
+  if (!can_interrupt_) {
+    if (until_ == never) {
+      self_.word.open_quietly();
+    } else {
+      self_.word.open_to_interrupts(false);
+    }
+    return;
+  }
+  const bool has_scopes = self_.scope || self_.inherited;
+  const bool can_cancel = !has_scopes || exposure_of(self_).can_cancel;
+  self_.word.open_to_interrupts(can_cancel);
+  // Read after opening, so that a reset or a cancel is either seen here or sees the open wait.
+  if (has_scopes) deadline_ = deadline();
+  if (can_cancel && self_.cancelled.load(seq_cst) != std::errc{}) [[unlikely]]
+    asleep_ = self_.word.cancel() != wait_word::verdict::won_asleep;
+}
+
+[[gnu::always_inline]] inline void waiter::sleep() noexcept {
+  if (!self_.host) return sleep_as_thread();
+  // Without memory for a timer, the fiber stays runnable and keeps looking at the clock.
+  const clock::time_point limit = std::min(until_, deadline_);
+  if (limit < self_.due() && !self_.host->timers().arm(self_, limit) && self_.word.poke()) [[unlikely]]
+    return self_.host->yield(self_);
+  self_.host->suspend(self_);
+}
+
+void waiter::sleep_as_thread() noexcept {
+  thread_sleep& kernel = sleep_of(self_);
+  // A thread is its own timer. If the poke fails, someone else was first, and their wake-up must be consumed.
+  if (!kernel.sleep_until(std::min(until_, deadline_)) && !self_.word.poke()) kernel.await_wake();
+}
+
+wait_outcome waiter::park() noexcept {
+  if (asleep_) sleep();
+  return self_.word.is_open() ? park_again() : decided_by_others();
+}
+
+// The fiber was poked. Either its time has come, or the timer was an old one and it sleeps on.
+wait_outcome waiter::park_again() noexcept {
+  for (;;) {
+    deadline_ = deadline();
+    const bool watched_is_ready = !self_.host && sleep_of(self_).watched_is_ready();
+    if (watched_is_ready || std::min(until_, deadline_) <= clock::now()) {
+      if (self_.word.give_up() == wait_word::verdict::lost) break;
+      return {false, watched_is_ready || until_ <= deadline_ ? std::errc{} : std::errc::timed_out};
+    }
+    if (!self_.word.sleep_again()) break;
+    deadline_ = deadline();
+    sleep();
+    if (!self_.word.is_open()) break;
+  }
+  return decided_by_others();
+}
+
+wait_outcome waiter::decided_by_others() const noexcept {
+  if (self_.word.won_by_nobody()) [[unlikely]]
+    return {false, self_.cancelled.load(relaxed)};
+  return {true, {}};
+}
+
+void waiter::leave_slowly(wait_link& link, spin_lock& lock) noexcept {
+  if (was_won_by(link)) {
+    // It was claimed while awake, and the waker is still filling the payload.
+    for (backoff delay; link.progress.load(acquire) != wait_link::released;) delay.pause();
+    return;
+  }
+  // Races with wait_list::drop(). If that wins, the primitive may be gone. If this wins, the primitive waits for it.
+  auto expected = wait_link::listed;
+  if (!link.progress.compare_exchange_strong(expected, wait_link::leaving, acq_rel)) return;
+  const std::lock_guard guard(lock);
+  if (link.owner) {
+    link.list->links_.erase(link);
+  } else {
+    link.list->expected_.fetch_sub(1, release);
+  }
+}
+
+}  // namespace weft::detail

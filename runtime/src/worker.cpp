@@ -1,0 +1,282 @@
+#include "runtime/src/worker.hpp"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "runtime/src/scheduler.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr std::uint64_t ids_per_block = 4096;
+atomic<std::uint64_t> last_id_block{0};
+
+}  // namespace
+
+worker::worker(scheduler& pool, std::size_t index)
+    : pool_(pool),
+      index_(index),
+      has_peers_(pool.size() > 1),
+      ready_(work_, has_peers_),
+      cache_(pool.fibers(), pool.settings().stack_size, pool.settings().warm_stacks),
+      next_peer_(index),
+      poller_(pool) {}
+
+[[gnu::always_inline]] inline void worker::switch_to(fiber& from, fiber& to) noexcept {
+  // The only check that a stack without a guard of its own gets.
+  if (__builtin_frame_address(0) < from.machine.memory.bottom) [[unlikely]]
+    abort_for_overflow(from);
+  const int saved_errno = *errno_;
+  const exception_state saved_exceptions = *exceptions_;
+  to.host = this;
+  to.budget = turn_budget;
+  *running_ = &to;
+
+  from.machine.switch_to(to.machine);
+
+  // `this` may be another thread's worker now.
+  *from.host->errno_ = saved_errno;
+  *from.host->exceptions_ = saved_exceptions;
+}
+
+// Who can be switched to at once. Two workers that each waited on a fiber's stack for the other's fiber to be saved
+// would wait for ever, so that wait, too, is left to the worker's own stack.
+[[gnu::always_inline]] inline fiber& worker::successor(runnable* next) noexcept {
+  if (!next) return own_;
+  if (next->started) {
+    auto& resumed = static_cast<fiber&>(*next);
+    if (resumed.machine.is_saved()) [[likely]] {
+      pace_.count_turn();
+      return resumed;
+    }
+  } else if (fiber* warm = cache_.take_quickly(static_cast<job&>(*next))) {
+    warm->work = static_cast<job*>(next);
+    pace_.count_turn();
+    return *warm;
+  }
+  held_ = next;
+  return own_;
+}
+
+[[gnu::noinline]] void worker::suspend(fiber& self) noexcept {
+  runnable* next = pace_.chores_due() ? nullptr : ready_.pop();
+  if (next == &self) [[unlikely]] {
+    self.budget = turn_budget;
+    return pace_.count_turn();
+  }
+  switch_to(self, successor(next));
+}
+
+void worker::yield(fiber& self) noexcept {
+  if (ready_.empty() && !pace_.chores_due()) {
+    self.budget = turn_budget;
+    return pace_.count_turn();
+  }
+  enqueue(self);
+  suspend(self);
+}
+
+bool worker::turn_is_overdue() noexcept {
+  if (clock::now() - pace_.last_measured() < poll_period) return false;
+  pace_.nudge();
+  return true;
+}
+
+void worker::fiber_main(context::transfer from) {
+  end_backtraces_here();
+  fiber& self = current_fiber();
+  self.machine.arrive(from);
+  for (;;) {
+    self.host->begin_job(self);
+    self.work->run();
+    // It forked, and this is the child, where it is the only thread.
+    if (!self.host) [[unlikely]]
+      std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+    self.work->finish();
+    self.host->end_job(self);
+  }
+}
+
+inline void worker::begin_job(fiber& self) noexcept {
+  if (last_id_ % ids_per_block == 0) [[unlikely]]
+    last_id_ = last_id_block.fetch_add(ids_per_block, relaxed);
+  self.id.store(++last_id_, relaxed);
+  // The flag may be the last job's. A runtime that is ending sets `stopping` and then every flag, so either its store
+  // comes after the one here, or `stopping` is seen.
+  if (self.cancelled.load(relaxed) != std::errc{} || pool_.stopping()) [[unlikely]] {
+    self.cancelled.store({}, seq_cst);
+    if (pool_.stopping()) self.cancelled.store(std::errc::operation_canceled, relaxed);
+  }
+  *errno_ = 0;
+  *exceptions_ = {};
+  float_mode().restore();
+}
+
+inline void worker::end_job(fiber& self) noexcept {
+  if (self.extras) self.drop_extras();
+  self.disarm();
+  count_end(self);
+
+  runnable* next = pace_.chores_due() ? nullptr : ready_.pop();
+  if (next && !next->started && cache_.suits(self, static_cast<job&>(*next))) {
+    self.work = static_cast<job*>(next);
+    self.budget = turn_budget;
+    return pace_.count_turn();
+  }
+  fiber& to = successor(next);
+  cache_.put(self);
+  switch_to(self, to);
+}
+
+void worker::run() noexcept {
+  running_ = &current_fiber_slot();
+  errno_ = __errno_location();
+  exceptions_ = reinterpret_cast<exception_state*>(abi::__cxa_get_globals());
+  own_.host = this;
+  own_.machine.adopt_thread();
+  *running_ = &own_;
+  signal_stack_.install();
+
+  while (runnable* next = next_to_run()) {
+    if (fiber* resumable = make_resumable(*next)) {
+      pace_.count_turn();
+      switch_to(own_, *resumable);
+    }
+  }
+
+  signal_stack_.remove();
+  *running_ = nullptr;
+}
+
+// Null when the runtime has ended.
+runnable* worker::next_to_run() noexcept {
+  if (held_) return std::exchange(held_, nullptr);
+  for (;;) {
+    if (pace_.chores_due()) do_chores(clock::now());
+    if (pool_.halting()) return pool_.freeze_if_exiting(), nullptr;
+    if (runnable* next = ready_.pop()) {
+      if (searching_) end_search();
+      return next;
+    }
+    idle();
+  }
+}
+
+fiber* worker::make_resumable(runnable& next) noexcept {
+  if (next.started) {
+    auto& resumed = static_cast<fiber&>(next);
+    for (backoff delay; !resumed.machine.is_saved();) delay.pause();
+    return &resumed;
+  }
+  auto& work = static_cast<job&>(next);
+  fiber* fresh = cache_.take(work);
+  if (fresh) {
+    fresh->work = &work;
+  } else {
+    pool_.wait_for_stack(work);
+  }
+  return fresh;
+}
+
+void worker::do_chores(clock::time_point now) noexcept {
+  const std::uint64_t turns = pace_.measure(now);
+  ready_.admit_newest(turns / 2 + 1);
+  admit_from_outside();
+  wakeups woken;
+  if (now >= next_poll_) {
+    next_poll_ = now + poll_period;
+    poller_.poll(woken);
+    ready_.admit_oldest();
+    retry_starved();
+    cache_.shed_surplus();
+    cache_.sweep_if_due(now);
+    if (has_peers_ && !pool_.idle().any_asleep()) check_next_peer(now, woken);
+  }
+  fire_timers(now, woken);
+}
+
+void worker::admit_from_outside() noexcept {
+  for (runnable_list pinned = inbox_.take(SIZE_MAX); !pinned.empty();) ready_.push_pinned(*pinned.pop());
+  if (pool_.shared().empty()) return;
+  const runnable_list arrivals = pool_.shared().take(index_);
+  const bool some_must_wait = arrivals.size() > 1 || !ready_.empty();
+  ready_.push_all(arrivals);
+  // A worker that looked while they were in neither queue may have gone to sleep.
+  if (some_must_wait && !searching_) offer_work();
+}
+
+void worker::retry_starved() noexcept {
+  locked_queue& starved = pool_.starved();
+  if (starved.empty()) return;
+  while (auto* work = static_cast<job*>(starved.take(1).pop())) {
+    fiber* fresh = cache_.take(*work);
+    if (!fresh) {
+      starved.push(*work);
+      // What this worker keeps warm is of the wrong size, but its address space may help.
+      return cache_.shed_all();
+    }
+    fresh->work = work;
+    fresh->host = this;
+    ready_.push(*fresh);
+  }
+}
+
+void worker::fire_timers(clock::time_point now, wakeups& woken) noexcept {
+  timers_.expire(now, [&](timer& due) { static_cast<fiber&>(due).poke(woken); });
+}
+
+void worker::spawn(job& work) {
+  spawned_.add();
+  try {
+    ready_.push_spawned(work);
+  } catch (...) {
+    spawned_.take_back();
+    throw;
+  }
+  offer_work();
+}
+
+// Rousing a worker costs microseconds. So a pair that only hands messages back and forth stays here, while stages that
+// compute between messages, and so have long turns, spread out.
+void worker::run_next(fiber& woken) noexcept {
+  if (woken.pins) [[unlikely]]
+    return ready_.push_pinned(woken);
+  if (*running_ == &own_) {
+    // A timer or a socket woke it, not a fiber whose data it wants, so it waits its turn.
+    const bool has_company = !ready_.empty();
+    ready_.push(woken);
+    if (has_company) offer_work();
+  } else if (ready_.push_next(woken) || pace_.has_long_turns()) {
+    offer_work();
+  }
+}
+
+void worker::offer_work() noexcept {
+  if (has_peers_) pool_.call_searcher();
+}
+
+void worker::wake_pinned(fiber& woken) noexcept {
+  inbox_.push(woken);
+  pace_.nudge();
+  // Pairs with the fence in fall_asleep(): the worker sees its inbox, or this sees it asleep.
+  full_fence();
+  if (asleep_.load(relaxed)) rouse();
+}
+
+void worker::demand_attention() noexcept {
+  pace_.nudge();
+  rouse();
+}
+
+worker_stats worker::stats() const noexcept {
+  return {.switches = pace_.turns(),
+          .spawned = spawned(),
+          .finished = finished(),
+          .steals = steals_.get(),
+          .rescues = rescues_.get(),
+          .sleeps = sleeps_.get()};
+}
+
+}  // namespace weft::detail

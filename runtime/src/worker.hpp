@@ -1,0 +1,157 @@
+// One thread of a runtime. worker.cpp gives fibers their turns, worker_idle.cpp searches and sleeps, and
+// worker_rescue.cpp looks after peers that are stuck.
+//
+// A fiber that parks switches straight to the next. It goes by way of the thread's own stack only for chores, for a
+// cold stack, or when there is no next: whatever is slow or deep happens there, and not on a user's small stack.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <weft/stats.hpp>
+
+#include "runtime/src/fiber.hpp"
+#include "runtime/src/fiber_cache.hpp"
+#include "runtime/src/idle_workers.hpp"
+#include "runtime/src/overflow.hpp"
+#include "runtime/src/pace.hpp"
+#include "runtime/src/poller.hpp"
+#include "runtime/src/ready_queue.hpp"
+#include "runtime/src/timer_heap.hpp"
+
+namespace weft::detail {
+
+class scheduler;
+
+/// A number that one thread changes and any may read. Release and acquire: see scheduler::live_fibers().
+class counter {
+ public:
+  void add(std::uint64_t amount = 1) noexcept { value_.store(value_.load(relaxed) + amount, release); }
+  void take_back() noexcept { value_.store(value_.load(relaxed) - 1, relaxed); }
+  std::uint64_t get() const noexcept { return value_.load(acquire); }
+
+ private:
+  atomic<std::uint64_t> value_{0};
+};
+
+class worker {
+ public:
+  worker(scheduler& pool, std::size_t index);
+
+  /// The body of the thread.
+  void run() noexcept;
+  /// The base of every fiber's stack.
+  [[noreturn]] static void fiber_main(context::transfer from);
+
+  // For code that runs on this worker. After suspend() or yield() the caller may be on another.
+
+  /// Switches away from a fiber whose wake-up someone now owes.
+  void suspend(fiber& self) noexcept;
+  void yield(fiber& self) noexcept;
+  /// Whether the fiber has kept the worker from its chores for long enough that it should yield. Reads the clock.
+  bool turn_is_overdue() noexcept;
+
+  /// Throws std::bad_alloc.
+  void spawn(job& work);
+  void count_end(fiber& self) noexcept {
+    if (self.id.load(relaxed) == 0) return;
+    self.id.store(0, relaxed);
+    finished_.add();
+  }
+  bool may_run(const fiber& woken) const noexcept {
+    return woken.host == this || (woken.pins == 0 && &woken.host->pool_ == &pool_);
+  }
+  void run_next(fiber& woken) noexcept;
+  void enqueue(fiber& woken) noexcept {
+    if (woken.pins) [[unlikely]]
+      return ready_.push_pinned(woken);
+    ready_.push(woken);
+  }
+  /// Calls another worker to what has been queued, unless one is searching already.
+  void offer_work() noexcept;
+
+  timer_heap& timers() noexcept { return timers_; }
+  poller& events() noexcept { return poller_; }
+
+  // For any thread.
+
+  scheduler& pool() const noexcept { return pool_; }
+  void wake_pinned(fiber& woken) noexcept;
+  /// Makes it look at the scheduler's state, whether it runs or sleeps.
+  void demand_attention() noexcept;
+  void rouse() noexcept { poller_.rouse(); }
+  bool has_work_to_steal() const noexcept;
+  std::uint64_t spawned() const noexcept { return spawned_.get(); }
+  std::uint64_t finished() const noexcept { return finished_.get(); }
+  worker_stats stats() const noexcept;
+
+ private:
+  // An empty poll costs about a microsecond, so a busy worker spends half a percent on them.
+  static constexpr clock::duration poll_period = std::chrono::microseconds(250);
+  static constexpr clock::duration watch_period = std::chrono::milliseconds(1);
+
+  // worker.cpp
+  runnable* next_to_run() noexcept;
+  fiber* make_resumable(runnable& next) noexcept;
+  fiber& successor(runnable* next) noexcept;
+  void switch_to(fiber& from, fiber& to) noexcept;
+  void begin_job(fiber& self) noexcept;
+  void end_job(fiber& self) noexcept;
+  void do_chores(clock::time_point now) noexcept;
+  void admit_from_outside() noexcept;
+  void retry_starved() noexcept;
+  void fire_timers(clock::time_point now, wakeups& woken) noexcept;
+
+  // worker_idle.cpp
+  void idle() noexcept;
+  void search(clock::time_point now) noexcept;
+  bool steal() noexcept;
+  bool steal_next_if_left_waiting(worker& victim) noexcept;
+  void end_search() noexcept;
+  void sleep() noexcept;
+  void wait_for_work(idle_workers::role role, wakeups& woken) noexcept;
+
+  // worker_rescue.cpp
+  bool is_stuck(clock::time_point now) noexcept;
+  void check_on(worker& peer, clock::time_point now, wakeups& woken) noexcept;
+  void check_next_peer(clock::time_point now, wakeups& woken) noexcept;
+  bool check_all_peers(clock::time_point now, wakeups& woken) noexcept;
+
+  /// The C++ runtime's per-thread state of exceptions, as the Itanium ABI lays it out.
+  struct exception_state {
+    void* caught;
+    unsigned uncaught;
+  };
+
+  scheduler& pool_;
+  const std::size_t index_;
+  const bool has_peers_;
+
+  // Written at every switch.
+  alignas(cache_line) pace pace_;
+  ready_queue ready_;
+  fiber_cache cache_;
+  fiber** running_ = nullptr;  // this thread's thread-locals, whose addresses can't be asked for across a switch
+  int* errno_ = nullptr;
+  exception_state* exceptions_ = nullptr;
+  runnable* held_ = nullptr;  // popped, but only the worker's own stack can get it going
+  std::uint64_t last_id_ = 0;
+  counter spawned_, finished_, steals_, rescues_, sleeps_;
+
+  fiber own_;  // the thread's own stack
+  bool searching_ = false;
+  std::size_t next_peer_;
+  clock::time_point next_poll_, next_watch_;
+  std::uint64_t turns_of_all_ = 0;  // at the last watch
+  signal_stack signal_stack_;
+
+  // Others write these.
+  stealable_work work_;
+  alignas(cache_line) timer_heap timers_;
+  alignas(cache_line) locked_queue inbox_;  // pinned fibers that were woken elsewhere
+  poller poller_;
+  atomic<bool> asleep_{false};
+  alignas(cache_line) atomic<std::uint64_t> seen_turns_{0};
+  atomic<clock::time_point> seen_at_{};
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,41 @@
+// The part of a channel that doesn't depend on its element type, and is compiled once.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <utility>
+#include <weft/result.hpp>
+
+namespace weft::detail {
+
+/// How to handle elements through `void*`.
+struct element_type {
+  std::size_t size;
+  std::size_t alignment;
+  void (*move_to_slot)(void* slot, void* value);
+  void (*move_to_result)(void* received, void* value);
+  void (*destroy)(void* slot) noexcept;
+};
+
+template <class T>
+inline constexpr element_type element_type_of{
+    sizeof(T), alignof(T), [](void* slot, void* value) { ::new (slot) T(std::move(*static_cast<T*>(value))); },
+    [](void* received, void* value) { static_cast<result<T>*>(received)->emplace(std::move(*static_cast<T*>(value))); },
+    [](void* slot) noexcept { static_cast<T*>(slot)->~T(); }};
+
+class channel_core;
+
+std::shared_ptr<channel_core> make_channel(const element_type& type, std::size_t capacity);
+
+result<void> channel_send(channel_core& core, void* value);
+result<void> channel_try_send(channel_core& core, void* value);
+/// `received` is a result<T> that holds no value.
+result<void> channel_recv(channel_core& core, void* received);
+result<void> channel_try_recv(channel_core& core, void* received);
+void channel_close(channel_core& core) noexcept;
+bool channel_is_closed(channel_core& core) noexcept;
+std::size_t channel_size(channel_core& core) noexcept;
+std::size_t channel_capacity(const channel_core& core) noexcept;
+
+}  // namespace weft::detail

@@ -1,0 +1,61 @@
+// A lock that parks fibers and blocks plain threads. It may be held across any wait.
+//
+//   weft::mutex lock;
+//   std::lock_guard guard(lock);
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <weft/clock.hpp>
+#include <weft/detail/wait_list.hpp>
+#include <weft/errno.hpp>
+
+namespace weft {
+
+/// As std::timed_mutex: not recursive, and not interruptible. A running fiber may overtake the waiters, which is what
+/// keeps it fast, but one that has waited for a millisecond is handed the lock.
+class mutex {
+ public:
+  constexpr mutex() noexcept = default;
+  mutex(const mutex&) = delete;
+  mutex& operator=(const mutex&) = delete;
+  ~mutex() { waiters_.retire(waiters_lock_); }
+
+  void lock() noexcept;
+
+  [[nodiscard]] bool try_lock() noexcept {
+    // Acquire: pairs with the release in unlock().
+    state expected = state::free;
+    return state_.compare_exchange_strong(expected, state::locked, detail::acquire, detail::relaxed);
+  }
+
+  template <class Rep, class Period>
+  [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> span) noexcept {
+    return lock_by(detail::to_time_point(span));
+  }
+  template <class Clock, class Duration>
+  [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> when) noexcept {
+    return lock_by(detail::to_time_point(when));
+  }
+
+  void unlock() noexcept {
+    state expected = state::locked;
+    if (!state_.compare_exchange_strong(expected, state::free, detail::release, detail::relaxed)) [[unlikely]]
+      unlock_contended();
+  }
+
+ private:
+  enum class state : std::uint8_t { free, locked, contended };
+
+  bool lock_by(clock::time_point limit) noexcept;
+  bool lock_contended(detail::fiber& self, clock::time_point limit) noexcept;
+  bool take_or_mark_contended() noexcept;
+  void unlock_contended() noexcept;
+
+  detail::atomic<state> state_{state::free};
+  detail::spin_lock waiters_lock_;
+  detail::wait_list waiters_;
+};
+
+}  // namespace weft

@@ -1,0 +1,90 @@
+// A waiting sender or receiver is served by the fiber that finds it: that one moves the value, under the lock, and only
+// then wakes it. So a woken fiber has nothing left to do, and a value is never in flight without an owner.
+#pragma once
+
+#include <cstdint>
+#include <weft/detail/channel_core.hpp>
+#include <weft/detail/wait_list.hpp>
+
+#include "sync/src/element_queue.hpp"
+
+namespace weft::detail {
+
+enum class transfer_state : std::uint8_t {
+  not_yet,  // it would have to wait; for a waiter that was woken, the move threw and it must try again
+  done,
+  closed,
+};
+
+/// The payload of a waiter's link.
+struct transfer {
+  void* value;  // a sender's T, or a receiver's result<T>
+  transfer_state state = transfer_state::not_yet;
+};
+
+class channel_core {
+ public:
+  channel_core(const element_type& type, std::size_t limit) noexcept : capacity(limit), buffer_(type, limit) {}
+  channel_core(const channel_core&) = delete;
+  channel_core& operator=(const channel_core&) = delete;
+  ~channel_core() {
+    senders.retire(lock);
+    receivers.retire(lock);
+  }
+
+  // These need the lock.
+
+  transfer_state send_now(void* value, wakeups& woken) {
+    if (closed_) return transfer_state::closed;
+    if (transfer* receiver = claim(receivers, woken)) {
+      buffer_.type().move_to_result(receiver->value, value);
+      receiver->state = transfer_state::done;
+    } else if (buffer_.size() < capacity) {
+      buffer_.push(value);
+    } else {
+      return transfer_state::not_yet;
+    }
+    return transfer_state::done;
+  }
+
+  transfer_state recv_now(void* received, wakeups& woken) {
+    if (buffer_.size() > 0) {
+      buffer_.type().move_to_result(received, buffer_.front());
+      buffer_.pop();
+      if (!senders.empty()) refill(woken);
+    } else if (transfer* sender = claim(senders, woken)) {
+      buffer_.type().move_to_result(received, sender->value);
+      sender->state = transfer_state::done;
+    } else {
+      return closed_ ? transfer_state::closed : transfer_state::not_yet;
+    }
+    return transfer_state::done;
+  }
+
+  void close(wakeups& woken) noexcept;
+  bool is_closed() const noexcept { return closed_; }
+  std::size_t size() const noexcept { return buffer_.size(); }
+
+  spin_lock lock;
+  const std::size_t capacity;
+  wait_list senders;
+  wait_list receivers;
+
+ private:
+  static transfer* claim(wait_list& waiters, wakeups& woken) noexcept {
+    const wait_link* link = waiters.empty() ? nullptr : waiters.claim_first(woken);
+    return link ? static_cast<transfer*>(link->payload) : nullptr;
+  }
+  void refill(wakeups& woken) noexcept;
+
+  bool closed_ = false;
+  element_queue buffer_;
+};
+
+inline result<void> status_of(transfer_state state) noexcept {
+  if (state == transfer_state::done) [[likely]]
+    return {};
+  return state == transfer_state::closed ? errc::closed : errc::would_block;
+}
+
+}  // namespace weft::detail

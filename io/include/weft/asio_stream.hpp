@@ -1,0 +1,119 @@
+// Makes a weft stream into Asio's SyncReadStream and SyncWriteStream, so that Boost.Beast runs on fibers.
+//
+//   weft::asio_stream stream(std::move(connection));
+//   boost::beast::http::read(stream, buffer, request, error);
+#pragma once
+
+// clang-format off
+#include <utility>  // Asio 1.74 uses it without including it
+// clang-format on
+
+#include <array>
+#include <boost/asio/buffer.hpp>
+#include <boost/asio/error.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/beast/core/role.hpp>
+#include <boost/system/system_error.hpp>
+#include <cstddef>
+#include <span>
+#include <type_traits>
+#include <weft/buffer.hpp>
+#include <weft/result.hpp>
+
+namespace weft {
+namespace detail {
+
+inline boost::system::error_code to_asio_error(std::error_code error) noexcept {
+  if (!error) return {};
+  if (error == errc::closed || error == errc::truncated) return boost::asio::error::eof;
+  if (error.category() != std::generic_category()) return boost::asio::error::invalid_argument;
+  return {error.value(), boost::system::system_category()};
+}
+
+/// Never run and never destroyed. Layers above ask for an executor even when all their calls are synchronous.
+inline boost::asio::io_context& idle_io_context() {
+  static auto* const context = new boost::asio::io_context;
+  return *context;
+}
+
+}  // namespace detail
+
+/// Owns its stream when it is made from an rvalue, and borrows it when it is made from an lvalue. The end of the
+/// stream is asio::error::eof, a deadline asio::error::timed_out, and a cancel asio::error::operation_aborted.
+template <class Stream>
+class asio_stream {
+ public:
+  using lowest_layer_type = asio_stream;
+  using executor_type = boost::asio::io_context::executor_type;
+
+  explicit asio_stream(Stream stream) noexcept : stream_(std::forward<Stream>(stream)) {}
+
+  /// The weft stream.
+  std::remove_reference_t<Stream>& stream() noexcept { return stream_; }
+  lowest_layer_type& lowest_layer() noexcept { return *this; }
+  const lowest_layer_type& lowest_layer() const noexcept { return *this; }
+  executor_type get_executor() const { return detail::idle_io_context().get_executor(); }
+  void close() noexcept { stream_.close(); }
+
+  template <class Buffers>
+  std::size_t read_some(const Buffers& buffers, boost::system::error_code& error) {
+    std::span<char> into;
+    for (auto it = boost::asio::buffer_sequence_begin(buffers);
+         into.empty() && it != boost::asio::buffer_sequence_end(buffers); ++it) {
+      const boost::asio::mutable_buffer piece = *it;
+      into = {static_cast<char*>(piece.data()), piece.size()};
+    }
+    return report(stream_.read(into), error);
+  }
+
+  template <class Buffers>
+  std::size_t write_some(const Buffers& buffers, boost::system::error_code& error) {
+    std::array<const_buffer, 64> pieces;
+    std::size_t count = 0;
+    for (auto it = boost::asio::buffer_sequence_begin(buffers);
+         count < pieces.size() && it != boost::asio::buffer_sequence_end(buffers); ++it) {
+      const boost::asio::const_buffer piece = *it;
+      if (piece.size() > 0) pieces[count++] = std::span(static_cast<const char*>(piece.data()), piece.size());
+    }
+    return report(stream_.write(std::span<const const_buffer>(pieces.data(), count)), error);
+  }
+
+  /// These throw boost::system::system_error, as Asio's own do.
+  template <class Buffers>
+  std::size_t read_some(const Buffers& buffers) {
+    boost::system::error_code error;
+    return checked(read_some(buffers, error), error);
+  }
+  template <class Buffers>
+  std::size_t write_some(const Buffers& buffers) {
+    boost::system::error_code error;
+    return checked(write_some(buffers, error), error);
+  }
+
+  /// How Beast's WebSocket ends a connection: the server ends its side first, and each reads to the end.
+  friend void teardown(boost::beast::role_type role, asio_stream& self, boost::system::error_code& error) {
+    result<std::size_t> got = 0U;
+    if (role == boost::beast::role_type::server) static_cast<void>(self.stream_.shutdown_write());
+    for (std::array<char, 1024> discarded; got;) got = self.stream_.read(discarded);
+    error = got.error() == errc::closed ? boost::system::error_code() : detail::to_asio_error(got.error());
+    self.close();
+  }
+
+ private:
+  static std::size_t report(const result<std::size_t>& count, boost::system::error_code& error) noexcept {
+    error = count ? boost::system::error_code() : detail::to_asio_error(count.error());
+    return count.value_or(0U);
+  }
+
+  static std::size_t checked(std::size_t count, const boost::system::error_code& error) {
+    if (error) throw boost::system::system_error(error);
+    return count;
+  }
+
+  Stream stream_;
+};
+
+template <class Stream>
+asio_stream(Stream&&) -> asio_stream<Stream>;
+
+}  // namespace weft

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <utility>
+#include <weft/buffer.hpp>
+#include <weft/result.hpp>
+
+namespace weft::detail {
+
+/// Owns a descriptor. One fiber may close it while others wait on it or use it.
+class socket {
+ public:
+  socket() noexcept = default;
+  explicit socket(std::uint64_t key) noexcept : key_(key) {}
+  socket(socket&& other) noexcept : key_(std::exchange(other.key_, 0)) {}
+  socket& operator=(socket&& other) noexcept {
+    const socket replaced(std::exchange(key_, std::exchange(other.key_, 0)));
+    return *this;
+  }
+  ~socket() {
+    if (key_ != 0) close();
+  }
+
+  /// Fails its waiters, and every later call, with std::errc::bad_file_descriptor. Closing twice is fine.
+  void close() noexcept;
+  bool is_open() const noexcept { return native_handle() >= 0; }
+  /// The descriptor, which is non-blocking and still belongs to this object, or -1 once it is closed.
+  int native_handle() const noexcept;
+
+ protected:
+  std::uint64_t key() const noexcept { return key_; }
+
+ private:
+  std::uint64_t key_ = 0;
+};
+
+/// A connected stream of bytes. One fiber may read while another writes. A write never raises SIGPIPE.
+class stream_socket : public socket {
+ public:
+  stream_socket() noexcept = default;
+  explicit stream_socket(socket&& connected) noexcept : socket(std::move(connected)) {}
+
+  /// Reads at least one byte, unless the buffer is empty. Gives errc::closed at the end of the stream.
+  [[nodiscard]] result<std::size_t> read(mutable_buffer into) noexcept;
+  /// Fills the buffer. Gives errc::closed if the stream ends before the first byte, and errc::truncated after it.
+  /// After a failure the position in the stream is unknown: close it.
+  [[nodiscard]] result<void> read_exact(mutable_buffer into) noexcept;
+
+  /// Writes at least one byte, unless there is none to write.
+  [[nodiscard]] result<std::size_t> write(const_buffer from) noexcept;
+  /// The same for a list of buffers, in one system call.
+  [[nodiscard]] result<std::size_t> write(std::span<const const_buffer> pieces) noexcept;
+  [[nodiscard]] result<std::size_t> write(std::initializer_list<const_buffer> pieces) noexcept {
+    return write(std::span<const const_buffer>(pieces));
+  }
+  /// After a failure the position in the stream is unknown: close it.
+  [[nodiscard]] result<void> write_all(const_buffer from) noexcept;
+
+  /// Ends the stream in this direction. Reads go on working.
+  [[nodiscard]] result<void> shutdown_write() noexcept;
+};
+
+}  // namespace weft::detail

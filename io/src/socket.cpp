@@ -1,0 +1,98 @@
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <array>
+#include <weft/detail/socket.hpp>
+
+#include "io/src/socket_call.hpp"
+#include "runtime/src/sanitizers.hpp"
+
+// Each operation copies the key and never looks at the object again: while it is parked, whoever closed the socket may
+// have destroyed it too.
+namespace weft::detail {
+namespace {
+
+// The kernel cuts a call at just under 2 GiB, which would look like an exhausted socket.
+constexpr std::size_t most_per_call = 1 << 30;
+
+[[gnu::always_inline]] inline result<std::size_t> read_some(descriptor_key key, std::span<std::byte> into) noexcept {
+  const std::size_t wanted = std::min(into.size(), most_per_call);
+  const result<std::size_t> count = call_until_ready(key, {direction::in, "socket read", wanted}, [&](int fd) {
+    return wanted == 0 ? 0 : system_call(SYS_recvfrom, fd, into.data(), wanted, MSG_DONTWAIT, nullptr, nullptr);
+  });
+  announce_socket_read();
+  if (count && *count == 0 && wanted != 0) return errc::closed;
+  return count;
+}
+
+// A short write doesn't count as exhausting the socket: when memory is short, only EAGAIN promises a later event.
+result<std::size_t> write_some(descriptor_key key, std::span<const std::byte> from) noexcept {
+  announce_socket_write();
+  return call_until_ready(key, {direction::out, "socket write"}, [&](int fd) {
+    return system_call(SYS_sendto, fd, from.data(), from.size(), MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
+  });
+}
+
+}  // namespace
+
+result<descriptor_key> own_new_descriptor(long outcome) noexcept {
+  if (outcome < 0) return error_of(outcome);
+  result<descriptor_key> key = descriptor::adopt(static_cast<int>(outcome));
+  if (!key) system_call(SYS_close, outcome);
+  return key;
+}
+
+void socket::close() noexcept {
+  if (const descriptor_key key = key_; key != 0) descriptor::of(key).close(key);
+}
+
+int socket::native_handle() const noexcept {
+  return key_ != 0 && descriptor::of(key_).is_open(key_) ? number_of(key_) : -1;
+}
+
+result<std::size_t> stream_socket::read(mutable_buffer into) noexcept { return read_some(key(), into); }
+
+result<void> stream_socket::read_exact(mutable_buffer into) noexcept {
+  const descriptor_key own = key();
+  std::span<std::byte> rest = into;
+  do {
+    const result<std::size_t> count = read_some(own, rest);
+    if (!count) return count.error() == errc::closed && rest.size() < into.size() ? errc::truncated : count.error();
+    rest = rest.subspan(*count);
+  } while (!rest.empty());
+  return {};
+}
+
+result<std::size_t> stream_socket::write(const_buffer from) noexcept { return write_some(key(), from); }
+
+result<std::size_t> stream_socket::write(std::span<const const_buffer> pieces) noexcept {
+  std::array<iovec, 64> vectors;
+  msghdr gathered{};
+  gathered.msg_iov = vectors.data();
+  for (const const_buffer& piece : pieces) {
+    if (gathered.msg_iovlen == vectors.size()) break;
+    if (!piece.empty()) vectors[gathered.msg_iovlen++] = {const_cast<std::byte*>(piece.data()), piece.size()};
+  }
+  announce_socket_write();
+  return call_until_ready(key(), {direction::out, "socket write"},
+                          [&](int fd) { return system_call(SYS_sendmsg, fd, &gathered, MSG_DONTWAIT | MSG_NOSIGNAL); });
+}
+
+result<void> stream_socket::write_all(const_buffer from) noexcept {
+  const descriptor_key own = key();
+  std::span<const std::byte> rest = from;
+  do {
+    const result<std::size_t> count = write_some(own, rest);
+    if (!count) return count.error();
+    rest = rest.subspan(*count);
+  } while (!rest.empty());
+  return {};
+}
+
+result<void> stream_socket::shutdown_write() noexcept {
+  announce_socket_write();
+  return error_of(call_on(key(), [](int fd) { return system_call(SYS_shutdown, fd, SHUT_WR); }));
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,59 @@
+// The retry-and-park loop under every socket operation. Calls return a count, or minus the error.
+#pragma once
+
+#include <cstddef>
+#include <weft/detail/socket.hpp>
+
+#include "runtime/src/descriptor.hpp"
+#include "runtime/src/system_call.hpp"
+#include "runtime/src/waiter.hpp"
+
+namespace weft::detail {
+
+/// Makes a call that never waits, on a descriptor that stays open meanwhile.
+template <class Call>
+long call_on(descriptor_key key, Call call) noexcept {
+  if (key == 0) return -EBADF;
+  const descriptor::use held(descriptor::of(key), key);
+  return held ? call(number_of(key)) : -EBADF;
+}
+
+struct socket_operation {
+  direction way;
+  const char* action;
+  /// The bytes asked of a TCP socket, which is exhausted if it moves fewer. Zero for anything else.
+  std::size_t wanted = 0;
+};
+
+/// Repeats `call` for as long as it gives EAGAIN, parking in between.
+template <class Call>
+[[gnu::always_inline]] inline result<std::size_t> call_until_ready(descriptor_key key, socket_operation operation,
+                                                                   Call call) noexcept {
+  fiber& self = enter_wait();
+  if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
+  if (key == 0) return std::errc::bad_file_descriptor;
+  descriptor& entry = descriptor::of(key);
+  const auto [way, action, wanted] = operation;
+
+  std::uint32_t edges = entry.edges(way);
+  for (bool worth_trying = wanted == 0 || !entry.is_exhausted(way, edges);; worth_trying = true) {
+    if (worth_trying) {
+      const descriptor::use held(entry, key);
+      const long outcome = held ? call(number_of(key)) : -EBADF;
+      if (outcome >= 0) {
+        const auto count = static_cast<std::size_t>(outcome);
+        if (wanted != 0) entry.note_transfer(way, edges, count > 0 && count < wanted);
+        return count;
+      }
+      if (outcome == -EINTR) continue;
+      if (outcome != -EAGAIN) return error_of(outcome);
+    }
+    if (const result<void> waited = entry.wait(self, key, way, edges, action); !waited) return failure{waited};
+    edges = entry.edges(way);
+  }
+}
+
+/// Takes over the result of a call that makes a non-blocking descriptor, and closes it if that fails.
+result<descriptor_key> own_new_descriptor(long outcome) noexcept;
+
+}  // namespace weft::detail

@@ -1,0 +1,380 @@
+// The yardstick workloads on weft, through its public API and with its default settings. ../README.md defines them.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+#include <weft/weft.hpp>
+
+namespace {
+
+using namespace std::chrono_literals;
+using weft::clock;
+using u64 = std::uint64_t;
+
+struct score {
+  double value;
+  const char* unit;
+};
+
+void check(bool ok) {
+  if (ok) return;
+  std::fputs("wrong result\n", stderr);
+  std::_Exit(1);
+}
+
+std::size_t workers() { return weft::current_runtime().settings().workers.value_or(1); }
+
+double ns_since(clock::time_point start) { return static_cast<double>((clock::now() - start).count()); }
+
+score ns_per(clock::time_point start, u64 count) { return {ns_since(start) / static_cast<double>(count), "ns"}; }
+
+score against_ideal(clock::time_point start, double serial_ns) {
+  return {ns_since(start) * static_cast<double>(workers()) / serial_ns, "x"};
+}
+
+score percentile(std::vector<clock::duration>& samples, u64 per_mille) {
+  std::ranges::sort(samples);
+  return {static_cast<double>(samples[samples.size() * per_mille / 1000].count()) / 1e3, "us"};
+}
+
+u64 mix(u64 i) { return (i + 1) * 0x9E3779B97F4A7C15 >> 32; }
+
+/// Runs body(0) to body(count - 1), a fiber each, and waits for them.
+template <class Body>
+void fan_out(u64 count, Body body) {
+  weft::wait_group group;
+  group.add(static_cast<std::ptrdiff_t>(count));
+  for (u64 i = 0; i < count; ++i)
+    weft::go([&, i] {
+      body(i);
+      group.done();
+    });
+  group.wait();
+}
+
+score yield() {
+  constexpr u64 fibers = 100, rounds = 30'000;
+  std::atomic<u64> total = 0;
+  const auto start = clock::now();
+  fan_out(fibers, [&](u64) {
+    for (u64 i = 0; i < rounds; ++i) weft::this_fiber::yield();
+    total += rounds;
+  });
+  check(total == fibers * rounds);
+  return ns_per(start, fibers * rounds);
+}
+
+score spawn() {
+  constexpr u64 fibers = 1'000'000;
+  std::atomic<u64> count = 0;
+  const auto start = clock::now();
+  fan_out(fibers, [&](u64) { count.fetch_add(1, std::memory_order_relaxed); });
+  check(count == fibers);
+  return ns_per(start, fibers);
+}
+
+// A parent outlives the sends of its children, so they borrow its channel.
+void skynet_node(const weft::channel<u64>* parent, u64 first, u64 size) {
+  u64 sum = first;
+  if (size > 1) {
+    const weft::channel<u64> results(10);
+    for (u64 i = 0; i < 10; ++i) weft::go(skynet_node, &results, first + i * (size / 10), size / 10);
+    sum = 0;
+    for (int i = 0; i < 10; ++i) sum += results.recv().value();
+  }
+  parent->send(sum);
+}
+
+score skynet() {
+  const auto start = clock::now();
+  const weft::channel<u64> total(1);
+  weft::go(skynet_node, &total, 0, 1'000'000);
+  check(total.recv().value() == 499'999'500'000);
+  return ns_per(start, 1'111'111);
+}
+
+template <bool Timed>
+score pingpong() {
+  constexpr u64 rounds = 400'000;
+  const weft::channel<u64> ping, pong;
+  auto receive = [](const weft::channel<u64>& from) {
+    if constexpr (Timed) {
+      const weft::deadline limit(10s);
+      return from.recv().value();
+    } else {
+      return from.recv().value();
+    }
+  };
+  const auto start = clock::now();
+  fan_out(2, [&](u64 side) {
+    for (u64 i = 0; i < rounds; ++i) {
+      if (side == 0) {
+        ping.send(i);
+        check(receive(pong) == i + 1);
+      } else {
+        pong.send(receive(ping) + 1);
+      }
+    }
+  });
+  return ns_per(start, rounds);
+}
+
+score mpmc() {
+  constexpr u64 each = 500'000;
+  const weft::channel<u64> queue(128);
+  std::atomic<u64> total = 0;
+  const auto start = clock::now();
+  fan_out(8, [&](u64 id) {
+    u64 sum = 0;
+    for (u64 i = 0; i < each; ++i) {
+      if (id < 4) {
+        queue.send(i);
+      } else {
+        sum += queue.recv().value();
+      }
+    }
+    total += sum;
+  });
+  check(total == 2 * each * (each - 1));
+  return ns_per(start, 4 * each);
+}
+
+score mutex() {
+  constexpr u64 fibers = 64, rounds = 150'000;
+  weft::mutex lock;
+  u64 count = 0;
+  const auto start = clock::now();
+  fan_out(fibers, [&](u64) {
+    for (u64 i = 0; i < rounds; ++i) {
+      const std::lock_guard guard(lock);
+      ++count;
+    }
+  });
+  check(count == fibers * rounds);
+  return ns_per(start, fibers * rounds);
+}
+
+score sleep() {
+  constexpr u64 fibers = 10'000, rounds = 20;
+  std::vector<clock::duration> late(fibers * rounds);
+  fan_out(fibers, [&](u64 id) {
+    for (u64 i = id * rounds; i < (id + 1) * rounds; ++i) {
+      const std::chrono::milliseconds span(5 + mix(i) % 46);
+      const auto start = clock::now();
+      weft::this_fiber::sleep_for(span);
+      late[i] = clock::now() - start - span;
+    }
+  });
+  check(std::ranges::min(late) >= -1ms);
+  return percentile(late, 990);
+}
+
+double resident_bytes() {
+  std::ifstream status("/proc/self/status");
+  double total = 0;
+  for (std::string word; status >> word;)
+    if (double kib = 0; (word == "VmRSS:" || word == "VmPTE:") && status >> kib) total += 1024 * kib;
+  return total;
+}
+
+score parked() {
+  constexpr std::ptrdiff_t fibers = 1'000'000;
+  weft::wait_group started(fibers), finished(fibers);
+  const weft::channel<int> gate;
+  const double before = resident_bytes();
+  for (std::ptrdiff_t i = 0; i < fibers; ++i)
+    weft::go([&] {
+      started.done();
+      check(gate.recv().error() == weft::errc::closed);
+      finished.done();
+    });
+  started.wait();
+  const double growth = resident_bytes() - before;
+  gate.close();
+  finished.wait();
+  return {growth / fibers, "B"};
+}
+
+[[gnu::noinline]] u64 churn(u64 x, u64 rounds) {
+  for (u64 i = 0; i < rounds; ++i) {
+    x ^= x << 13;
+    x ^= x >> 7;
+    x ^= x << 17;
+  }
+  return x;
+}
+
+u64 burn(u64 i) { return churn(i + 1, u64{2000} << std::countr_zero(mix(i) | 1024)); }
+
+score skew() {
+  constexpr u64 jobs = 20'000, wanted = 0xEA56B7EA9D9053A2;
+  auto start = clock::now();
+  u64 sum = 0;
+  for (u64 i = 0; i < jobs; ++i) sum += burn(i);
+  check(sum == wanted);
+  const double serial = ns_since(start);
+
+  std::atomic<u64> total = 0;
+  start = clock::now();
+  fan_out(jobs, [&](u64 i) { total += burn(i); });
+  check(total == wanted);
+  return against_ideal(start, serial);
+}
+
+score pipeline() {
+  constexpr u64 items = 20'000, rounds = 4000;
+  auto start = clock::now();
+  std::atomic<u64> wanted = 0;  // atomic, so that the loop can't be moved past the clock
+  for (u64 i = 0; i < items; ++i) wanted.store(wanted + churn(churn(i + 1, rounds), rounds), std::memory_order_relaxed);
+  const double serial = ns_since(start);
+
+  const weft::channel<u64> queue(16);
+  u64 sum = 0;
+  start = clock::now();
+  fan_out(2, [&](u64 stage) {
+    for (u64 i = 0; i < items; ++i) {
+      if (stage == 0) {
+        queue.send(churn(i + 1, rounds));
+      } else {
+        sum += churn(queue.recv().value(), rounds);
+      }
+    }
+  });
+  check(sum == wanted);
+  return against_ideal(start, serial);
+}
+
+using read_buffer = std::array<char, 1024>;
+
+/// Returns `count` client sockets, each answered by its own fiber.
+std::vector<weft::tcp_stream> echo_pairs(u64 count) {
+  auto listener = weft::tcp_listener::bind("127.0.0.1:0").value();
+  std::vector<weft::tcp_stream> clients;
+  while (clients.size() < count) {
+    clients.push_back(weft::tcp_stream::connect(listener.local_address()).value());
+    weft::go([server = listener.accept().value()]() mutable {
+      read_buffer buffer;
+      while (auto got = server.read(buffer))
+        if (!server.write_all(std::string_view(buffer.data(), *got))) break;
+    });
+  }
+  return clients;
+}
+
+void round_trip(weft::tcp_stream& client, read_buffer& buffer, u64 round) {
+  const auto mark = static_cast<char>(round);
+  buffer[0] = buffer[63] = mark;
+  client.write_all(std::string_view(buffer.data(), 64)).value();
+  std::fill_n(buffer.begin(), 64, 0);
+  std::size_t got = 0;
+  while (got < 64) got += client.read(std::span(buffer).subspan(got)).value();
+  check(got == 64 && buffer[0] == mark && buffer[63] == mark);
+}
+
+score echo() {
+  constexpr u64 pairs = 100, rounds = 500;
+  auto clients = echo_pairs(pairs);
+  const auto start = clock::now();
+  fan_out(pairs, [&](u64 id) {
+    read_buffer buffer{};
+    for (u64 round = 0; round < rounds; ++round) round_trip(clients[id], buffer, round);
+  });
+  return ns_per(start, pairs * rounds);
+}
+
+score inject() {
+  std::vector<clock::duration> delays(2000);
+  const weft::channel<clock::time_point> queue(2048);
+  const std::jthread outsider([&] {
+    for (std::size_t i = 0; i < delays.size(); ++i) {
+      std::this_thread::sleep_for(200us);
+      queue.send(clock::now());
+    }
+  });
+  for (clock::duration& delay : delays) {
+    const clock::time_point sent = queue.recv().value();
+    delay = clock::now() - sent;
+  }
+  return percentile(delays, 500);
+}
+
+score hog() {
+  constexpr u64 pairs = 20, rounds = 2000;
+  auto clients = echo_pairs(pairs);
+  std::vector<clock::duration> delays(pairs * rounds);
+  const auto start = clock::now();
+  fan_out(pairs + 1, [&](u64 id) {
+    if (id == pairs) {
+      for (int i = 0; i < 20; ++i) {
+        for (const auto until = clock::now() + 100ms; clock::now() < until;) continue;
+        weft::this_fiber::yield();
+      }
+      return;
+    }
+    read_buffer buffer{};
+    for (u64 round = 0; round < rounds; ++round) {
+      const clock::time_point due = start + std::chrono::milliseconds(round + 1);
+      weft::this_fiber::sleep_until(due);
+      round_trip(clients[id], buffer, round);
+      delays[id * rounds + round] = clock::now() - due;
+    }
+  });
+  return percentile(delays, 999);
+}
+
+void respond(weft::tcp_stream client) {
+  constexpr std::string_view blank_line = "\r\n\r\n";
+  read_buffer buffer;
+  std::size_t matched = 0;
+  while (auto got = client.read(buffer)) {
+    for (const char c : std::string_view(buffer.data(), *got)) {
+      matched = c == blank_line[matched] ? matched + 1 : 0;
+      if (matched < blank_line.size()) continue;
+      matched = 0;
+      if (!client.write_all("HTTP/1.1 200 OK\r\nContent-Length: 13\r\n\r\nHello, world!")) return;
+    }
+  }
+}
+
+void serve(int port) {
+  auto listener = weft::tcp_listener::bind({"127.0.0.1", port}).value();
+  while (auto client = listener.accept()) weft::go(respond, std::move(*client));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> args(argv + 1, argv + argc);
+  if (args.size() < 2 || args.size() != (args[0] == "serve" ? 3 : 2)) throw std::invalid_argument("wrong arguments");
+  const std::size_t threads = std::stoul(args[1]);
+  weft::runtime runtime({.workers = threads});
+  if (args[0] == "serve") {
+    runtime.run(serve, std::stoi(args[2]));
+    return 1;
+  }
+
+  const std::map<std::string, score (*)()> workloads{
+      {"yield", yield}, {"spawn", spawn},   {"skynet", skynet},          {"pingpong", pingpong<false>},
+      {"mpmc", mpmc},   {"mutex", mutex},   {"timeout", pingpong<true>}, {"sleep", sleep},
+      {"skew", skew},   {"parked", parked}, {"pipeline", pipeline},      {"echo", echo},
+      {"hog", hog},     {"inject", inject}};
+  const auto workload = workloads.find(args[0]);
+  if (workload == workloads.end() || (args[0] == "hog" && threads != 2)) return 3;
+  const score result = runtime.run(workload->second);
+  std::printf("%.3f %s\n", result.value, result.unit);
+} catch (const std::logic_error& error) {
+  std::fprintf(stderr, "%s\nusage: WORKLOAD WORKERS | serve WORKERS PORT\n", error.what());
+  return 2;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

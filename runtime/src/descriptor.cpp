@@ -16,9 +16,6 @@ namespace {
 
 constinit sparse_table<descriptor> table;
 
-// Moving costs two system calls, so a fiber that was stolen once doesn't drag its descriptor along.
-constexpr std::uint8_t waits_before_moving = 3;
-
 }  // namespace
 
 result<descriptor_key> descriptor::adopt(int fd) noexcept {
@@ -31,7 +28,7 @@ result<descriptor_key> descriptor::adopt(int fd) noexcept {
   wakeups woken;
   const std::lock_guard guard(entry->lock_);
   // If the last life was closed unseen, its waiters and its registration are still here.
-  if (poller* stale = std::exchange(entry->home_, nullptr)) stale->forget();
+  entry->epolls_.forget_all();
   const std::uint64_t life = std::max<std::uint64_t>(((entry->state_.load(relaxed) >> 32) + 1) << 32, 1ULL << 32);
   entry->state_.store(life | open_bit | 1, release);
   entry->troubled_.store(false, relaxed);
@@ -58,7 +55,7 @@ void descriptor::let_go(descriptor_key key) noexcept {
   {
     const std::lock_guard guard(lock_);
     // A duplicate of the descriptor, in a child process too, would keep the registration alive past the close.
-    if (poller* home = std::exchange(home_, nullptr)) home->remove(number_of(key));
+    epolls_.remove_all(number_of(key));
   }
   system_call(SYS_close, number_of(key));
 }
@@ -94,29 +91,15 @@ void descriptor::report(descriptor_key key, std::uint32_t events, wakeups& woken
   if (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) entry.signal(direction::out, woken);
 }
 
-// Makes sure that an epoll which the waiting fiber can rely on has the descriptor. Adding it reports whatever is ready
-// already, so a move loses no event.
-long descriptor::settle_near(poller& here, descriptor_key key) noexcept {
-  if (home_ == &here) {
-    waits_away_ = 0;
-    return 0;
-  }
-  const bool reliable = home_ && &home_->pool() == &here.pool() && !home_->neglected();
-  if (reliable && ++waits_away_ < waits_before_moving) return 0;
-  if (const long failed = here.add(number_of(key), key)) return reliable ? 0 : failed;
-  if (home_) home_->remove(number_of(key));
-  home_ = &here;
-  waits_away_ = 0;
-  return 0;
-}
-
 result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before,
                               const char* action) noexcept {
   if (!self.host) return wait_as_thread(self, key, way, action);
   std::unique_lock guard(lock_);
   if (!is_open(key)) return std::errc::bad_file_descriptor;
   if (edges(way) != edges_before) return {};
-  if (const long failed = settle_near(self.host->events(), key)) return error_of(failed);
+  const bool others_wait = !side(direction::in).waiters.empty() || !side(direction::out).waiters.empty();
+  if (const long failed = epolls_.settle_near(self.host->events(), number_of(key), key, others_wait))
+    return error_of(failed);
   wait_link link;
   return waiter(self, {action, this}, interruptible).wait_in(side(way).waiters, link, guard).status();
 }
@@ -144,9 +127,7 @@ void descriptor::evict_all_from(const scheduler& pool) noexcept {
   table.for_each([&](descriptor& entry) {
     wakeups woken;
     const std::lock_guard guard(entry.lock_);
-    if (!entry.home_ || &entry.home_->pool() != &pool) return;
-    entry.home_ = nullptr;
-    entry.signal_both(woken);
+    if (entry.epolls_.evict(pool)) entry.signal_both(woken);
   });
 }
 

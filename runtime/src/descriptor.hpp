@@ -16,11 +16,9 @@
 
 #include "runtime/src/cpu.hpp"
 #include "runtime/src/fiber.hpp"
+#include "runtime/src/registrations.hpp"
 
 namespace weft::detail {
-
-class poller;
-class scheduler;
 
 /// A number in the low half, and in the high half which of that number's lives is meant. Never zero.
 using descriptor_key = std::uint64_t;
@@ -104,15 +102,13 @@ class alignas(cache_line) descriptor {
   void let_go(descriptor_key key) noexcept;
   void signal(direction way, wakeups& woken) noexcept;
   void signal_both(wakeups& woken) noexcept;
-  long settle_near(poller& here, descriptor_key key) noexcept;
   result<void> wait_as_thread(fiber& self, descriptor_key key, direction way, const char* action) noexcept;
 
   atomic<std::uint64_t> state_{0};
   spin_lock lock_;
   atomic<bool> troubled_{false};
   atomic<bool> complained_{false};
-  std::uint8_t waits_away_ = 0;  // in a row, on other workers than the one whose epoll it is in
-  poller* home_ = nullptr;
+  registrations epolls_;
   std::array<half, 2> halves_;
 };
 

@@ -71,7 +71,8 @@ std::optional<stack> stack_pool::acquire(std::size_t size) noexcept try {
     if (!fresh) return std::nullopt;
     guard.lock();
     sized.slots += fresh->layout.count;
-    sized.with_room.push_back(*fresh);
+    // In front, so that it is used at once: only the release of its last stack unmaps a slab.
+    sized.with_room.push_front(*fresh);
   }
   stack_slab& slab = *sized.with_room.front();
   const stack taken = take_slot(slab);

@@ -74,7 +74,10 @@ void worker::yield(fiber& self) noexcept {
     self.budget = turn_budget;
     return pace_.count_turn();
   }
+  // Fibers that came here to exchange messages may have gone on to compute, and nothing else would spread them out.
+  const bool worth_sharing = pace_.has_long_turns() && !ready_.empty();
   enqueue(self);
+  if (worth_sharing) offer_work();
   suspend(self);
 }
 

@@ -22,8 +22,13 @@ void pause_between_looks() noexcept {
 
 void worker::idle() noexcept {
   const clock::time_point now = clock::now();
-  pace_.measure(now);
-  admit_from_outside();
+  // Measuring puts the chores off, so a trickle of small batches from outside would otherwise do that for ever.
+  if (now >= std::min(next_poll_, timers_.earliest())) {
+    do_chores(now);
+  } else {
+    pace_.measure(now);
+    admit_from_outside();
+  }
   if (!ready_.empty()) return;
   // Only a worker that is awake can make work to steal, so with none, searching would just burn the CPU.
   if (searching_ || (pool_.idle().others_awake() && (searching_ = pool_.idle().start_search()))) search(now);

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Every linter, quickest first. ./dev lint installs them and calls this from the project's root.
+set -euo pipefail
+
+files() { git ls-files -zco --exclude-standard "$@"; }
+
+files '*.[ch]pp' | xargs -0 clang-format-19 --dry-run -Werror
+files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
+files '*.py' | xargs -0 flake8
+files '*.py' ':!tests' | xargs -0 mypy --strict --cache-dir build/mypy
+
+cmake --preset lint --log-level=WARNING >/dev/null
+run-clang-tidy-19 -quiet -p build/lint -j "$(nproc)" -source-filter "^(?!$PWD/build/).*" >build/lint/tidy.log 2>&1 ||
+  { grep -Ev '^(\[|$|[0-9]+ warnings? generated)' build/lint/tidy.log; exit 1; }

@@ -1,0 +1,69 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+include(GoogleTest)
+
+# A guard against hangs, far above what any test takes.
+set(WEFT_TEST_TIME_LIMIT 300 CACHE STRING "Seconds that one test may take")
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support OBJECT ${support})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC weft::weft Boost::headers GTest::gmock)
+# Line numbers are enough for a test, and halve the time that it takes to compile.
+target_compile_options(test_support PUBLIC $<$<CONFIG:RelWithDebInfo>:-g1>)
+target_precompile_headers(test_support PRIVATE <gmock/gmock.h> <weft/weft.hpp> <random> <thread>)
+weft_strict(test_support)
+
+# Every test runs in a process of its own, so it may change limits and the environment.
+function(weft_tests name)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE test_support)
+  target_precompile_headers(${name}_tests REUSE_FROM test_support)
+  weft_strict(${name}_tests)
+  gtest_discover_tests(${name}_tests NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT ${WEFT_TEST_TIME_LIMIT} LABELS ${name})
+endfunction()
+
+weft_tests(runtime runtime/*_test.cpp)
+weft_tests(sync sync/*.cpp)
+weft_tests(io io/*_test.cpp)
+target_link_libraries(io_tests PRIVATE OpenSSL::SSL)
+# What depends on how weft is linked. The presets `shared` and `lto` build only this.
+weft_tests(linking runtime/linking/*_test.cpp)
+# These replace functions of libc for their whole program, to make faults that a test can't cause.
+weft_tests(faults faults/*_test.cpp)
+
+add_executable(ending runtime/programs/ending.cpp)
+target_link_libraries(ending PRIVATE weft::weft)
+weft_strict(ending)
+add_dependencies(runtime_tests ending)
+set_source_files_properties(runtime/exit_test.cpp PROPERTIES COMPILE_DEFINITIONS ENDING="$<TARGET_FILE:ending>")
+
+function(weft_script name script)
+  add_test(NAME ${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${WEFT_TEST_TIME_LIMIT} ENVIRONMENT
+    "WEFT_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS};PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
+weft_script(examples.programs examples/programs_test.py)
+weft_script(examples.http_server examples/http_server_test.py)
+weft_script(examples.httpload examples/httpload_test.py)
+
+# A sanitizer adds nothing to these, or can't work with them.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  weft_script(examples.ten_thousand_connections examples/soak_test.py)
+  weft_script(project.package project/package_test.py)
+  weft_script(project.dev project/dev_test.py)
+  add_subdirectory(model)
+
+  file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+  add_custom_command(OUTPUT doc_examples.cpp DEPENDS project/doc_examples.py ${pages}
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/project/doc_examples.py doc_examples.cpp ${pages})
+  add_library(doc_examples OBJECT doc_examples.cpp)
+  target_link_libraries(doc_examples PRIVATE weft::weft Boost::headers)
+  target_compile_options(doc_examples PRIVATE -O0 -g0)
+  weft_strict(doc_examples)
+endif()

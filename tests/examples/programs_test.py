@@ -1,0 +1,27 @@
+import unittest
+
+from running import run
+
+
+class Examples(unittest.TestCase):
+    def test_each_prints_its_result(self):
+        expected = {
+            "hello": "1000 fibers slept",
+            "channels": "add up to 338350",
+        }
+        for name, text in expected.items():
+            with self.subTest(name):
+                done = run(name)
+                self.assertEqual((done.returncode, done.stderr), (0, ""))
+                self.assertIn(text, done.stdout)
+
+    def test_those_with_arguments_explain_them(self):
+        for name in "http_server", "httpload":
+            with self.subTest(name):
+                done = run(name, "--help")
+                self.assertEqual(done.returncode, 0)
+                self.assertIn(f"usage: {name}", done.stdout)
+                self.assertEqual(run(name, "--nonsense").returncode, 2)
+
+
+unittest.main()

@@ -1,0 +1,188 @@
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "tests/support/harness.hpp"
+#include "tests/support/sockets.hpp"
+
+namespace {
+
+using weft::errc;
+using weft::tcp_listener;
+using weft::tcp_stream;
+
+AT_EACH_WORKER_COUNT(tcp);
+
+template <class Buffer>
+constexpr bool can_write = requires(tcp_stream stream, Buffer buffer) { stream.write(buffer); };
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
+static_assert(can_write<const char (&)[4]> && can_write<unsigned char (&)[4]> && !can_write<char (&)[4]>);
+static_assert(can_write<std::vector<std::byte>> && !can_write<std::vector<int>>);
+
+void reset(tcp_stream& stream) {
+  const linger at_once{1, 0};
+  ASSERT_EQ(setsockopt(stream.native_handle(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once), 0);
+  stream.close();
+}
+
+TEST_P(tcp, carries_bytes_both_ways_and_knows_its_ends) {
+  on_fiber_and_thread([&] {
+    connection link;
+    auto reader = spawn_parked(*pool, [&] { return read_text(link.far); });
+    EXPECT_EQ(link.near.write("ping").value(), 4);
+    EXPECT_EQ(reader.get(), "ping");
+    EXPECT_EQ(link.far.write({"po", "", std::string("ng")}).value(), 4);
+    EXPECT_EQ(read_text(link.near), "pong");
+    EXPECT_EQ(link.far.peer_address(), link.near.local_address());
+    EXPECT_EQ(link.near.peer_address(), link.far.local_address());
+    EXPECT_EQ(link.near.read(std::span<char>()).value(), 0);
+  });
+}
+
+TEST(tcp_sockets, have_no_delay_and_are_closed_on_exec) {
+  const connection link;
+  for (const int fd : {link.near.native_handle(), link.far.native_handle()}) {
+    int on = 0;
+    socklen_t size = sizeof on;
+    getsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, &size);
+    EXPECT_TRUE(on);
+    EXPECT_EQ(fcntl(fd, F_GETFD), FD_CLOEXEC);
+  }
+}
+
+TEST_P(tcp, gives_the_data_and_then_the_end_when_they_arrive_together) {
+  for (int round = 0; round < 50; ++round) {
+    connection link;
+    auto reader = spawn_parked(*pool, [&] {
+      const std::string data = read_text(link.near);
+      std::array<char, 8> rest;
+      return std::pair(data, link.near.read(rest).error());
+    });
+    // Corked, the data leaves in the same segment as the FIN.
+    const int on = 1;
+    setsockopt(link.far.native_handle(), IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+    EXPECT_TRUE(link.far.write_all("last words") && link.far.shutdown_write());
+    EXPECT_THAT(reader.get(), testing::Pair("last words", errc::closed));
+  }
+}
+
+TEST_P(tcp, reads_past_urgent_data) {
+  connection link;
+  auto reader = spawn_parked(*pool, [&] {
+    std::string text;
+    while (text.size() < 4) text += read_text(link.near);
+    return text;
+  });
+  EXPECT_EQ(send(link.far.native_handle(), "ab!", 3, MSG_OOB), 3);
+  link.far.write_all("cd").value();
+  EXPECT_EQ(reader.get(), "abcd");
+}
+
+TEST_P(tcp, tells_a_clean_end_from_one_part_way_through_an_exact_read) {
+  on_fiber_and_thread([] {
+    connection link;
+    std::array<char, 4> word;
+    EXPECT_TRUE(link.far.write_all("wholeh") && link.far.shutdown_write());
+    EXPECT_TRUE(link.near.read_exact(word));
+    EXPECT_EQ(link.near.read_exact(word).error(), errc::truncated);
+    EXPECT_EQ(link.near.read_exact(word).error(), errc::closed);
+    link.near.write_all("still open").value();
+    EXPECT_EQ(read_text(link.far), "still open");
+  });
+}
+
+TEST_P(tcp, wakes_a_parked_writer_with_a_reset_and_raises_no_sigpipe) {
+  connection link, other;
+  auto fiber = spawn_parked(*pool, [&] { return flood(link.near); });
+  const std::jthread thread = thread_parked([&] { EXPECT_EQ(flood(other.near), std::errc::connection_reset); });
+  reset(link.far), reset(other.far);
+  EXPECT_EQ(fiber.get(), std::errc::connection_reset);
+  EXPECT_EQ(link.near.write("x").error(), std::errc::broken_pipe);
+}
+
+TEST_P(tcp, reports_a_reset_to_a_reader_as_an_error_and_not_as_the_end) {
+  connection link;
+  std::array<char, 8> buffer;
+  auto reader = spawn_parked(*pool, [&] { return link.near.read(buffer).error(); });
+  reset(link.far);
+  EXPECT_EQ(reader.get(), std::errc::connection_reset);
+}
+
+TEST_P(tcp, moves_100_megabytes_each_way_at_once) {
+  constexpr std::size_t block_size = 100'000;
+  const int blocks = scaled(1000);
+  connection link;
+  fan_out(*pool, 4, [&](int role) {
+    tcp_stream& end = role % 2 ? link.near : link.far;
+    std::string block, expected;
+    for (int i = 0; i < blocks; ++i) {
+      expected.assign(block_size, static_cast<char>(i));
+      block.resize(block_size);
+      ASSERT_TRUE(role < 2 ? end.write_all(expected) : end.read_exact(block));
+      ASSERT_TRUE(role < 2 || block == expected);
+    }
+  });
+}
+
+TEST_P(tcp, times_out_in_every_wait_and_stays_usable) {
+  on_fiber_and_thread([] {
+    auto listener = listen_on_loopback();
+    connection link(listener);
+    auto briefly = [](auto wait) {
+      const weft::deadline limit(5ms);
+      return wait();
+    };
+    std::array<char, 8> buffer;
+    EXPECT_EQ(briefly([&] { return listener.accept().error(); }), timed_out);
+    EXPECT_EQ(briefly([&] { return link.near.read(buffer).error(); }), timed_out);
+    EXPECT_EQ(briefly([&] { return flood(link.near); }), timed_out);
+    link.far.write_all("late").value();
+    EXPECT_EQ(read_text(link.near), "late");
+  });
+}
+
+TEST_P(tcp, reports_a_refused_connect_and_gives_up_one_that_hangs) {
+  on_fiber_and_thread([] {
+    auto full = tcp_listener::bind("127.0.0.1:0", {.backlog = 0}).value();
+    const weft::address where = full.local_address();
+    const tcp_stream queued = tcp_stream::connect(where).value();
+    std::error_code error;
+    while (!error) {
+      const weft::deadline limit(20ms);
+      error = tcp_stream::connect(where).error();
+    }
+    EXPECT_EQ(error, timed_out);
+    // A connected socket holds its port, and doesn't listen on it.
+    EXPECT_EQ(tcp_stream::connect(queued.local_address()).error(), std::errc::connection_refused);
+  });
+}
+
+TEST_P(tcp, connects_to_a_name) {
+  on_fiber_and_thread([] {
+    auto listener = listen_on_loopback();
+    EXPECT_EQ(tcp_stream::connect({"LocalHost", listener.local_address().port()}).value().peer_address(),
+              listener.local_address());
+  });
+}
+
+TEST(tcp_listeners, share_a_port_only_when_asked_to) {
+  const auto first = tcp_listener::bind("127.0.0.1:0", {.reuse_port = true}).value();
+  EXPECT_EQ(tcp_listener::bind(first.local_address()).error(), std::errc::address_in_use);
+  EXPECT_TRUE(tcp_listener::bind(first.local_address(), {.reuse_port = true}));
+}
+
+TEST_P(tcp, adopts_only_the_right_kind_of_descriptor) {
+  auto original = listen_on_loopback();
+  EXPECT_FALSE(tcp_stream::adopt(original.native_handle()));
+  EXPECT_EQ(tcp_listener::adopt(-1).error(), std::errc::bad_file_descriptor);
+  connection link(tcp_listener::adopt(dup(original.native_handle())).value());
+  EXPECT_EQ(tcp_listener::adopt(link.near.native_handle()).error(), std::errc::invalid_argument);
+
+  auto copy = tcp_stream::adopt(dup(link.near.native_handle())).value();
+  link.near.close();
+  auto reader = spawn_parked(*pool, [&] { return read_text(copy); });
+  link.far.write_all("adopted").value();
+  EXPECT_EQ(reader.get(), "adopted");
+}
+
+}  // namespace

@@ -1,0 +1,47 @@
+// An owner pushes and pops while two thieves steal, from it and from each other. The ring is small, so it fills and
+// wraps. Each item must be taken exactly once, by someone who sees what was written before it was pushed.
+#include "runtime/src/run_queue.hpp"
+
+namespace {
+
+using queue = weft::detail::run_queue<int, 4>;
+constexpr int items = 7;
+
+struct model : rl::test_suite<model, 3> {
+  std::array<queue, 3> queues;
+  std::array<queue::owner, 3> owners{{{queues[0], true}, {queues[1], true}, {queues[2], true}}};
+  std::array<rl::var<int>, items + 1> takes;
+
+  bool take_one(unsigned self) {
+    const int item = owners[self].pop();
+    if (item != 0) takes[item](RL_INFO) += 1;
+    return item != 0;
+  }
+
+  void thread(unsigned self) {
+    if (self == 0) {
+      for (int item = 1; item <= items; ++item) {
+        takes[item](RL_INFO) = 0;
+        while (!owners[0].push(item)) take_one(0);
+      }
+    } else {
+      owners[self].steal_from(queues[0]);
+      take_one(self);
+      owners[self].steal_from(queues[3 - self]);
+      owners[self].steal_from(queues[0]);
+    }
+    while (take_one(self)) continue;
+  }
+
+  void after() {
+    for (int item = 1; item <= items; ++item) RL_ASSERT(takes[item](RL_INFO) == 1);
+  }
+};
+
+}  // namespace
+
+int main() {
+  rl::test_params params;
+  params.iteration_count = 200'000;
+  return rl::simulate<model>(params) ? 0 : 1;
+}

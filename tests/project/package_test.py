@@ -1,0 +1,57 @@
+"""The README's first program, built outside the checkout as the README says."""
+
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+README = (ROOT / "README.md").read_text()
+
+
+def block(language):
+    return re.search(f"```{language}\n(.*?)```", README, re.S)[1]
+
+
+class Package(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="weft user ")))
+        # Bound but not listening, it keeps the port from others and lets the program have it.
+        reserved = self.enterContext(socket.socket())
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        self.port = reserved.getsockname()[1]
+        (self.folder / "server.cpp").write_text(block("cpp").replace(":7000", f":{self.port}"))
+
+    def cmake(self, *args):
+        subprocess.run(["cmake", *args], cwd=self.folder, check=True)
+
+    def test_it_is_found_after_an_install_and_echoes(self):
+        self.cmake("--install", os.environ["WEFT_BUILD"], "--prefix", self.folder / "prefix")
+        (self.folder / "CMakeLists.txt").write_text(block("cmake"))
+        self.cmake("-GNinja", "-Bout", f"-DCMAKE_PREFIX_PATH={self.folder}/prefix",
+                   "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror")
+        self.cmake("--build", "out")
+        server = self.enterContext(subprocess.Popen([self.folder / "out/server"]))
+        self.addCleanup(server.kill)
+        while (client := self.enterContext(socket.socket())).connect_ex(("127.0.0.1", self.port)):
+            self.assertIsNone(server.poll())
+            time.sleep(0.02)
+        client.sendall(b"there and back")
+        client.shutdown(socket.SHUT_WR)
+        self.assertEqual(client.makefile("rb").read(), b"there and back")
+
+    def test_as_a_subproject_it_adds_only_the_library_and_no_werror(self):
+        lists = block("cmake").replace("find_package(weft REQUIRED)", f'add_subdirectory("{ROOT}" weft)')
+        (self.folder / "CMakeLists.txt").write_text(lists)
+        self.cmake("-GNinja", "-Bout", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+        commands = (self.folder / "out/compile_commands.json").read_text()
+        self.assertIn("worker.cpp", commands)
+        self.assertNotRegex(commands, f"-Werror|{re.escape(str(ROOT))}/(tests|examples|bench)/")
+
+
+unittest.main()

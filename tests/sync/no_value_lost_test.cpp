@@ -1,0 +1,85 @@
+// Unique move-only values go through a channel while both sides time out and are cancelled.
+#include "tests/support/harness.hpp"
+
+namespace {
+
+using parcel = std::unique_ptr<int>;
+
+class exchange {
+ public:
+  exchange(std::size_t capacity, int count) : line_(capacity), receipts_(count) {}
+
+  /// Each returns false when there is nothing more to do, and true if it was cancelled.
+  bool send(parcel& held, dice& luck) {
+    for (;;) {
+      if (!held) held = std::make_unique<int>(next_++);
+      if (*held >= std::ssize(receipts_)) return false;
+      const weft::deadline limit(luck.up_to(20us));
+      const weft::result<void> sent = line_.send(std::move(held));
+      EXPECT_NE(sent.has_value(), held != nullptr);  // NOLINT(bugprone-use-after-move)
+      if (sent.error() == canceled) return true;
+    }
+  }
+
+  bool receive(dice& luck) {
+    for (;;) {
+      const weft::deadline limit(luck.up_to(20us));
+      const weft::result<parcel> got = line_.recv();
+      if (got) ++receipts_[**got];
+      if (!got && got.error() != timed_out) return got.error() == canceled;
+    }
+  }
+
+  void close() { line_.close(); }
+  bool each_arrived_once() const {
+    return std::ranges::all_of(receipts_, [](const auto& count) { return count == 1; });
+  }
+
+ private:
+  weft::channel<parcel> line_;
+  std::atomic<int> next_ = 0;
+  std::vector<std::atomic<int>> receipts_;
+};
+
+/// Runs `attempt` in one task after another, cancelling each soon after it starts, until it returns false.
+template <class Attempt>
+void under_cancels(int stream, Attempt attempt) {
+  dice luck(stream), patience(stream + 100);
+  for (bool again = true; again;) {
+    auto running = weft::spawn([&] { return attempt(luck); });
+    this_fiber::sleep_for(patience.up_to(200us));
+    running.cancel();
+    again = running.get();
+  }
+}
+
+AT_EACH_WORKER_COUNT(interrupted_transfers);
+
+TEST_P(interrupted_transfers, neither_lose_nor_double_a_value) {
+  for (const std::size_t capacity : {0, 1, 64}) {
+    exchange values(capacity, scaled(1'000'000) / 3);
+    weft::wait_group senders(4);
+    std::jthread sending_thread([&] {
+      dice luck(-1);
+      parcel held;
+      values.send(held, luck);
+      senders.done();
+      senders.wait();
+      values.close();
+    });
+    std::jthread receiving_thread([&] {
+      dice luck(-2);
+      values.receive(luck);
+    });
+    fan_out(*pool, 6, [&](int self) {
+      if (self >= 3) return under_cancels(self, [&](dice& luck) { return values.receive(luck); });
+      parcel held;
+      under_cancels(self, [&](dice& luck) { return values.send(held, luck); });
+      senders.done();
+    });
+    sending_thread.join(), receiving_thread.join();
+    EXPECT_TRUE(values.each_arrived_once()) << "capacity " << capacity;
+  }
+}
+
+}  // namespace

@@ -1,0 +1,30 @@
+// Every way to wait behind one interface, so that each hazard is tested on all of them.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+#include <weft/runtime.hpp>
+
+/// Starts out closed. One fiber or thread waits on it, and another releases it, once.
+class waitable {
+ public:
+  waitable() = default;
+  waitable(const waitable&) = delete;
+  waitable& operator=(const waitable&) = delete;
+  virtual ~waitable() = default;
+
+  /// Returns false if the time ran out.
+  virtual bool wait_for(std::chrono::nanoseconds limit) = 0;
+  virtual void release() = 0;
+};
+
+struct waitable_kind {
+  std::string name;
+  std::function<std::unique_ptr<waitable>(weft::runtime&)> make;
+  bool can_time_out = true;
+};
+
+const std::vector<waitable_kind>& every_waitable();

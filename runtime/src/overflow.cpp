@@ -67,7 +67,7 @@ void abort_for_overflow(const fiber& culprit) noexcept {
 // The program's own handler runs here too, and may well print a backtrace.
 signal_stack::signal_stack()
     : size_(static_cast<std::size_t>(SIGSTKSZ) + (64 << 10)),
-      memory_(std::make_unique_for_overwrite<std::byte[]>(size_)) {}  // NOLINT(modernize-avoid-c-arrays)
+      memory_(std::make_unique_for_overwrite<std::byte[]>(size_)) {}
 
 void signal_stack::install() noexcept {
   stack_t existing{};

@@ -25,7 +25,7 @@ class signal_stack {
 
  private:
   std::size_t size_;
-  std::unique_ptr<std::byte[]> memory_;  // NOLINT(modernize-avoid-c-arrays): left untouched, so it costs no memory.
+  std::unique_ptr<std::byte[]> memory_;  // left untouched, so it costs no memory.
   bool installed_ = false;
 };
 

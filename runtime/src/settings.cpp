@@ -16,7 +16,6 @@ namespace {
 constexpr std::uint64_t kib = 1 << 10, mib = 1 << 20, gib = 1 << 30;
 constexpr std::uint64_t us = 1000, ms = 1000 * us, second = 1000 * ms;
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): the compiler counts them.
 constexpr spelling no_unit[] = {{"", 1}};
 constexpr spelling size_units[] = {{"", 1},     {"b", 1},     {"byte", 1}, {"bytes", 1}, {"k", kib},  {"kb", kib},
                                    {"ki", kib}, {"kib", kib}, {"m", mib},  {"mb", mib},  {"mi", mib}, {"mib", mib},
@@ -29,7 +28,6 @@ constexpr spelling time_units[] = {{"ns", 1},           {"nsec", 1},          {"
 constexpr spelling switches[] = {{"0", 0}, {"off", 0}, {"no", 0},  {"false", 0},
                                  {"1", 1}, {"on", 1},  {"yes", 1}, {"true", 1}};
 constexpr spelling guards[] = {{"auto", 0}, {"automatic", 0}, {"madvise", 1}, {"mprotect", 2}};
-// NOLINTEND(modernize-avoid-c-arrays)
 
 /// Every value is held as a number: a count, bytes, nanoseconds or the index of a choice.
 struct setting {

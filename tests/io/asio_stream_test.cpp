@@ -21,7 +21,7 @@ using borrowed = weft::asio_stream<weft::tcp_stream&>;
 static_assert(beast::is_sync_stream<weft::asio_stream<weft::tcp_stream>>::value);
 
 // The first timer makes the idle io_context open descriptors that it keeps, and they are no test's leak.
-const asio::steady_timer first_timer(weft::asio_stream(weft::tcp_stream()).get_executor());
+const asio::steady_timer first_timer(weft::detail::idle_io_context());
 
 AT_EACH_WORKER_COUNT(asio_stream);
 

@@ -15,15 +15,8 @@ AT_EACH_WORKER_COUNT(tcp);
 
 template <class Buffer>
 constexpr bool can_write = requires(tcp_stream stream, Buffer buffer) { stream.write(buffer); };
-// NOLINTNEXTLINE(modernize-avoid-c-arrays)
 static_assert(can_write<const char (&)[4]> && can_write<unsigned char (&)[4]> && !can_write<char (&)[4]>);
 static_assert(can_write<std::vector<std::byte>> && !can_write<std::vector<int>>);
-
-void reset(tcp_stream& stream) {
-  const linger at_once{1, 0};
-  ASSERT_EQ(setsockopt(stream.native_handle(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once), 0);
-  stream.close();
-}
 
 TEST_P(tcp, carries_bytes_both_ways_and_knows_its_ends) {
   on_fiber_and_thread([&] {

@@ -47,7 +47,7 @@ TEST_P(guards, catch_a_large_frame_near_the_end) {
                "stack overflow in fiber [0-9]+ \"leaper\", whose stack is 64 KiB");
 }
 
-[[gnu::no_sanitize("undefined")]] void dereference_null() {
+__attribute__((no_sanitize("undefined"))) void dereference_null() {
   volatile int* volatile nowhere = nullptr;
   *nowhere = 1;
 }

@@ -1,10 +1,18 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <array>
 #include <string>
 #include <weft/tcp.hpp>
 
 inline weft::tcp_listener listen_on_loopback() { return weft::tcp_listener::bind("127.0.0.1:0").value(); }
+
+inline void reset(weft::tcp_stream& stream) {
+  const linger at_once{1, 0};
+  setsockopt(stream.native_handle(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+  stream.close();
+}
 
 /// The two ends of a TCP connection over loopback.
 struct connection {
@@ -12,6 +20,10 @@ struct connection {
   explicit connection(weft::tcp_listener&& listener) : connection(listener) {}
   explicit connection(weft::tcp_listener& listener)
       : near(weft::tcp_stream::connect(listener.local_address()).value()), far(listener.accept().value()) {}
+  connection(connection&&) = default;
+  connection& operator=(connection&&) = default;
+  // A clean close holds a port for a minute, and the tests would use them all up.
+  ~connection() { reset(far); }
 
   weft::tcp_stream near, far;
 };

@@ -57,7 +57,7 @@ TEST_P(channel, once_closed_gives_what_is_buffered_and_refuses_the_rest) {
   queue.close();
   EXPECT_EQ(sender.get().error(), errc::closed);
   EXPECT_EQ(queue.try_send(std::move(kept)).error(), errc::closed);
-  EXPECT_TRUE(kept);  // NOLINT(bugprone-use-after-move): a send that fails leaves the value.
+  EXPECT_TRUE(kept);
   EXPECT_EQ(*queue.recv().value(), 1);
   EXPECT_EQ(queue.recv().error(), errc::closed);
   EXPECT_EQ(queue.try_recv().error(), errc::closed);

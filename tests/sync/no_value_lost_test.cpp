@@ -16,7 +16,7 @@ class exchange {
       if (*held >= std::ssize(receipts_)) return false;
       const weft::deadline limit(luck.up_to(20us));
       const weft::result<void> sent = line_.send(std::move(held));
-      EXPECT_NE(sent.has_value(), held != nullptr);  // NOLINT(bugprone-use-after-move)
+      EXPECT_NE(sent.has_value(), held != nullptr);
       if (sent.error() == canceled) return true;
     }
   }

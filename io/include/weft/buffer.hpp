@@ -46,14 +46,12 @@ class const_buffer : public std::span<const std::byte> {
   const_buffer(Range&& bytes) noexcept  // NOLINT(bugprone-forwarding-reference-overload): a copy means the same.
       : span(reinterpret_cast<const std::byte*>(std::ranges::data(bytes)), std::ranges::size(bytes)) {}
 
-  // NOLINTBEGIN(modernize-avoid-c-arrays)
   template <std::size_t Size>
   const_buffer(const char (&literal)[Size]) noexcept
       : const_buffer(std::string_view(literal, Size).substr(0, std::string_view(literal, Size).find('\0'))) {}
   /// Refused, because it is seldom full: say how much of it to write, as in `std::string_view(buffer, size)`.
   template <std::size_t Size>
   const_buffer(char (&buffer)[Size]) = delete;
-  // NOLINTEND(modernize-avoid-c-arrays)
 
   /// A NUL-terminated string.
   template <std::same_as<const char*> Pointer>

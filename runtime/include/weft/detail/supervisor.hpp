@@ -43,7 +43,7 @@ class supervisor {
     fiber* self;
   };
 
-  result<void> wait_for_children(bool interruptible);
+  result<void> wait_for_children(bool can_interrupt);
   bool abandoned() noexcept;
 
   scheduler& scheduler_;  // alive while pending_ is not zero

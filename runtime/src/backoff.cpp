@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <weft/detail/atomic.hpp>
 
 #include "runtime/src/cpu.hpp"
@@ -9,7 +10,7 @@ void backoff::pause() noexcept {
   constexpr unsigned spinning_rounds = 12;  // some microseconds in all: longer than any critical section
   constexpr unsigned yielding_rounds = spinning_rounds + 16;
   if (rounds_ < spinning_rounds) {
-    for (unsigned spin = 0; spin < (1U << rounds_ / 2); ++spin) relax_cpu();
+    for (unsigned spin = 0; spin < std::max(least_spins_, 1U << rounds_ / 2); ++spin) relax_cpu();
   } else if (rounds_ < yielding_rounds) {
     system_call(SYS_sched_yield);
   } else {

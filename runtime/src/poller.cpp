@@ -40,8 +40,8 @@ poller::poller(const scheduler& pool)
     : pool_(pool),
       epoll_(checked(system_call(SYS_epoll_create1, EPOLL_CLOEXEC))),
       doorbell_(checked(system_call(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK))) {
-  // Level-triggered and read only by the owner, so that a rescuer who polls here can't swallow a ring.
-  epoll_event event{.events = EPOLLIN, .data = {.u64 = doorbell_key}};
+  // Every write to an eventfd is an edge, so it is never read, which keeps a system call off the way to a fiber.
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = doorbell_key}};
   checked(system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, doorbell_.get(), &event));
 }
 
@@ -62,10 +62,7 @@ std::span<const epoll_event> poller::collect(event_buffer& into, clock::duration
 
 bool poller::dispatch_as_owner(std::span<const epoll_event> events, wakeups& woken) noexcept {
   if (neglected()) neglected_.store(false, relaxed);
-  if (!dispatch(events, woken)) return false;
-  std::uint64_t rings = 0;
-  system_call(SYS_read, doorbell_.get(), &rings, sizeof rings);
-  return true;
+  return dispatch(events, woken);
 }
 
 bool poller::wait(clock::time_point limit, wakeups& woken) noexcept {
@@ -83,7 +80,8 @@ void poller::poll_for_owner(wakeups& woken) noexcept {
   if (registered_.load(relaxed) == 0) return;
   neglected_.store(true, relaxed);
   event_buffer events;
-  dispatch(collect(events, clock::duration::zero()), woken);
+  // A ring was meant for the owner, who may be falling asleep just now.
+  if (dispatch(collect(events, clock::duration::zero()), woken)) rouse();
 }
 
 void poller::rouse() noexcept {

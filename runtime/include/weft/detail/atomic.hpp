@@ -29,9 +29,11 @@ inline void full_fence() noexcept { std::atomic_thread_fence(seq_cst); }
 /// thread may have been preempted.
 class backoff {
  public:
+  explicit backoff(unsigned least_spins = 1) noexcept : least_spins_(least_spins) {}
   void pause() noexcept;
 
  private:
+  unsigned least_spins_;
   unsigned rounds_ = 0;
 };
 

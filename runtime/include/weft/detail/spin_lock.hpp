@@ -18,7 +18,9 @@ class spin_lock {
 
   /// For destructors: outwaits a holder whose work the caller has already seen.
   void wait_until_free() const noexcept {
-    for (backoff delay; held_.load(acquire);) delay.pause();
+    // The loser stays away for about a microsecond, in which the holder does a run of operations on cache lines that it
+    // has to itself. Coming back at once would move those lines between the cores for every one.
+    for (backoff delay(32); held_.load(acquire);) delay.pause();
   }
 
  private:

@@ -43,6 +43,7 @@ inline void full_fence() { rl::atomic_thread_fence(seq_cst, RL_INFO); }
 
 class backoff {
  public:
+  explicit backoff(unsigned /*least_spins*/ = 1) {}
   void pause() { rl::yield(++rounds_, RL_INFO); }
 
  private:

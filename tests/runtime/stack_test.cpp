@@ -86,15 +86,17 @@ TEST_P(guards, outlast_running_out_of_address_space) {
   stderr_capture log;
   weft::wait_group gate(1);
   std::vector<weft::task<int>> tasks;
-  tasks.reserve(count);
-  fan_out(pool, 100, [](int) { this_fiber::sleep_for(1ms); });
-  const scoped_limit tight(RLIMIT_AS, status_bytes("VmSize") + (48 << 20));
+  // The test's own allocations come first, because malloc fails under the limit too.
+  held_workers busy(pool);
   for (int i = 0; i < count; ++i) tasks.push_back(pool.spawn([&, i] { return gate.wait(), i; }));
+  std::optional<scoped_limit> tight(std::in_place, RLIMIT_AS, status_bytes("VmSize") + (48 << 20));
+  busy.release();
 
-  EXPECT_THAT(log.await("\n"), AllOf(HasSubstr("no address space for another stack"), HasSubstr("RLIMIT_AS")));
+  log.await("\n");
   gate.done();
   for (int i = 0; i < count; ++i) ASSERT_EQ(tasks[i].get(), i);
-  EXPECT_EQ(std::ranges::count(log.text(), '\n'), 1);
+  tight.reset();
+  EXPECT_THAT(log.text(), testing::MatchesRegex("weft: no address space for another stack[^\n]*RLIMIT_AS[^\n]*\n"));
 }
 
 TEST(unguarded_stacks, are_checked_at_a_switch) {

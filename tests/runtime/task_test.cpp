@@ -88,18 +88,10 @@ TEST_P(task, is_given_the_reason_when_a_get_is_interrupted) {
 }
 
 TEST_P(task, still_runs_when_cancelled_before_it_starts) {
-  std::atomic<std::size_t> occupied = 0;
-  std::atomic<bool> release = false;
-  std::vector<weft::task<>> occupiers(workers);
-  for (auto& occupier : occupiers)
-    occupier = pool->spawn([&] {
-      ++occupied;
-      spin_until([&] { return release.load(); });
-    });
-  spin_until([&] { return occupied == workers; });
+  held_workers busy(*pool);
   auto late = pool->spawn([] { return this_fiber::checkpoint().error(); });
   late.cancel();
-  release = true;
+  busy.release();
   EXPECT_EQ(late.get(), canceled);
 }
 

@@ -97,3 +97,24 @@ template <class Condition>
 void spin_until(Condition done) {
   while (!done()) std::this_thread::yield();
 }
+
+/// Keeps every worker busy, so that no other fiber starts until it is released.
+class held_workers {
+ public:
+  explicit held_workers(weft::runtime& pool) : holders_(pool.stats().workers.size()) {
+    for (auto& holder : holders_)
+      holder = pool.spawn([this] {
+        ++held_;
+        spin_until([this] { return released_.load(); });
+      });
+    spin_until([this] { return held_ == holders_.size(); });
+  }
+  ~held_workers() { release(); }
+
+  void release() { released_ = true; }
+
+ private:
+  std::atomic<std::size_t> held_ = 0;
+  std::atomic<bool> released_ = false;
+  std::vector<weft::task<>> holders_;
+};

@@ -51,6 +51,7 @@ scoped_limit::~scoped_limit() { setrlimit(resource_, &before_); }
 stderr_capture::stderr_capture() : original_(dup(STDERR_FILENO)) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_NONBLOCK) != 0) throw std::system_error(errno, std::generic_category(), "pipe2");
+  text_.reserve(4096);  // for a test that runs out of memory
   reader_ = ends[0];
   dup2(ends[1], STDERR_FILENO);
   close(ends[1]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/context/detail/fcontext.hpp>
+#include <utility>
 #include <weft/detail/atomic.hpp>
 
 #include "runtime/src/cpu.hpp"
@@ -40,6 +41,13 @@ class context {
     sanitizer_.leave_for(next.sanitizer_, next.memory);
     arrive(jump(target, this));
     if constexpr (!float_mode::saved_by_boost) mode.restore();
+  }
+
+  /// For the context of a running fiber, which goes on on the stack of `to` and leaves its present one in `from`.
+  [[gnu::always_inline]] void change_stacks(context& from, context& to) noexcept {
+    from.memory = std::exchange(memory, to.memory);
+    from.sanitizer_ = std::exchange(sanitizer_, to.sanitizer_);
+    from.switch_to(to);
   }
 
   /// The last step of the previous context's departure, which can only be taken from another stack.

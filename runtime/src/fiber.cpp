@@ -18,7 +18,10 @@ constinit thread_local plain_thread this_thread;
 }
 
 struct thread_cleanup {
-  ~thread_cleanup() { this_thread.drop_extras(); }
+  ~thread_cleanup() {
+    this_thread.destroy_locals();
+    this_thread.drop_extras();
+  }
 };
 
 }  // namespace

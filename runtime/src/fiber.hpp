@@ -12,7 +12,9 @@
 #include <weft/detail/wait_list.hpp>
 
 #include "runtime/src/context.hpp"
+#include "runtime/src/local_values.hpp"
 #include "runtime/src/message.hpp"
+#include "runtime/src/quick_random.hpp"
 #include "runtime/src/timer_heap.hpp"
 #include "runtime/src/wait_word.hpp"
 
@@ -31,6 +33,7 @@ struct wait_reason {
 struct fiber_extras {
   std::string name;
   std::stop_source stop{std::nostopstate};
+  local_values locals;  // only the fiber itself uses these
 };
 
 /// Stop tokens of cancelled fibers. Stopping one runs users' callbacks, so it is done when this is destroyed, outside
@@ -69,6 +72,11 @@ struct fiber : runnable, timer {
   /// For the fiber itself.
   fiber_extras& need_extras();
   void adopt_extras(std::unique_ptr<fiber_extras> made) noexcept;
+  /// Runs users' destructors, which may wait.
+  void destroy_locals() const noexcept {
+    if (extras) extras->locals.clear();
+  }
+  /// The locals are gone by now.
   void drop_extras() noexcept;
 
   // Others read these while the fiber waits. It changes them only while it runs.
@@ -83,6 +91,7 @@ struct fiber : runnable, timer {
   shared_deadline* inherited = nullptr;  // the deadline that it was spawned under
   supervisor* parent = nullptr;          // whose handle waits for it
   job* work = nullptr;
+  quick_random luck;
 
   atomic<std::errc> cancelled{};
   atomic<const char*> waiting_for{nullptr};

@@ -38,8 +38,8 @@ std::shared_ptr<shared_deadline> deadline_for_children() {
 }
 
 interrupt_scope::interrupt_scope(clock::time_point when, bool is_shield) noexcept
-    : when_(when), owner_(current_fiber()), outer_(owner_.scope), is_shield_(is_shield) {
-  owner_.scope = this;
+    : when_(when), owner_(&current_fiber()), outer_(owner_->scope), is_shield_(is_shield) {
+  owner_->scope = this;
 }
 
 interrupt_scope::~interrupt_scope() {
@@ -62,15 +62,38 @@ void interrupt_scope::reset(clock::time_point when) noexcept {
   } else {
     // Sequentially consistent: the owner opens its wait and then reads the time, so it sees this store or is poked.
     when_.store(when, seq_cst);
-    owner_.poke(woken);
+    if (owner_) owner_->poke(woken);
   }
   if (shared_) shared_->reset(when, woken);
+}
+
+void interrupt_scope::hand_to(fiber* owner) noexcept {
+  const std::lock_guard guard(lock_);
+  owner_ = owner;
+}
+
+interrupt_scope* interrupt_scope::detach_down_to(const interrupt_scope* kept, fiber& owner) noexcept {
+  interrupt_scope* innermost = owner.scope;
+  interrupt_scope** link = &innermost;
+  for (; *link != kept; link = &(*link)->outer_) {
+    if (!*link) misuse("a generator destroyed a deadline or shield of the fiber that resumed it");
+    (*link)->hand_to(nullptr);
+  }
+  owner.scope = std::exchange(*link, nullptr);
+  return innermost;
+}
+
+void interrupt_scope::attach(interrupt_scope* innermost, fiber& owner) noexcept {
+  interrupt_scope** link = &innermost;
+  for (; *link; link = &(*link)->outer_) (*link)->hand_to(&owner);
+  *link = owner.scope;
+  owner.scope = innermost;
 }
 
 std::shared_ptr<shared_deadline> interrupt_scope::share() {
   if (is_shield_) return nullptr;
   if (!shared_) {
-    auto made = std::make_shared<shared_deadline>(share_chain(outer_, owner_));
+    auto made = std::make_shared<shared_deadline>(share_chain(outer_, *owner_));
     wakeups nobody;
     const std::lock_guard guard(lock_);
     made->reset(when_.load(relaxed), nobody);

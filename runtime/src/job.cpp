@@ -38,8 +38,9 @@ scheduler& current_scheduler() {
   return here ? here->pool() : default_scheduler();
 }
 
-void count_own_end() noexcept {
+void end_own_life() noexcept {
   fiber& self = current_fiber();
+  self.destroy_locals();
   self.host->count_end(self);
 }
 

@@ -14,6 +14,17 @@ supervisor::supervisor(scheduler& target, std::size_t children)
 
 supervisor::~supervisor() { joiners_.retire(lock_); }
 
+void supervisor::add_child() noexcept {
+  const std::lock_guard guard(lock_);
+  ++pending_;
+}
+
+void supervisor::forget_child() noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  if (--pending_ == 0) joiners_.claim_all(woken);
+}
+
 std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) noexcept {
   fiber& self = current_fiber();
   const shared_deadline::follower following(deadline_.get(), &self, nullptr);
@@ -32,6 +43,7 @@ std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) no
   } catch (...) {
     error = std::current_exception();
   }
+  self.destroy_locals();
 
   self.inherited = nullptr;
   self.parent = nullptr;
@@ -43,7 +55,7 @@ std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) no
 bool supervisor::child_ended() noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
-  if (!detached_) count_own_end();
+  if (fiber& self = current_fiber(); !detached_) self.host->count_end(self);
   if (--pending_ == 0) joiners_.claim_all(woken);
   return detached_;
 }
@@ -57,16 +69,19 @@ void supervisor::cancel(std::errc reason) noexcept {
   running_.for_each([&](const running_child& child) { child.self->cancel(reason, woken, stops); });
 }
 
+void supervisor::refuse_own_child() const noexcept {
+  if (current_fiber().parent == this) misuse("a task waits for itself, or for the task_group that it is in");
+}
+
 result<void> supervisor::wait_for_children(bool can_interrupt) {
-  fiber& self = current_fiber();
-  if (self.parent == this) misuse("a task waits for itself");
+  refuse_own_child();
   std::unique_lock guard(lock_);
   if (pending_ == 0) return {};
   // Any other thread simply waits until the process is gone.
   if (scheduler_.inherited() || (scheduler_.abandoned() && is_exiting_thread()))
     misuse("a wait for a task that will never end, because its runtime was left behind by exit or fork");
   wait_link link;
-  return waiter(self, {"task join", this}, can_interrupt).wait_in(joiners_, link, guard).status();
+  return waiter(current_fiber(), {"task join", this}, can_interrupt).wait_in(joiners_, link, guard).status();
 }
 
 result<void> supervisor::join() {
@@ -110,9 +125,9 @@ bool supervisor::abandoned() noexcept {
   return pending_ != 0 && scheduler_.abandoned();
 }
 
-void log_uncollected(const std::exception_ptr& error) noexcept {
+void log_uncollected(const char* thrower, const std::exception_ptr& error) noexcept {
   message line;
-  line << "a task ended with an exception that nobody collected: ";
+  line << thrower << " ended with an exception that nobody collected: ";
   try {
     std::rethrow_exception(error);
   } catch (const std::exception& known) {

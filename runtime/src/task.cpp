@@ -3,7 +3,7 @@
 namespace weft::detail {
 
 task_record::~task_record() {
-  if (error_) log_uncollected(error_);
+  if (error_) log_uncollected("a task", error_);
 }
 
 void task_record::finish() noexcept {

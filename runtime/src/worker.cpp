@@ -1,7 +1,5 @@
 #include "runtime/src/worker.hpp"
 
-#include <cxxabi.h>
-
 #include <cstdlib>
 #include <utility>
 
@@ -98,6 +96,7 @@ void worker::fiber_main(context::transfer from) {
     if (!self.host) [[unlikely]]
       std::exit(0);  // NOLINT(concurrency-mt-unsafe)
     self.work->finish();
+    self.destroy_locals();
     self.host->end_job(self);
   }
 }
@@ -136,7 +135,7 @@ inline void worker::end_job(fiber& self) noexcept {
 void worker::run() noexcept {
   running_ = &current_fiber_slot();
   errno_ = __errno_location();
-  exceptions_ = reinterpret_cast<exception_state*>(abi::__cxa_get_globals());
+  exceptions_ = &exception_state::of_this_thread();
   own_.host = this;
   own_.machine.adopt_thread();
   *running_ = &own_;

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <weft/stats.hpp>
 
+#include "runtime/src/exception_state.hpp"
 #include "runtime/src/fiber.hpp"
 #include "runtime/src/fiber_cache.hpp"
 #include "runtime/src/idle_workers.hpp"
@@ -115,12 +116,6 @@ class worker {
   void check_on(worker& peer, clock::time_point now, wakeups& woken) noexcept;
   void check_next_peer(clock::time_point now, wakeups& woken) noexcept;
   bool check_all_peers(clock::time_point now, wakeups& woken) noexcept;
-
-  /// The C++ runtime's per-thread state of exceptions, as the Itanium ABI lays it out.
-  struct exception_state {
-    void* caught;
-    unsigned uncaught;
-  };
 
   scheduler& pool_;
   const std::size_t index_;

@@ -2,25 +2,12 @@
 // then wakes it. So a woken fiber has nothing left to do, and a value is never in flight without an owner.
 #pragma once
 
-#include <cstdint>
 #include <weft/detail/channel_core.hpp>
 #include <weft/detail/wait_list.hpp>
 
 #include "sync/src/element_queue.hpp"
 
 namespace weft::detail {
-
-enum class transfer_state : std::uint8_t {
-  not_yet,  // it would have to wait; for a waiter that was woken, the move threw and it must try again
-  done,
-  closed,
-};
-
-/// The payload of a waiter's link.
-struct transfer {
-  void* value;  // a sender's T, or a receiver's result<T>
-  transfer_state state = transfer_state::not_yet;
-};
 
 class channel_core {
  public:

@@ -4,24 +4,11 @@
 #include <weft/detail/misuse.hpp>
 #include <weft/mutex.hpp>
 
-#include "runtime/src/clock.hpp"
-#include "runtime/src/waiter.hpp"
+#include "sync/src/lock_request.hpp"
 
 namespace weft {
 
 using namespace detail;
-
-namespace {
-
-// Handing over leaves the lock idle until its new holder gets a turn, so it is kept for those who keep losing.
-constexpr auto patience = std::chrono::milliseconds(1);
-
-struct lock_request {
-  bool demands_handoff = false;
-  bool granted = false;
-};
-
-}  // namespace
 
 void mutex::lock() noexcept {
   fiber& self = enter_wait();
@@ -42,19 +29,8 @@ bool mutex::take_or_mark_contended() noexcept {
 }
 
 bool mutex::lock_contended(fiber& self, clock::time_point limit) noexcept {
-  const clock::time_point since = clock::now();
-  lock_request request;
-  for (bool lost_before = false;; lost_before = true) {
-    std::unique_lock guard(waiters_lock_);
-    if (take_or_mark_contended()) return true;
-    if (has_passed(limit)) return false;
-    request.demands_handoff = lost_before && clock::now() - since >= patience;
-    wait_link link{.payload = &request};
-    waiter wait(self, {"mutex lock", this}, uninterruptible, limit);
-    wait.join(waiters_, link, lost_before);
-    if (!wait.wait_joined(link, guard).claimed) return false;
-    if (request.granted) return true;
-  }
+  return lock_request().pursue(self, {"mutex lock", this}, waiters_, waiters_lock_, limit,
+                               [this] { return take_or_mark_contended(); });
 }
 
 void mutex::unlock_contended() noexcept {
@@ -62,9 +38,8 @@ void mutex::unlock_contended() noexcept {
   wakeups woken;
   // The next holder may destroy the mutex at once, and the destructor waits for this lock.
   const std::lock_guard guard(waiters_lock_);
-  const wait_link* link = waiters_.claim_first(woken);
-  if (auto* request = link ? static_cast<lock_request*>(link->payload) : nullptr; request && request->demands_handoff) {
-    request->granted = true;
+  if (lock_request* next = lock_request::claim_first(waiters_, woken); next && next->demands_handoff) {
+    next->granted = true;
   } else {
     state_.store(state::free, release);
   }

@@ -148,6 +148,26 @@ score mpmc() {
   return ns_per(start, 4 * each);
 }
 
+score select_of_four() {
+  constexpr u64 each = 250'000;
+  using queue = weft::channel<u64>;
+  const std::array<queue, 4> queues{queue(16), queue(16), queue(16), queue(16)};
+  u64 sum = 0;
+  auto add = [&](weft::result<u64> value) { sum += value.value(); };
+  const auto start = clock::now();
+  fan_out(5, [&](u64 id) {
+    if (id < 4) {
+      for (u64 i = 0; i < each; ++i) queues[id].send(i);
+      return;
+    }
+    for (u64 i = 0; i < 4 * each; ++i)
+      weft::select(weft::on_recv(queues[0], add), weft::on_recv(queues[1], add), weft::on_recv(queues[2], add),
+                   weft::on_recv(queues[3], add));
+  });
+  check(sum == 2 * each * (each - 1));
+  return ns_per(start, 4 * each);
+}
+
 score mutex() {
   constexpr u64 fibers = 64, rounds = 150'000;
   weft::mutex lock;
@@ -366,7 +386,7 @@ int main(int argc, char** argv) try {
       {"yield", yield}, {"spawn", spawn},   {"skynet", skynet},          {"pingpong", pingpong<false>},
       {"mpmc", mpmc},   {"mutex", mutex},   {"timeout", pingpong<true>}, {"sleep", sleep},
       {"skew", skew},   {"parked", parked}, {"pipeline", pipeline},      {"echo", echo},
-      {"hog", hog},     {"inject", inject}};
+      {"hog", hog},     {"inject", inject}, {"select", select_of_four}};
   const auto workload = workloads.find(args[0]);
   if (workload == workloads.end() || (args[0] == "hog" && threads != 2)) return 3;
   const score result = runtime.run(workload->second);

@@ -32,12 +32,19 @@ class interrupt_scope {
   /// What a child that starts in this scope inherits. Only the owner calls it.
   std::shared_ptr<shared_deadline> share();
 
+  /// A generator's scopes bind a fiber only while that fiber is inside the generator. The first takes those that are
+  /// inside `kept` off the fiber, and returns the innermost; the second puts them on.
+  static interrupt_scope* detach_down_to(const interrupt_scope* kept, fiber& owner) noexcept;
+  static void attach(interrupt_scope* innermost, fiber& owner) noexcept;
+
  private:
+  void hand_to(fiber* owner) noexcept;
+
   atomic<clock::time_point> when_;
-  fiber& owner_;
+  fiber* owner_;  // null while it is detached
   interrupt_scope* outer_;
   std::shared_ptr<shared_deadline> shared_;  // made for the first child
-  spin_lock lock_;                           // orders resets with each other and with the making of shared_
+  spin_lock lock_;                           // orders resets with each other, and with changes to owner_ and shared_
   bool is_shield_;
 };
 

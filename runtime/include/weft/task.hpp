@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <weft/detail/access.hpp>
 #include <weft/detail/job.hpp>
 #include <weft/detail/misuse.hpp>
 #include <weft/detail/supervisor.hpp>
@@ -129,6 +130,9 @@ class task {
   bool done() const noexcept { return record().child.done(); }
 
  private:
+  friend struct detail::access;
+
+  detail::supervisor& children() const noexcept { return record().child; }
   detail::task_outcome<R>& record() const noexcept {
     if (!record_) detail::misuse("use of a task that has no fiber: it is default-made, moved from or detached");
     return *record_;

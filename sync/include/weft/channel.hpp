@@ -14,6 +14,7 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
+#include <weft/detail/access.hpp>
 #include <weft/detail/channel_core.hpp>
 #include <weft/detail/misuse.hpp>
 #include <weft/result.hpp>
@@ -68,6 +69,8 @@ class channel {
   bool operator==(const channel&) const = default;
 
  private:
+  friend struct detail::access;
+
   detail::channel_core& core() const noexcept {
     if (!core_) detail::misuse("use of a channel that was moved from");
     return *core_;

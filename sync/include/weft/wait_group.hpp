@@ -56,7 +56,7 @@ class wait_group {
     }
 
     void finish() noexcept override {
-      detail::count_own_end();
+      detail::end_own_life();
       delete this;
     }
 

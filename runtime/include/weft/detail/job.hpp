@@ -70,9 +70,9 @@ class free_job final : public job {
 /// The calling fiber's scheduler, or for a plain thread the default one.
 scheduler& current_scheduler();
 
-/// Takes the calling fiber out of `live_fibers` a moment early, so that whoever it is about to wake doesn't find it
-/// there. It must not wait again.
-void count_own_end() noexcept;
+/// Destroys the calling fiber's locals and takes it out of `live_fibers` a moment early, so that whoever it is about to
+/// wake finds neither. It must not wait again.
+void end_own_life() noexcept;
 
 /// Queues `work` without switching. If it throws, the caller still owns the job.
 void submit(scheduler& target, job& work);

@@ -21,6 +21,10 @@ class supervisor {
   supervisor& operator=(const supervisor&) = delete;
   ~supervisor();
 
+  void add_child() noexcept;
+  /// For a child that could not be started.
+  void forget_child() noexcept;
+
   /// On a child: calls `body(argument)` under the deadline and within reach of cancel(). Returns what it threw.
   std::exception_ptr run_child(void (*body)(void*), void* argument) noexcept;
   /// The child's last touch of the supervisor. Returns true if the handle is gone, and the child must clean up.
@@ -36,6 +40,13 @@ class supervisor {
   /// Returns true if the children have ended already, so that cleaning up falls to the caller.
   bool detach() noexcept;
   bool done() noexcept;
+
+  // For select, which waits in `joiners()` beside other lists.
+  void refuse_own_child() const noexcept;
+  spin_lock& lock() noexcept { return lock_; }
+  wait_list& joiners() noexcept { return joiners_; }
+  /// done(), for a caller that holds the lock.
+  bool none_left() const noexcept { return pending_ == 0; }
 
  private:
   struct running_child {
@@ -56,6 +67,6 @@ class supervisor {
   wait_list joiners_;
 };
 
-void log_uncollected(const std::exception_ptr& error) noexcept;
+void log_uncollected(const char* thrower, const std::exception_ptr& error) noexcept;
 
 }  // namespace weft::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <utility>
@@ -23,6 +24,18 @@ inline constexpr element_type element_type_of{
     sizeof(T), alignof(T), [](void* slot, void* value) { ::new (slot) T(std::move(*static_cast<T*>(value))); },
     [](void* received, void* value) { static_cast<result<T>*>(received)->emplace(std::move(*static_cast<T*>(value))); },
     [](void* slot) noexcept { static_cast<T*>(slot)->~T(); }};
+
+enum class transfer_state : std::uint8_t {
+  not_yet,  // it would have to wait; for a waiter that was woken, the move threw and it must try again
+  done,
+  closed,
+};
+
+/// The payload of a waiter's link.
+struct transfer {
+  void* value;  // a sender's T, or a receiver's result<T>
+  transfer_state state = transfer_state::not_yet;
+};
 
 class channel_core;
 

@@ -1,0 +1,73 @@
+// Waits for a change to something that a lock guards.
+//
+//   std::unique_lock guard(lock);
+//   changed.wait(guard, [&] { return !queue.empty(); });
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <weft/clock.hpp>
+#include <weft/detail/misuse.hpp>
+#include <weft/detail/wait_list.hpp>
+#include <weft/mutex.hpp>
+
+namespace weft {
+
+/// As std::condition_variable, and not interruptible. It takes any lock whose unlock() doesn't wait, such as a
+/// std::unique_lock or std::shared_lock of a weft mutex. It never wakes spuriously, wakes the oldest waiter first, and
+/// may be destroyed once every waiter has been notified.
+class condition_variable {
+ public:
+  constexpr condition_variable() noexcept = default;
+  condition_variable(const condition_variable&) = delete;
+  condition_variable& operator=(const condition_variable&) = delete;
+  ~condition_variable() { waiters_.retire(lock_); }
+
+  void notify_one() noexcept;
+  void notify_all() noexcept;
+
+  template <class Lock>
+  void wait(Lock& held) {
+    wait_by(held, detail::never);
+  }
+  template <class Lock, class Predicate>
+  void wait(Lock& held, Predicate is_met) {
+    while (!is_met()) wait(held);
+  }
+
+  template <class Lock, class Clock, class Duration>
+  std::cv_status wait_until(Lock& held, std::chrono::time_point<Clock, Duration> when) {
+    return wait_by(held, detail::to_time_point(when)) ? std::cv_status::no_timeout : std::cv_status::timeout;
+  }
+  template <class Lock, class Clock, class Duration, class Predicate>
+  bool wait_until(Lock& held, std::chrono::time_point<Clock, Duration> when, Predicate is_met) {
+    for (const clock::time_point limit = detail::to_time_point(when); !is_met();)
+      if (!wait_by(held, limit)) return is_met();
+    return true;
+  }
+
+  template <class Lock, class Rep, class Period>
+  std::cv_status wait_for(Lock& held, std::chrono::duration<Rep, Period> span) {
+    return wait_until(held, detail::to_time_point(span));
+  }
+  template <class Lock, class Rep, class Period, class Predicate>
+  bool wait_for(Lock& held, std::chrono::duration<Rep, Period> span, Predicate is_met) {
+    return wait_until(held, detail::to_time_point(span), std::move(is_met));
+  }
+
+ private:
+  template <class Lock>
+  bool wait_by(Lock& held, clock::time_point limit) {
+    if constexpr (requires { held.owns_lock(); })
+      if (!held.owns_lock()) detail::misuse("a wait on a condition_variable with a lock that isn't held");
+    const bool notified = unlock_and_wait([](void* lock) { static_cast<Lock*>(lock)->unlock(); }, &held, limit);
+    held.lock();
+    return notified;
+  }
+  bool unlock_and_wait(void (*unlock)(void*), void* held, clock::time_point limit) noexcept;
+
+  detail::spin_lock lock_;
+  detail::wait_list waiters_;
+};
+
+}  // namespace weft

@@ -1,0 +1,61 @@
+// Limits how many do something at once.
+//
+//   weft::semaphore slots(8);
+//   if (auto permit = slots.acquire()) query_database();
+#pragma once
+
+#include <cstddef>
+#include <utility>
+#include <weft/detail/wait_list.hpp>
+#include <weft/result.hpp>
+
+namespace weft {
+
+/// Waiters are served in order, and nobody overtakes them. It must outlive its permits.
+class semaphore {
+ public:
+  /// Goes back to its semaphore when it is destroyed or assigned to, on any fiber or thread.
+  class permit {
+   public:
+    permit() noexcept = default;
+    permit(permit&& other) noexcept : source_(std::exchange(other.source_, nullptr)) {}
+    permit& operator=(permit&& other) noexcept {
+      const permit replaced(std::exchange(source_, std::exchange(other.source_, nullptr)));
+      return *this;
+    }
+    ~permit() { release(); }
+
+    /// Gives it back early. Doing so twice is fine.
+    void release() noexcept {
+      if (source_) std::exchange(source_, nullptr)->take_back();
+    }
+    explicit operator bool() const noexcept { return source_ != nullptr; }
+
+   private:
+    friend class semaphore;
+    explicit permit(semaphore* source) noexcept : source_(source) {}
+
+    semaphore* source_ = nullptr;
+  };
+
+  /// Throws std::invalid_argument if `permits` is negative.
+  explicit semaphore(std::ptrdiff_t permits);
+  semaphore(const semaphore&) = delete;
+  semaphore& operator=(const semaphore&) = delete;
+  ~semaphore() { waiters_.retire(lock_); }
+
+  [[nodiscard]] result<permit> acquire() noexcept;
+  /// Fails with errc::would_block instead of waiting.
+  [[nodiscard]] result<permit> try_acquire() noexcept;
+  /// How many permits nobody holds.
+  std::ptrdiff_t available() const noexcept;
+
+ private:
+  void take_back() noexcept;
+
+  mutable detail::spin_lock lock_;
+  std::ptrdiff_t available_;  // zero while anyone waits
+  detail::wait_list waiters_;
+};
+
+}  // namespace weft

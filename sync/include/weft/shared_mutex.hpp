@@ -1,0 +1,66 @@
+// A lock for many readers or one writer. It parks fibers and blocks plain threads, and may be held across any wait.
+//
+//   weft::shared_mutex lock;
+//   std::shared_lock reading(lock);
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <shared_mutex>
+#include <weft/clock.hpp>
+#include <weft/detail/wait_list.hpp>
+
+namespace weft {
+
+/// As std::shared_timed_mutex: not recursive, even for readers, and not interruptible. Readers and writers take turns:
+/// a waiting writer holds back new readers, and its unlock lets in all the readers that wait.
+class shared_mutex {
+ public:
+  constexpr shared_mutex() noexcept = default;
+  shared_mutex(const shared_mutex&) = delete;
+  shared_mutex& operator=(const shared_mutex&) = delete;
+  ~shared_mutex() {
+    readers_.retire(waiters_lock_);
+    writers_.retire(waiters_lock_);
+  }
+
+  void lock() noexcept { lock_by(detail::never); }
+  [[nodiscard]] bool try_lock() noexcept;
+  template <class Rep, class Period>
+  [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> span) noexcept {
+    return lock_by(detail::to_time_point(span));
+  }
+  template <class Clock, class Duration>
+  [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> when) noexcept {
+    return lock_by(detail::to_time_point(when));
+  }
+  void unlock() noexcept;
+
+  void lock_shared() noexcept { lock_shared_by(detail::never); }
+  [[nodiscard]] bool try_lock_shared() noexcept;
+  template <class Rep, class Period>
+  [[nodiscard]] bool try_lock_shared_for(std::chrono::duration<Rep, Period> span) noexcept {
+    return lock_shared_by(detail::to_time_point(span));
+  }
+  template <class Clock, class Duration>
+  [[nodiscard]] bool try_lock_shared_until(std::chrono::time_point<Clock, Duration> when) noexcept {
+    return lock_shared_by(detail::to_time_point(when));
+  }
+  void unlock_shared() noexcept;
+
+ private:
+  bool lock_by(clock::time_point limit) noexcept;
+  bool lock_shared_by(clock::time_point limit) noexcept;
+  bool write_or_mark_contended() noexcept;
+  bool read_or_mark_contended() noexcept;
+  void give_up_writing() noexcept;
+  std::uint64_t admit_readers(detail::wakeups& woken) noexcept;
+
+  detail::atomic<std::uint64_t> state_{0};
+  detail::spin_lock waiters_lock_;
+  detail::wait_list readers_;
+  detail::wait_list writers_;
+};
+
+}  // namespace weft

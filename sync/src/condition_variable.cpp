@@ -1,0 +1,38 @@
+#include <weft/condition_variable.hpp>
+
+#include "runtime/src/clock.hpp"
+#include "runtime/src/waiter.hpp"
+
+namespace weft {
+
+using namespace detail;
+
+void condition_variable::notify_one() noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  waiters_.claim_first(woken);
+}
+
+void condition_variable::notify_all() noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  waiters_.claim_all(woken);
+}
+
+// The user's lock is given up only once the wait is open, so whoever takes it next finds the waiter.
+bool condition_variable::unlock_and_wait(void (*unlock)(void*), void* held, clock::time_point limit) noexcept {
+  if (has_passed(limit)) return unlock(held), false;
+  wait_link link;
+  waiter wait(current_fiber(), {"condition variable", this}, uninterruptible, limit);
+  {
+    const std::lock_guard guard(lock_);
+    wait.join(waiters_, link);
+    wait.open();
+  }
+  unlock(held);
+  const bool notified = wait.park().claimed;
+  wait.leave(link, lock_);
+  return notified;
+}
+
+}  // namespace weft

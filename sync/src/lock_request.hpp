@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <weft/clock.hpp>
+#include <weft/detail/wait_list.hpp>
+
+#include "runtime/src/clock.hpp"
+#include "runtime/src/waiter.hpp"
+
+namespace weft::detail {
+
+/// The payload of one who waits for an exclusive lock. It is usually just woken to try again, so that a running fiber
+/// may overtake it. Handing over leaves the lock idle until its new holder gets a turn, and is kept for those who keep
+/// losing.
+struct lock_request {
+  /// Null if nobody waits.
+  static lock_request* claim_first(wait_list& waiters, wakeups& woken) noexcept {
+    const wait_link* link = waiters.claim_first(woken);
+    return link ? static_cast<lock_request*>(link->payload) : nullptr;
+  }
+
+  /// Waits in `waiters` until it is granted the lock, `take()` gets it, or `limit` comes. When it fails, `take` has
+  /// made sure that the holder's unlock will look at the list.
+  template <class Take>
+  bool pursue(fiber& self, wait_reason reason, wait_list& waiters, spin_lock& lock, clock::time_point limit,
+              Take take) noexcept {
+    constexpr auto patience = std::chrono::milliseconds(1);
+    const clock::time_point since = clock::now();
+    for (bool lost_before = false; !granted; lost_before = true) {
+      std::unique_lock guard(lock);
+      if (take()) return true;
+      if (has_passed(limit)) return false;
+      demands_handoff = lost_before && clock::now() - since >= patience;
+      wait_link link{.payload = this};
+      waiter wait(self, reason, uninterruptible, limit);
+      wait.join(waiters, link, lost_before);
+      if (!wait.wait_joined(link, guard).claimed) return false;
+    }
+    return true;
+  }
+
+  bool demands_handoff = false;
+  bool granted = false;
+};
+
+}  // namespace weft::detail

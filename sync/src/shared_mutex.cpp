@@ -1,0 +1,114 @@
+// The state is a bit for a writer, a `contended` bit and the count of readers. While `contended` is set, every change
+// is made under waiters_lock_, apart from the leaving of a reader that isn't the last. Whoever gets the mutex may
+// destroy it at once, and the destructor waits for that lock.
+//
+// Readers, and a writer that follows readers, are handed the mutex. Between writers it works as weft::mutex does.
+#include <weft/detail/misuse.hpp>
+#include <weft/shared_mutex.hpp>
+
+#include "sync/src/lock_request.hpp"
+
+namespace weft {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::uint64_t writing = 1, contended = 2, one_reader = 4;
+
+}  // namespace
+
+// Every way in acquires, and pairs with the release in every way out.
+bool shared_mutex::try_lock() noexcept {
+  std::uint64_t free = 0;
+  return state_.compare_exchange_strong(free, writing, acquire, relaxed);
+}
+
+bool shared_mutex::try_lock_shared() noexcept {
+  for (std::uint64_t seen = state_.load(relaxed); !(seen & (writing | contended));)
+    if (state_.compare_exchange_weak(seen, seen + one_reader, acquire, relaxed)) return true;
+  return false;
+}
+
+bool shared_mutex::write_or_mark_contended() noexcept {
+  const std::uint64_t taken = writers_.empty() && readers_.empty() ? writing : writing | contended;
+  for (std::uint64_t seen = state_.load(relaxed);;)
+    if (state_.compare_exchange_weak(seen, seen == 0 ? taken : seen | contended, acquire, relaxed)) return seen == 0;
+}
+
+bool shared_mutex::read_or_mark_contended() noexcept {
+  for (std::uint64_t seen = state_.load(relaxed);;) {
+    const bool may_read = !(seen & writing) && (!(seen & contended) || writers_.empty());
+    if (state_.compare_exchange_weak(seen, may_read ? seen + one_reader : seen | contended, acquire, relaxed))
+      return may_read;
+  }
+}
+
+bool shared_mutex::lock_by(clock::time_point limit) noexcept {
+  fiber& self = enter_wait();
+  if (try_lock() || lock_request().pursue(self, {"shared_mutex lock", this}, writers_, waiters_lock_, limit,
+                                          [this] { return write_or_mark_contended(); }))
+    return true;
+  give_up_writing();
+  return false;
+}
+
+// Readers may be waiting for no other reason than that this writer was.
+void shared_mutex::give_up_writing() noexcept {
+  wakeups woken;
+  const std::lock_guard guard(waiters_lock_);
+  if ((state_.load(relaxed) & (writing | contended)) == contended && writers_.empty())
+    state_.fetch_add(admit_readers(woken) - contended, acq_rel);
+}
+
+bool shared_mutex::lock_shared_by(clock::time_point limit) noexcept {
+  fiber& self = enter_wait();
+  if (try_lock_shared()) return true;
+  std::unique_lock guard(waiters_lock_);
+  if (read_or_mark_contended()) return true;
+  if (has_passed(limit)) return false;
+  wait_link link;
+  return waiter(self, {"shared_mutex read lock", this}, uninterruptible, limit).wait_in(readers_, link, guard).claimed;
+}
+
+// Returns what they add to the state.
+std::uint64_t shared_mutex::admit_readers(wakeups& woken) noexcept {
+  std::uint64_t admitted = 0;
+  while (readers_.claim_first(woken)) admitted += one_reader;
+  return admitted;
+}
+
+void shared_mutex::unlock() noexcept {
+  std::uint64_t seen = writing;
+  if (state_.compare_exchange_strong(seen, 0, release, relaxed)) return;
+  if (!(seen & writing)) misuse("unlock of a shared_mutex that no writer holds");
+
+  wakeups woken;
+  const std::lock_guard guard(waiters_lock_);
+  if (const std::uint64_t admitted = admit_readers(woken))
+    return state_.store(writers_.empty() ? admitted : admitted | contended, release);
+  if (lock_request* next = lock_request::claim_first(writers_, woken); next && next->demands_handoff) {
+    next->granted = true;
+  } else {
+    state_.store(0, release);
+  }
+}
+
+void shared_mutex::unlock_shared() noexcept {
+  for (std::uint64_t seen = state_.load(relaxed); seen != (one_reader | contended);) {
+    if (seen < one_reader) misuse("unlock_shared of a shared_mutex that no reader holds");
+    if (state_.compare_exchange_weak(seen, seen - one_reader, release, relaxed)) return;
+  }
+
+  wakeups woken;
+  const std::lock_guard guard(waiters_lock_);
+  if (state_.fetch_sub(one_reader, acq_rel) != (one_reader | contended)) return;
+  if (lock_request* next = lock_request::claim_first(writers_, woken)) {
+    next->granted = true;
+    state_.store(writing | contended, release);
+  } else {
+    state_.store(admit_readers(woken), release);
+  }
+}
+
+}  // namespace weft

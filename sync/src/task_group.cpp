@@ -1,0 +1,84 @@
+#include <weft/task_group.hpp>
+
+namespace weft {
+namespace detail {
+namespace {
+
+// The first failure cancels the siblings, and their `.value()` then throws this.
+bool only_reports_an_interrupt(const std::exception_ptr& error) noexcept try {
+  std::rethrow_exception(error);
+} catch (const std::system_error& failure) {
+  return failure.code() == std::errc::operation_canceled || failure.code() == std::errc::timed_out;
+} catch (...) {
+  return false;
+}
+
+}  // namespace
+
+void group_state::report(const std::exception_ptr& error) noexcept {
+  std::unique_lock guard(error_lock);
+  const bool is_first = !first_error;
+  if (is_first) first_error = error;
+  guard.unlock();
+  if (is_first) {
+    children.cancel();
+  } else if (!only_reports_an_interrupt(error)) {
+    log_uncollected("a task", error);
+  }
+}
+
+group_member::~group_member() {
+  if (group_) group_->children.forget_child();
+}
+
+void group_member::run() {
+  auto call_and_handle = [](void* erased) {
+    auto& self = *static_cast<group_member*>(erased);
+    try {
+      try {
+        self.call();
+      } catch (...) {
+        const std::lock_guard guard(self.group_->handler_lock);
+        if (!self.group_->handler) throw;
+        self.group_->handler(std::current_exception());
+      }
+    } catch (...) {
+      // Here, so that the siblings don't wait for this child's fiber_locals to be destroyed.
+      self.group_->report(std::current_exception());
+    }
+  };
+  group_->children.run_child(call_and_handle, this);
+}
+
+void group_member::finish() noexcept {
+  supervisor& children = std::exchange(group_, nullptr)->children;
+  delete this;
+  children.child_ended();
+}
+
+}  // namespace detail
+
+task_group::task_group() : task_group(current_runtime()) {}
+
+task_group::task_group(runtime& pool) : state_(new detail::group_state(detail::scheduler_of(pool))) {}
+
+task_group::~task_group() {
+  if (!state_->children.cancel_and_wait()) return;
+  if (state_->first_error) detail::log_uncollected("a task", state_->first_error);
+  delete state_;
+}
+
+void task_group::wait() {
+  state_->children.wait();
+  std::unique_lock guard(state_->error_lock);
+  const std::exception_ptr error = std::exchange(state_->first_error, nullptr);
+  guard.unlock();
+  if (error) std::rethrow_exception(error);
+}
+
+void task_group::on_exception(std::function<void(std::exception_ptr)> handler) {
+  const std::lock_guard guard(state_->handler_lock);
+  state_->handler.swap(handler);
+}
+
+}  // namespace weft

@@ -41,11 +41,16 @@ class coroutine::machinery {
     if (!self.host) prepare_plain_thread(self);
     if (stage_ == stage::unstarted) start();
 
-    resumer_ = &self;
+    if (pins_ != 0 && pinned_ != &self)
+      misuse("a generator that holds a pin was resumed or destroyed by another fiber");
+
+    resumer_ = pinned_ = &self;
+    const std::uint32_t callers_pins = self.pins - pins_;
     interrupt_scope* const callers_scope = self.scope;
     interrupt_scope::attach(scopes_, self);
     hand_over(outside_, inside_);
     scopes_ = interrupt_scope::detach_down_to(callers_scope, self);
+    pins_ = self.pins - callers_pins;
     resumer_ = nullptr;
 
     if (stage_ != stage::ended) return;
@@ -55,7 +60,8 @@ class coroutine::machinery {
   }
 
   void suspend() {
-    if (resumer_ != &current_fiber()) misuse("a generator's yield was called from outside the generator");
+    if (current_fiber().machine.memory.top != inside_.memory.top || !resumer_)
+      misuse("a generator's yield was called from another fiber or generator");
     if (stage_ == stage::unwinding)
       misuse("a generator yielded while it was being destroyed: rethrow from catch (...)");
     hand_over(inside_, outside_);
@@ -111,7 +117,9 @@ class coroutine::machinery {
   context inside_;
   callers_context outside_{{}, this};
   stage stage_ = stage::unstarted;
-  fiber* resumer_ = nullptr;           // null while it is suspended
+  fiber* resumer_ = nullptr;  // null while it is suspended
+  fiber* pinned_ = nullptr;   // by the `pins_` that it holds across a yield
+  std::uint32_t pins_ = 0;
   interrupt_scope* scopes_ = nullptr;  // its own deadlines and shields, while it is suspended
   exception_state exceptions_;         // of the side that isn't running
   std::exception_ptr error_;

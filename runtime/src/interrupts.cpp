@@ -92,13 +92,16 @@ void interrupt_scope::attach(interrupt_scope* innermost, fiber& owner) noexcept 
 
 std::shared_ptr<shared_deadline> interrupt_scope::share() {
   if (is_shield_) return nullptr;
-  if (!shared_) {
-    auto made = std::make_shared<shared_deadline>(share_chain(outer_, *owner_));
-    wakeups nobody;
-    const std::lock_guard guard(lock_);
-    made->reset(when_.load(relaxed), nobody);
-    shared_ = std::move(made);
-  }
+  std::shared_ptr<shared_deadline> outer = share_chain(outer_, *owner_);
+  if (shared_ && shared_->was_made_under(outer)) return shared_;
+
+  auto made = std::make_shared<shared_deadline>(std::move(outer));
+  if (shared_) made->make_room_to_succeed(*shared_);
+  wakeups nobody;
+  const std::lock_guard guard(lock_);
+  made->reset(when_.load(relaxed), nobody);
+  if (shared_) made->succeed(std::move(shared_));
+  shared_ = std::move(made);
   return shared_;
 }
 

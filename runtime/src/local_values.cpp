@@ -64,7 +64,7 @@ local_value& local_values::insert(std::uint64_t key, std::unique_ptr<local_value
   added.key = key;
   latest_first_.push_front(added);
   ++made_;
-  if (local_value* stale = std::exchange(slots_[slot_of(key)], &added)) {
+  if (local_value* stale = std::exchange(slots_[slot_of(key)], &added); stale && stale != dying_) {
     latest_first_.erase(*stale);
     delete stale;
   }
@@ -77,10 +77,11 @@ void local_values::clear() noexcept {
   while (local_value* last = latest_first_.pop_front()) {
     if (made_ > most_made_by_destructors)
       misuse("the destructors of fiber_locals keep making each other's values anew");
-    // As with a thread_local, its own destructor can still reach it.
-    const std::size_t slot = slot_of(last->key);
+    // It stays in its slot, so that its own destructor can still reach it, as with a thread_local.
+    const std::uint64_t key = last->key;
+    dying_ = last;
     delete last;
-    slots_[slot] = nullptr;
+    if (slots_[slot_of(key)] == std::exchange(dying_, nullptr)) slots_[slot_of(key)] = nullptr;
   }
 }
 

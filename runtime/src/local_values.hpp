@@ -25,6 +25,7 @@ class local_values {
 
   std::vector<local_value*> slots_;
   linked_list<local_value> latest_first_;
+  const local_value* dying_ = nullptr;
   std::size_t made_ = 0;
 };
 

@@ -5,12 +5,11 @@
 
 namespace weft {
 
-pin::pin() noexcept : owner_(detail::current_fiber()) { ++owner_.pins; }
+pin::pin() noexcept { ++detail::current_fiber().pins; }
 
 pin::~pin() {
-  if (&detail::current_fiber() != &owner_)
+  if (detail::current_fiber().pins-- == 0)
     detail::misuse("a pin was destroyed by another fiber than the one that made it");
-  --owner_.pins;
 }
 
 }  // namespace weft

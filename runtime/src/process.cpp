@@ -27,6 +27,7 @@ void leave_fiber_behind() noexcept {
   if (!left.host) return;
   current_fiber_slot() = nullptr;
   current_fiber().scope = left.scope;
+  current_fiber().pins = left.pins;
 }
 
 void freeze_default() noexcept {

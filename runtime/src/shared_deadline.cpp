@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "runtime/src/fiber.hpp"
 
@@ -21,7 +22,7 @@ shared_deadline::follower::~follower() {
 }
 
 shared_deadline::shared_deadline(std::shared_ptr<shared_deadline> outer) noexcept
-    : outer_(skip_frozen(std::move(outer))), following_(outer_.get(), nullptr, this) {}
+    : made_under_(outer), outer_(skip_frozen(std::move(outer))), following_(outer_.get(), nullptr, this) {}
 
 // Without this, a relay of tasks that each set a deadline and start the next would grow a chain for ever.
 std::shared_ptr<shared_deadline> shared_deadline::skip_frozen(std::shared_ptr<shared_deadline> outer) noexcept {
@@ -43,6 +44,22 @@ clock::time_point shared_deadline::earliest() const noexcept {
 void shared_deadline::reset(clock::time_point when, wakeups& woken) noexcept {
   // Sequentially consistent: a child opens its wait and then reads the time, so it sees this store or is poked.
   if (when < when_.exchange(when, seq_cst)) poke_followers(woken);
+  for (const auto& each : earlier_) each->reset(when, woken);
+}
+
+void shared_deadline::freeze() noexcept {
+  frozen_.store(true, release);
+  for (const auto& each : std::exchange(earlier_, {})) each->freeze();
+}
+
+void shared_deadline::make_room_to_succeed(const shared_deadline& previous) {
+  earlier_.reserve(previous.earlier_.size() + 1);
+}
+
+void shared_deadline::succeed(std::shared_ptr<shared_deadline> previous) noexcept {
+  for (auto& each : std::exchange(previous->earlier_, {}))
+    if (each.use_count() > 1) earlier_.push_back(std::move(each));
+  if (previous.use_count() > 1) earlier_.push_back(std::move(previous));
 }
 
 void shared_deadline::poke_followers(wakeups& woken) noexcept {

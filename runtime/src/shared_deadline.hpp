@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 #include <weft/clock.hpp>
 #include <weft/detail/linked_list.hpp>
 #include <weft/detail/wait_list.hpp>
@@ -30,11 +31,19 @@ class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
 
   explicit shared_deadline(std::shared_ptr<shared_deadline> outer) noexcept;
 
+  /// A deadline inside a generator has other outer ones at each resume, and so needs a new node for new children. That
+  /// node passes resets on to the earlier ones, for as long as they have children.
+  bool was_made_under(const std::shared_ptr<shared_deadline>& outer) const noexcept {
+    return !made_under_.owner_before(outer) && !outer.owner_before(made_under_);
+  }
+  void make_room_to_succeed(const shared_deadline& previous);
+  void succeed(std::shared_ptr<shared_deadline> previous) noexcept;
+
   /// The earliest of this deadline and those around it.
   clock::time_point earliest() const noexcept;
   void reset(clock::time_point when, wakeups& woken) noexcept;
   /// The `deadline` is gone, and its time won't change again.
-  void freeze() noexcept { frozen_.store(true, release); }
+  void freeze() noexcept;
 
  private:
   std::shared_ptr<shared_deadline> skip_frozen(std::shared_ptr<shared_deadline> outer) noexcept;
@@ -45,6 +54,8 @@ class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
   clock::time_point cap_ = never;  // the earliest of the frozen outer deadlines that were skipped
   spin_lock lock_;
   linked_list<follower> followers_;
+  std::vector<std::shared_ptr<shared_deadline>> earlier_;  // guarded by the lock of the `deadline`
+  std::weak_ptr<shared_deadline> made_under_;
   std::shared_ptr<shared_deadline> outer_;
   follower following_;  // last, so that it is the first to be destroyed
 };

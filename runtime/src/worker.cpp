@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <utility>
+#include <weft/detail/misuse.hpp>
 
 #include "runtime/src/scheduler.hpp"
 
@@ -97,6 +98,8 @@ void worker::fiber_main(context::transfer from) {
       std::exit(0);  // NOLINT(concurrency-mt-unsafe)
     self.work->finish();
     self.destroy_locals();
+    if (self.pins) [[unlikely]]
+      misuse("a fiber ended while a pin that it made was still alive");
     self.host->end_job(self);
   }
 }

@@ -8,6 +8,10 @@ class Examples(unittest.TestCase):
         expected = {
             "hello": "1000 fibers slept",
             "channels": "add up to 338350",
+            "prime_sieve": "2 3 5 7 11 13 17 19 23 29 31",
+            "worker_pool": "100 jobs done, sum 5050",
+            "first_answer": "near answered, and 2 others were cancelled",
+            "tree_walk": "1 2 3 4 5 6 7\nsame values: yes",
         }
         for name, text in expected.items():
             with self.subTest(name):

@@ -144,6 +144,26 @@ TEST_P(task, destroys_captures_that_park_once_and_before_a_join_returns) {
   EXPECT_EQ(destroyed, 5);
 }
 
+TEST_P(task, is_cancelled_for_good_in_every_kind_of_wait) {
+  weft::event never, set;
+  weft::semaphore none(0), one(1);
+  weft::ticker hourly(1h);
+  set.set();
+  const std::vector<std::function<std::error_code()>> waits{
+      [&] { return never.wait().error(); }, [&] { return none.acquire().error(); },
+      [&] { return hourly.wait().error(); }, [&] { return weft::select(on_event(never)).error(); },
+      [&] { return weft::select().error(); }};
+  for (const auto& wait : waits) {
+    auto waiter = spawn_parked(*pool, [&] {
+      const std::error_code first = wait();
+      return std::vector{first, wait(), set.wait().error(), one.acquire().error(), weft::select(on_event(set)).error()};
+    });
+    waiter.cancel();
+    EXPECT_THAT(waiter.get(), testing::Each(canceled));
+  }
+  EXPECT_EQ(one.available(), 1);
+}
+
 TEST(task_misuse, names_a_second_get) {
   auto get_twice = [] {
     auto answer = weft::spawn([] { return 1; });

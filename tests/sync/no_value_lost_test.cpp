@@ -15,7 +15,7 @@ class exchange {
       if (!held) held = std::make_unique<int>(next_++);
       if (*held >= std::ssize(receipts_)) return false;
       const weft::deadline limit(luck.up_to(20us));
-      const weft::result<void> sent = line_.send(std::move(held));
+      const weft::result<void> sent = luck.one_in(2) ? line_.send(std::move(held)) : send_by_select(held);
       EXPECT_NE(sent.has_value(), held != nullptr);
       if (sent.error() == canceled) return true;
     }
@@ -24,7 +24,7 @@ class exchange {
   bool receive(dice& luck) {
     for (;;) {
       const weft::deadline limit(luck.up_to(20us));
-      const weft::result<parcel> got = line_.recv();
+      const weft::result<parcel> got = luck.one_in(2) ? line_.recv() : receive_by_select();
       if (got) ++receipts_[**got];
       if (!got && got.error() != timed_out) return got.error() == canceled;
     }
@@ -36,7 +36,17 @@ class exchange {
   }
 
  private:
-  weft::channel<parcel> line_;
+  weft::result<void> send_by_select(parcel& held) {
+    return weft::select(on_recv(silent_), on_send(line_, std::move(held))).error();
+  }
+
+  weft::result<parcel> receive_by_select() {
+    weft::result<parcel> got;
+    const auto chosen = weft::select(on_recv(line_, [&](auto value) { got = std::move(value); }), on_recv(silent_));
+    return chosen ? std::move(got) : chosen.error();
+  }
+
+  weft::channel<parcel> line_, silent_;
   std::atomic<int> next_ = 0;
   std::vector<std::atomic<int>> receipts_;
 };

@@ -13,6 +13,7 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <weft/errno.hpp>
 #include <weft/options.hpp>
 
 namespace weft {
@@ -46,6 +47,8 @@ class coroutine {
 
 /// The body has a stack of its own, but runs as part of whichever fiber or thread resumes it. So it may wait on
 /// anything, and has that fiber's id, locals, deadline and cancellation. It starts at the first resume().
+/// Its own deadlines bind only itself. A pin that it holds across a yield stays on that fiber, and no other may resume
+/// it.
 ///
 /// Destroying a generator unwinds its stack by an exception from `yield`, which a `catch (...)` must rethrow.
 template <class T>
@@ -66,6 +69,12 @@ class generator {
     friend class generator;
     using coroutine::coroutine;
 
+    std::optional<T>& advance() {
+      next_.reset();
+      resume();
+      return next_;
+    }
+
     std::optional<T> next_;
   };
 
@@ -78,16 +87,9 @@ class generator {
       : state_(std::make_unique<with_body<std::decay_t<F>>>(how.stack_size, std::forward<F>(body))) {}
 
   /// The next value, or nothing once the body has ended. Rethrows what the body threw.
-  std::optional<T> resume() {
-    if (!state_) return std::nullopt;
-    // The body may move this handle.
-    yielder& state = *state_;
-    state.next_.reset();
-    state.resume();
-    return std::move(state.next_);
-  }
+  std::optional<T> resume() { return state_ ? std::move(state_->advance()) : std::nullopt; }
 
-  iterator begin() { return iterator(*this); }
+  iterator begin() { return iterator(state_.get()); }
   std::default_sentinel_t end() const noexcept { return {}; }
 
  private:
@@ -113,21 +115,18 @@ class generator<T>::iterator {
   using value_type = T;
   using difference_type = std::ptrdiff_t;
 
-  explicit iterator(generator& source) : source_(&source), current_(source.resume()) {}
+  explicit iterator(yielder* source) : source_(source) {
+    if (source_) source_->advance();
+  }
 
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the caller has compared it with the end.
-  T&& operator*() const noexcept { return *std::move(current_); }
-  iterator& operator++() {
-    current_.reset();
-    if (std::optional<T> next = source_->resume()) current_.emplace(*std::move(next));
-    return *this;
-  }
+  T&& operator*() const noexcept { return *std::move(source_->next_); }
+  iterator& operator++() { return source_->advance(), *this; }
   void operator++(int) { ++*this; }
-  bool operator==(std::default_sentinel_t) const noexcept { return !current_; }
+  bool operator==(std::default_sentinel_t) const noexcept { return !source_ || !source_->next_; }
 
  private:
-  generator* source_;
-  mutable std::optional<T> current_;
+  yielder* source_;
 };
 
 }  // namespace weft

@@ -6,9 +6,6 @@
 #pragma once
 
 namespace weft {
-namespace detail {
-struct fiber;
-}
 
 /// Until it is destroyed, the fiber runs only on this thread. Other fibers still run there while it waits, and if one
 /// of them is stuck, no other worker can rescue it. Pins nest.
@@ -18,9 +15,6 @@ class pin {
   pin(const pin&) = delete;
   pin& operator=(const pin&) = delete;
   ~pin();
-
- private:
-  detail::fiber& owner_;
 };
 
 }  // namespace weft

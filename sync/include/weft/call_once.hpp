@@ -7,6 +7,7 @@
 #include <functional>
 #include <utility>
 #include <weft/detail/wait_list.hpp>
+#include <weft/errno.hpp>
 
 namespace weft {
 

@@ -10,6 +10,7 @@
 #include <shared_mutex>
 #include <weft/clock.hpp>
 #include <weft/detail/wait_list.hpp>
+#include <weft/errno.hpp>
 
 namespace weft {
 

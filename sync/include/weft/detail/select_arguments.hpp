@@ -80,6 +80,11 @@ struct borrowed_value {
 /// A T that is made for each select from `Source`, which is a value or a reference.
 template <class T, class Source>
 struct copied_value {
+  static_assert(std::is_convertible_v<Source, T>, "the value can't be sent on this channel");
+  static_assert(!std::is_rvalue_reference_v<Source> || std::is_const_v<std::remove_reference_t<Source>> ||
+                    std::is_trivially_copyable_v<std::remove_reference_t<Source>>,
+                "converting this value would use it up even if the case loses: convert it to the channel's type first");
+
   explicit copied_value(Source original) : source(std::forward<Source>(original)) {}
   T* get() { return std::addressof(copy.emplace(std::forward<Source>(source))); }
 

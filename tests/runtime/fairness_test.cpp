@@ -2,6 +2,7 @@
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
+#include "runtime/src/scheduler.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/sockets.hpp"
 
@@ -85,23 +86,29 @@ TEST_F(starvation, spares_those_beside_a_reader_of_a_socket_that_is_always_full)
   link.far.close();
 }
 
-TEST_F(starvation, spares_those_beside_a_trickle_of_fibers_from_outside) {
-  // Each fiber has the next one queued from outside before it ends, so the worker never sleeps and never has two.
-  std::atomic<int> wanted = 0, queued = 0;
-  const std::jthread feeder([&] {
-    for (int next = 1; !stop; ++next) {
-      pool->go([&, next] {
-        wanted = next;
-        spin_until([&] { return stop || queued > next; });
-      });
-      queued = next;
-      spin_until([&] { return stop || wanted == next; });
+/// Has its successor queued from outside before it ends, so the worker never sleeps and never has two fibers.
+struct trickle final : weft::detail::job {
+  explicit trickle(std::function<bool()>& each_turn) : go_on(each_turn) {}
+  void run() override {
+    if (go_on()) weft::detail::current_scheduler().spawn_from_outside(*new trickle(go_on));
+  }
+  std::function<bool()>& go_on;
+};
+
+TEST_F(starvation, spares_a_sleeper_beside_a_trickle_of_fibers_from_outside) {
+  auto due = weft::clock::time_point::max();
+  int turns_past_due = 0;
+  std::function<bool()> each_turn = [&] { return turns_past_due += weft::clock::now() > due, !stop; };
+  pool->run([&] {
+    weft::go([&] { trickle(each_turn).run(); });
+    for (int round = 0; round < 20; ++round) {
+      turns_past_due = 0;
+      this_fiber::sleep_until(due = weft::clock::now() + 1ms);
+      EXPECT_LT(turns_past_due, 200);
     }
+    stop = true;
   });
-  expect_others_run_beside([&] {
-    while (!stop) this_fiber::sleep_for(20ms);
-  });
-  spin_until([&] { return pool->stats().live_fibers == 0; });
+  pool.reset();
 }
 
 struct stuck_worker : on_workers<2> {

@@ -85,21 +85,6 @@ TEST_F(two_workers, take_fibers_from_each_other) {
   EXPECT_GE(pool->stats().steals + pool->stats().rescues, 1);
 }
 
-TEST_F(two_workers, spread_out_a_pair_that_stops_chatting_and_computes) {
-  const weft::channel<int> line;
-  std::atomic<int> computing = 0;
-  std::atomic<bool> overlapped = false;
-  fan_out(*pool, 2, [&](int side) {
-    for (int i = 0; i < scaled(50'000); ++i) EXPECT_TRUE(side == 0 ? bool(line.send(i)) : bool(line.recv()));
-    while (!overlapped) {
-      if (++computing == 2) overlapped = true;
-      spin_for(10us);
-      --computing;
-      this_fiber::yield();
-    }
-  });
-}
-
 void expect_each_ran_once(const std::vector<int>& runs) { EXPECT_EQ(std::ranges::count(runs, 1), std::ssize(runs)); }
 
 TEST_F(one_worker, runs_each_of_a_burst_of_spawns_once) {

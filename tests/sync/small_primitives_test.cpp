@@ -79,6 +79,18 @@ TEST_P(semaphore, admits_no_more_than_its_count_and_loses_no_permit_to_a_timeout
   EXPECT_EQ(slots.available(), 3);
 }
 
+TEST_P(semaphore, gives_no_permit_to_a_waiter_that_was_cancelled_and_has_yet_to_run) {
+  weft::semaphore slot(1);
+  auto held = slot.acquire().value();
+  auto waiter = spawn_parked(*pool, [&] { return slot.acquire().error(); });
+  held_workers busy(*pool);
+  waiter.cancel();
+  held.release();
+  EXPECT_EQ(slot.available(), 1);
+  busy.release();
+  EXPECT_EQ(waiter.get(), canceled);
+}
+
 TEST_P(semaphore, serves_waiters_in_order_and_lets_nobody_overtake) {
   weft::semaphore slot(1);
   auto held = slot.acquire().value();

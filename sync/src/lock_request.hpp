@@ -9,7 +9,7 @@
 
 namespace weft::detail {
 
-/// The payload of one who waits for an exclusive lock. It is usually just woken to try again, so that a running fiber
+/// The payload of one who waits for a lock. It is usually just woken to try again, so that a running fiber
 /// may overtake it. Handing over leaves the lock idle until its new holder gets a turn, and is kept for those who keep
 /// losing.
 struct lock_request {
@@ -19,8 +19,8 @@ struct lock_request {
     return link ? static_cast<lock_request*>(link->payload) : nullptr;
   }
 
-  /// Waits in `waiters` until it is granted the lock, `take()` gets it, or `limit` comes. When it fails, `take` has
-  /// made sure that the holder's unlock will look at the list.
+  /// Waits in `waiters` until it is granted the lock, `take(was_woken)` gets it, or `limit` comes. When it fails,
+  /// `take` has made sure that the holder's unlock will look at the list.
   template <class Take>
   bool pursue(fiber& self, wait_reason reason, wait_list& waiters, spin_lock& lock, clock::time_point limit,
               Take take) noexcept {
@@ -28,7 +28,7 @@ struct lock_request {
     const clock::time_point since = clock::now();
     for (bool lost_before = false; !granted; lost_before = true) {
       std::unique_lock guard(lock);
-      if (take()) return true;
+      if (take(lost_before)) return true;
       if (has_passed(limit)) return false;
       demands_handoff = lost_before && clock::now() - since >= patience;
       wait_link link{.payload = this};

@@ -30,7 +30,7 @@ bool mutex::take_or_mark_contended() noexcept {
 
 bool mutex::lock_contended(fiber& self, clock::time_point limit) noexcept {
   return lock_request().pursue(self, {"mutex lock", this}, waiters_, waiters_lock_, limit,
-                               [this] { return take_or_mark_contended(); });
+                               [this](bool) { return take_or_mark_contended(); });
 }
 
 void mutex::unlock_contended() noexcept {

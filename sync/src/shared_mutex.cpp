@@ -2,7 +2,9 @@
 // is made under waiters_lock_, apart from the leaving of a reader that isn't the last. Whoever gets the mutex may
 // destroy it at once, and the destructor waits for that lock.
 //
-// Readers, and a writer that follows readers, are handed the mutex. Between writers it works as weft::mutex does.
+// As with weft::mutex, an unlock usually just wakes waiters and leaves the state at zero. A writer that it woke then
+// answers for those who are still listed, and marks the state again. Always handing over would be simpler, but a mix of
+// readers and writers then falls into a convoy in which every operation parks.
 #include <weft/detail/misuse.hpp>
 #include <weft/shared_mutex.hpp>
 
@@ -36,9 +38,9 @@ bool shared_mutex::write_or_mark_contended() noexcept {
     if (state_.compare_exchange_weak(seen, seen == 0 ? taken : seen | contended, acquire, relaxed)) return seen == 0;
 }
 
-bool shared_mutex::read_or_mark_contended() noexcept {
+bool shared_mutex::read_or_mark_contended(bool was_woken) noexcept {
   for (std::uint64_t seen = state_.load(relaxed);;) {
-    const bool may_read = !(seen & writing) && (!(seen & contended) || writers_.empty());
+    const bool may_read = !(seen & writing) && (was_woken || !(seen & contended) || writers_.empty());
     if (state_.compare_exchange_weak(seen, may_read ? seen + one_reader : seen | contended, acquire, relaxed))
       return may_read;
   }
@@ -47,7 +49,7 @@ bool shared_mutex::read_or_mark_contended() noexcept {
 bool shared_mutex::lock_by(clock::time_point limit) noexcept {
   fiber& self = enter_wait();
   if (try_lock() || lock_request().pursue(self, {"shared_mutex lock", this}, writers_, waiters_lock_, limit,
-                                          [this] { return write_or_mark_contended(); }))
+                                          [this](bool) { return write_or_mark_contended(); }))
     return true;
   give_up_writing();
   return false;
@@ -58,24 +60,33 @@ void shared_mutex::give_up_writing() noexcept {
   wakeups woken;
   const std::lock_guard guard(waiters_lock_);
   if ((state_.load(relaxed) & (writing | contended)) == contended && writers_.empty())
-    state_.fetch_add(admit_readers(woken) - contended, acq_rel);
+    state_.fetch_add(wake_readers(woken, true) - contended, acq_rel);
 }
 
 bool shared_mutex::lock_shared_by(clock::time_point limit) noexcept {
   fiber& self = enter_wait();
-  if (try_lock_shared()) return true;
-  std::unique_lock guard(waiters_lock_);
-  if (read_or_mark_contended()) return true;
-  if (has_passed(limit)) return false;
-  wait_link link;
-  return waiter(self, {"shared_mutex read lock", this}, uninterruptible, limit).wait_in(readers_, link, guard).claimed;
+  return try_lock_shared() ||
+         lock_request().pursue(self, {"shared_mutex read lock", this}, readers_, waiters_lock_, limit,
+                               [this](bool was_woken) { return read_or_mark_contended(was_woken); });
 }
 
-// Returns what they add to the state.
-std::uint64_t shared_mutex::admit_readers(wakeups& woken) noexcept {
+// Returns what those who were handed the mutex add to the state.
+std::uint64_t shared_mutex::wake_readers(wakeups& woken, bool hand_to_all) noexcept {
   std::uint64_t admitted = 0;
-  while (readers_.claim_first(woken)) admitted += one_reader;
+  while (lock_request* reader = lock_request::claim_first(readers_, woken)) {
+    reader->granted = hand_to_all || reader->demands_handoff;
+    if (reader->granted) admitted += one_reader;
+  }
   return admitted;
+}
+
+// For a mutex that nobody holds. Returns false if no writer waits.
+bool shared_mutex::wake_writer(wakeups& woken) noexcept {
+  lock_request* writer = lock_request::claim_first(writers_, woken);
+  if (!writer) return false;
+  writer->granted = writer->demands_handoff;
+  state_.store(writer->granted ? writing | contended : 0, release);
+  return true;
 }
 
 void shared_mutex::unlock() noexcept {
@@ -85,13 +96,8 @@ void shared_mutex::unlock() noexcept {
 
   wakeups woken;
   const std::lock_guard guard(waiters_lock_);
-  if (const std::uint64_t admitted = admit_readers(woken))
-    return state_.store(writers_.empty() ? admitted : admitted | contended, release);
-  if (lock_request* next = lock_request::claim_first(writers_, woken); next && next->demands_handoff) {
-    next->granted = true;
-  } else {
-    state_.store(0, release);
-  }
+  const std::uint64_t admitted = wake_readers(woken, false);
+  if (admitted != 0 || !wake_writer(woken)) state_.store(writers_.empty() ? admitted : admitted | contended, release);
 }
 
 void shared_mutex::unlock_shared() noexcept {
@@ -103,12 +109,7 @@ void shared_mutex::unlock_shared() noexcept {
   wakeups woken;
   const std::lock_guard guard(waiters_lock_);
   if (state_.fetch_sub(one_reader, acq_rel) != (one_reader | contended)) return;
-  if (lock_request* next = lock_request::claim_first(writers_, woken)) {
-    next->granted = true;
-    state_.store(writing | contended, release);
-  } else {
-    state_.store(admit_readers(woken), release);
-  }
+  if (!wake_writer(woken)) state_.store(wake_readers(woken, true), release);
 }
 
 }  // namespace weft

@@ -94,8 +94,7 @@ TEST(runtime_end, by_one_of_its_own_fibers_is_misuse) {
 
 TEST(runtime_start, says_when_it_lacks_descriptors_and_leaks_none) {
   const std::size_t before = open_descriptors();
-  // UBSan needs a pipe for its first look at each type.
-  std::string complaint = std::system_error(std::error_code()).what();
+  std::string complaint;
   try {
     const scoped_limit few(RLIMIT_NOFILE, 20);
     const weft::runtime pool({.workers = 64});

@@ -14,8 +14,9 @@
 
 namespace weft {
 
-/// As std::shared_timed_mutex: not recursive, even for readers, and not interruptible. Readers and writers take turns:
-/// a waiting writer holds back new readers, and its unlock lets in all the readers that wait.
+/// As std::shared_timed_mutex: not recursive, even for readers, and not interruptible. A waiting writer holds back new
+/// readers. A running fiber may overtake waiters that have been woken, but one that has waited for a millisecond is
+/// handed the mutex.
 class shared_mutex {
  public:
   constexpr shared_mutex() noexcept = default;
@@ -54,9 +55,10 @@ class shared_mutex {
   bool lock_by(clock::time_point limit) noexcept;
   bool lock_shared_by(clock::time_point limit) noexcept;
   bool write_or_mark_contended() noexcept;
-  bool read_or_mark_contended() noexcept;
+  bool read_or_mark_contended(bool was_woken) noexcept;
   void give_up_writing() noexcept;
-  std::uint64_t admit_readers(detail::wakeups& woken) noexcept;
+  std::uint64_t wake_readers(detail::wakeups& woken, bool hand_to_all) noexcept;
+  bool wake_writer(detail::wakeups& woken) noexcept;
 
   detail::atomic<std::uint64_t> state_{0};
   detail::spin_lock waiters_lock_;

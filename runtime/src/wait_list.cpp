@@ -7,8 +7,27 @@
 #include "runtime/src/worker.hpp"
 
 namespace weft::detail {
+namespace {
+
+// The frames that a waiter returns through lie around its link, and in a shallow stack its record lies just above them.
+void warm_up(const void* link) noexcept {
+  for (std::ptrdiff_t line = -4; line < 12; ++line)
+    __builtin_prefetch(static_cast<const char*>(link) + line * std::ptrdiff_t{cache_line}, 1);
+}
+
+}  // namespace
+
+// Each waiter of a long list has a page of its own, which is out of the cache and the TLB when its turn comes. Fetching
+// it takes as long as serving several waiters, so the fetch has to start that many places ahead.
+void wait_list::announce(wait_link& newest) noexcept {
+  constexpr int lead = 6;
+  wait_link* ahead = newest.hook.previous;
+  for (int place = 1; ahead && place < lead; ++place) ahead = ahead->hook.previous;
+  if (ahead) ahead->further_back = &newest;
+}
 
 bool wait_list::claim(wait_link& link, wakeups& woken) noexcept {
+  if (link.further_back) warm_up(link.further_back);
   links_.erase(link);
   fiber& owner = *link.owner;
   switch (owner.word.claim(&link)) {

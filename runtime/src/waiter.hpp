@@ -83,6 +83,7 @@ class waiter {
       list.links_.push_front(link);
     } else {
       list.links_.push_back(link);
+      if (link.hook.previous) wait_list::announce(link);
     }
   }
   void open() noexcept;

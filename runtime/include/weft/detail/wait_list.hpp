@@ -28,6 +28,7 @@ struct wait_link {
   fiber* owner = nullptr;  // null once a waker has taken out a link that was `leaving`
   wait_list* list = nullptr;
   void* payload = nullptr;  // what the primitive and its waker exchange
+  const void* further_back = nullptr;  // a later link, which may be gone: only a hint for the cache
   atomic<stage> progress{released};
 };
 
@@ -77,6 +78,7 @@ class wait_list {
  private:
   friend class waiter;
 
+  static void announce(wait_link& newest) noexcept;
   void drop(wait_link& link) noexcept;
 
   linked_list<wait_link> links_;

@@ -27,7 +27,7 @@ struct wait_link {
   list_hook<wait_link> hook{};
   fiber* owner = nullptr;  // null once a waker has taken out a link that was `leaving`
   wait_list* list = nullptr;
-  void* payload = nullptr;  // what the primitive and its waker exchange
+  void* payload = nullptr;             // what the primitive and its waker exchange
   const void* further_back = nullptr;  // a later link, which may be gone: only a hint for the cache
   atomic<stage> progress{released};
 };

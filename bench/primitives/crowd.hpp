@@ -67,9 +67,11 @@ inline void from_1_to_256(benchmark::internal::Benchmark* each) {
   each->ArgName("contenders")->Arg(1)->Arg(2)->Arg(16)->Arg(256)->UseRealTime();
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a template
 #define ON_FIBERS_AND_THREADS(name, contenders) \
   BENCHMARK(name<fibers>)->Apply(contenders);   \
   BENCHMARK(name<threads>)->Apply(contenders)
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <class Crowd>
 inline constexpr bool is_weft = std::is_same_v<Crowd, fibers>;

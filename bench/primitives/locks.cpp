@@ -12,6 +12,7 @@ void mutex(benchmark::State& state) {
     const std::lock_guard guard(lock);
     ++count;
   });
+  benchmark::DoNotOptimize(count);
 }
 ON_FIBERS_AND_THREADS(mutex, from_1_to_256);
 

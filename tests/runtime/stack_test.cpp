@@ -86,6 +86,7 @@ TEST_P(guards, outlast_running_out_of_address_space) {
   stderr_capture log;
   weft::wait_group gate(1);
   std::vector<weft::task<int>> tasks;
+  tasks.reserve(count);
   // The test's own allocations come first, because malloc fails under the limit too.
   held_workers busy(pool);
   for (int i = 0; i < count; ++i) tasks.push_back(pool.spawn([&, i] { return gate.wait(), i; }));

@@ -30,7 +30,7 @@ struct one_channel {
   static constexpr std::size_t size() noexcept { return 1; }
   void for_each(auto visit) const { visit(core); }
   static void call(auto& handler, std::size_t /*position*/, auto&& outcome) {
-    std::invoke(handler, std::move(outcome));
+    std::invoke(handler, std::forward<decltype(outcome)>(outcome));
   }
 
   channel_core& core;
@@ -46,7 +46,7 @@ struct many_channels {
     for (const channel<value_type>& each : channels) visit(access::core(each));
   }
   static void call(auto& handler, std::size_t position, auto&& outcome) {
-    std::invoke(handler, position, std::move(outcome));
+    std::invoke(handler, position, std::forward<decltype(outcome)>(outcome));
   }
 
   const Range& channels;

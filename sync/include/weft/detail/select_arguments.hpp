@@ -60,7 +60,7 @@ struct recv_argument : Channels {
   }
   void finish(std::size_t position, transfer_state state) {
     if (state == transfer_state::closed) received.fail(errc::closed);
-    this->call(handler, position, received);
+    this->call(handler, position, std::move(received));
   }
 
   Handler handler;

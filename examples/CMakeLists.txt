@@ -5,3 +5,6 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE weft::weft Boost::headers)
   weft_strict(${name})
 endforeach()
+
+find_package(OpenSSL REQUIRED)
+target_link_libraries(http_server PRIVATE OpenSSL::SSL)

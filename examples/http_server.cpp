@@ -1,4 +1,5 @@
-// An HTTP/1.1 server with a fiber for each connection. Boost.Beast does the HTTP, through its blocking calls.
+// An HTTP/1.1 server with a fiber for each connection. Boost.Beast does the HTTP and Asio the TLS, through their
+// blocking calls.
 #include <getopt.h>
 
 #include <weft/asio_stream.hpp>
@@ -6,17 +7,20 @@
 #include <array>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
+#include <boost/beast/ssl.hpp>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
 #include <weft/weft.hpp>
 
 #include "support/command_line.hpp"
-#include "support/descriptor_limit.hpp"
+#include "support/patience.hpp"
+#include "support/server.hpp"
 
 namespace {
 
 namespace http = boost::beast::http;
+namespace ssl = boost::asio::ssl;
 using namespace std::chrono_literals;
 using request = http::request<http::string_body>;
 using response = http::response<http::string_body>;
@@ -28,6 +32,9 @@ constexpr const char* usage = R"(usage: http_server [options]
 
   -l, --listen ADDRESS     where to listen (default 127.0.0.1:8080; port 0 picks a free one)
   -t, --idle-timeout TIME  how long a client may take over its next request (default 60s)
+  -g, --grace TIME         how long requests may go on after SIGTERM or SIGINT (default 30s)
+  -c, --cert FILE          serve HTTPS with this certificate chain, in PEM
+  -k, --key FILE           and this private key
   -h, --help
 
 GET / greets, GET /stats shows what each worker has done, and POST /echo returns its body.
@@ -74,62 +81,107 @@ bool is_malformed(boost::system::error_code error) {
          error != http::error::end_of_stream;
 }
 
-void serve(weft::tcp_stream connection, std::chrono::milliseconds idle_timeout) {
-  weft::asio_stream stream(connection);
+/// Returns whether it has said its last word, as against the connection having failed or the client having gone.
+template <class Stream>
+bool answer_requests(Stream& stream, patience& waiting) {
   boost::beast::flat_buffer buffer;
   for (bool keep_alive = true; keep_alive;) {
-    // It bounds the whole exchange, so a client that sends a byte now and then can't hold on to the fiber.
-    const weft::deadline limit(idle_timeout);
+    boost::system::error_code error;
+    waiting.await_request();
+    if (buffer.size() == 0) buffer.commit(stream.read_some(buffer.prepare(1024), error));
+    if (error) return false;
+    waiting.begin_request();
+
     http::request_parser<http::string_body> parser;
     parser.header_limit(longest_header);
     parser.body_limit(longest_body);
-    boost::system::error_code error;
     http::read_header(stream, buffer, parser, error);
     if (!error && boost::beast::iequals(parser.get()[http::field::expect], "100-continue"))
       http::write(stream, response(http::status::continue_, 11), error);
     if (!error && !parser.is_done()) http::read(stream, buffer, parser, error);
-    if (error && !is_malformed(error)) return;
+    if (error && !is_malformed(error)) return false;
 
     response reply = error ? refusal(error) : route(parser.get());
     if (!error) {
       reply.version(parser.get().version());
-      reply.keep_alive(parser.get().keep_alive());
+      const bool is_last = waiting.is_draining() && buffer.size() == 0;
+      reply.keep_alive(parser.get().keep_alive() && !is_last);
       if (parser.get().method() == http::verb::head) reply.body().clear();
     }
     keep_alive = reply.keep_alive();
     http::write(stream, reply, error);
-    if (error) return;
+    if (error) return false;
   }
+  return true;
+}
+
+bool answer_over_tls(weft::tcp_stream& connection, ssl::context& tls, patience& waiting) {
+  // Beast's wrapper puts a reply's header and body into one record.
+  boost::beast::ssl_stream<weft::asio_stream<weft::tcp_stream&>> stream(connection, tls);
+  boost::system::error_code error;
+  stream.handshake(ssl::stream_base::server, error);
+  if (error || !answer_requests(stream, waiting)) return false;
+  const weft::deadline lingering(1s);
+  stream.shutdown(error);
+  return true;
+}
+
+void serve(weft::tcp_stream& connection, ssl::context* tls, patience& waiting) {
+  weft::asio_stream plain(connection);
+  if (!(tls ? answer_over_tls(connection, *tls, waiting) : answer_requests(plain, waiting))) return;
   // Closing with unread data would send a reset, which can overtake the reply.
   const weft::deadline lingering(1s);
   if (connection.shutdown_write())
     for (std::array<char, 1024> unread; connection.read(unread);) continue;
 }
 
+std::unique_ptr<ssl::context> load_tls(const std::string& certificate, const std::string& key) {
+  if (certificate.empty() != key.empty()) throw usage_error("--cert and --key go together");
+  if (certificate.empty()) return nullptr;
+  auto tls = std::make_unique<ssl::context>(ssl::context::tls_server);
+  SSL_CTX_set_min_proto_version(tls->native_handle(), TLS1_2_VERSION);
+  auto load = [](const std::string& option, const std::string& path, auto use) {
+    const auto readable = weft::file::open(path);
+    boost::system::error_code error;
+    if (readable) use(error);
+    if (!readable || error)
+      throw std::runtime_error("can't use " + option + " " + path + ": " +
+                               (readable ? error.message() : readable.error().message()));
+  };
+  load("--cert", certificate, [&](auto& error) { tls->use_certificate_chain_file(certificate, error); });
+  load("--key", key, [&](auto& error) { tls->use_private_key_file(key, ssl::context::pem, error); });
+  return tls;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   weft::address where = "127.0.0.1:8080";
-  std::chrono::milliseconds idle_timeout = 60s;
-  const std::array<option, 4> known{{{"listen", required_argument, nullptr, 'l'},
+  std::chrono::milliseconds idle_timeout = 60s, grace = 30s;
+  std::string certificate, key;
+  const std::array<option, 7> known{{{"listen", required_argument, nullptr, 'l'},
                                      {"idle-timeout", required_argument, nullptr, 't'},
+                                     {"grace", required_argument, nullptr, 'g'},
+                                     {"cert", required_argument, nullptr, 'c'},
+                                     {"key", required_argument, nullptr, 'k'},
                                      {"help", no_argument, nullptr, 'h'}}};
-  for (int letter = 0; (letter = getopt_long(argc, argv, "l:t:h", known.data(), nullptr)) != -1;) {
+  for (int letter = 0; (letter = getopt_long(argc, argv, "l:t:g:c:k:h", known.data(), nullptr)) != -1;) {
     if (letter == 'l') where = optarg;
     if (letter == 't') idle_timeout = parse_time("--idle-timeout", optarg);
+    if (letter == 'g') grace = parse_time("--grace", optarg);
+    if (letter == 'c') certificate = optarg;
+    if (letter == 'k') key = optarg;
     if (letter == 'h') return std::cout << usage, 0;
     if (letter == '?') return std::cerr << usage, 2;
   }
   if (optind < argc) throw usage_error(std::string("unexpected argument \"") + argv[optind] + "\"; try --help");
 
-  raise_descriptor_limit();
-  weft::run([&] {
-    auto listener = weft::tcp_listener::bind(where);
-    if (!listener) throw std::system_error(listener.error(), "can't listen on " + where.to_string());
-    std::cout << "listening on http://" << listener->local_address().to_string() << "/\n" << std::flush;
-    for (;;) weft::go(serve, listener->accept().value(), idle_timeout);
-  });
+  const std::unique_ptr<ssl::context> tls = load_tls(certificate, key);
+  auto on_connection = [&](weft::tcp_stream& connection, const std::stop_token& draining) {
+    patience waiting(idle_timeout, draining);
+    serve(connection, tls.get(), waiting);
+  };
+  weft::run([&] { serve_until_signalled(where, tls ? "https" : "http", grace, on_connection); });
 } catch (const std::exception& error) {
-  std::cerr << "http_server: " << error.what() << '\n';
-  return dynamic_cast<const usage_error*>(&error) ? 2 : 1;
+  return report_failure("http_server", error);
 }

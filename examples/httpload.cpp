@@ -151,6 +151,5 @@ int main(int argc, char** argv) try {
   raise_descriptor_limit();
   return apply(load);
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "httpload: %s\n", error.what());
-  return dynamic_cast<const usage_error*>(&error) ? 2 : 1;
+  return report_failure("httpload", error);
 }

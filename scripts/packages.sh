@@ -27,6 +27,7 @@ has_package() {
     libgmock-dev) has_library gmock ;;
     libbenchmark-dev) has_library benchmark ;;
     libssl-dev) has_library ssl ;;
+    python3-websockets) /usr/bin/python3 -c 'import websockets' ;;
     relacy-dev) has_header relacy/relacy.hpp ;;
     librust-tokio-dev) compgen -G '/usr/share/cargo/registry/tokio-1*' ;;
     *) command -v "$1" ;;

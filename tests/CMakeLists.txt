@@ -27,10 +27,15 @@ function(weft_tests name)
     PROPERTIES TIMEOUT ${WEFT_TEST_TIME_LIMIT} LABELS ${name})
 endfunction()
 
+# Linked or preloaded, it takes the place of the system's resolver, so that no test asks real DNS.
+add_library(stand_in_resolver SHARED support/resolver/stand_in.cpp)
+target_compile_features(stand_in_resolver PRIVATE cxx_std_20)
+weft_strict(stand_in_resolver)
+
 weft_tests(runtime runtime/*_test.cpp)
 weft_tests(sync sync/*.cpp)
 weft_tests(io io/*_test.cpp)
-target_link_libraries(io_tests PRIVATE OpenSSL::SSL)
+target_link_libraries(io_tests PRIVATE OpenSSL::SSL stand_in_resolver)
 # What depends on how weft is linked. The presets `shared` and `lto` build only this.
 weft_tests(linking runtime/linking/*_test.cpp)
 # These replace functions of libc for their whole program, to make faults that a test can't cause.
@@ -43,13 +48,23 @@ add_dependencies(runtime_tests ending)
 set_source_files_properties(runtime/exit_test.cpp PROPERTIES COMPILE_DEFINITIONS ENDING="$<TARGET_FILE:ending>")
 
 function(weft_script name script)
-  add_test(NAME ${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+  cmake_parse_arguments(given "" PYTHON "" ${ARGN})
+  if(NOT given_PYTHON)
+    set(given_PYTHON Python3::Interpreter)
+  endif()
+  add_test(NAME ${name} COMMAND ${given_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${script})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${WEFT_TEST_TIME_LIMIT} ENVIRONMENT
     "WEFT_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS};PYTHONDONTWRITEBYTECODE=1")
 endfunction()
 
 weft_script(examples.programs examples/programs_test.py)
 weft_script(examples.http_server examples/http_server_test.py)
+weft_script(examples.https examples/https_test.py)
+weft_script(examples.draining examples/draining_test.py)
+weft_script(examples.tcp_proxy examples/tcp_proxy_test.py)
+weft_script(examples.lookup examples/lookup_test.py)
+# Only the system's own Python sees the system's python3-websockets.
+weft_script(examples.chat examples/chat_test.py PYTHON /usr/bin/python3)
 weft_script(examples.httpload examples/httpload_test.py)
 
 # A sanitizer adds nothing to these, or can't work with them.

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <chrono>
+#include <iostream>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -12,6 +13,12 @@
 struct usage_error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+/// Gives the exit status.
+inline int report_failure(const char* program, const std::exception& error) {
+  std::cerr << program << ": " << error.what() << '\n';
+  return dynamic_cast<const usage_error*>(&error) ? 2 : 1;
+}
 
 inline std::size_t parse_count(const std::string& option, const std::string& value, std::size_t most) {
   const std::string text = boost::trim_copy(value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <weft/this_fiber.hpp>
 
+#include "io/src/retry_delay.hpp"
 #include "io/src/socket_call.hpp"
 #include "runtime/src/message.hpp"
 
@@ -30,15 +31,25 @@ const char* shortage_behind(int error) noexcept {
   }
 }
 
+long accept_from(int listening, socket_address& peer) noexcept {
+  return system_call(SYS_accept4, listening, &peer.storage, &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
 }  // namespace
 
+result<descriptor_key> try_accept_connection(descriptor_key listener, socket_address& peer) noexcept {
+  for (;;) {
+    const long fd = call_on(listener, [&](int listening) { return accept_from(listening, peer); });
+    if (fd == -EAGAIN) return errc::would_block;
+    if (fd >= 0 || !concerns_one_connection(static_cast<int>(-fd))) return own_new_descriptor(fd);
+  }
+}
+
 result<descriptor_key> accept_connection(descriptor_key listener, socket_address& peer) noexcept {
-  using namespace std::chrono_literals;
-  // No event says that a descriptor has come free, so the only way to find out is to ask again.
-  for (auto delay = 1ms;;) {
-    const result<std::size_t> fd = call_until_ready(listener, {direction::in, "accept"}, [&](int listening) {
-      return system_call(SYS_accept4, listening, &peer.storage, &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    });
+  // No event says that a descriptor has come free.
+  for (retry_delay delay;;) {
+    const result<std::size_t> fd = call_until_ready(listener, {direction::in, "accept"},
+                                                    [&](int listening) { return accept_from(listening, peer); });
     const result<descriptor_key> key = fd ? own_new_descriptor(static_cast<long>(*fd)) : fd.error();
     if (key) return key;
 
@@ -49,8 +60,7 @@ result<descriptor_key> accept_connection(descriptor_key listener, socket_address
     if (!shortage) return key;
     if (descriptor::of(listener).first_complaint())
       (message() << "accept is out of " << shortage << ". New connections wait until some come free.").log();
-    if (const result<void> slept = this_fiber::sleep_for(delay); !slept) return failure{slept};
-    delay = std::min(2 * delay, 50ms);
+    if (const result<void> slept = this_fiber::sleep_for(delay.next()); !slept) return failure{slept};
   }
 }
 

@@ -39,6 +39,10 @@ class address_category final : public std::error_category {
         return "the address's host name is too long, or has a character that no name can have";
       case address_errc::embedded_nul:
         return "the address has an embedded NUL";
+      case address_errc::empty_path:
+        return "the Unix socket's path is empty";
+      case address_errc::path_too_long:
+        return "the Unix socket's path is too long: it may have 107 bytes";
     }
     return "unknown address error";
   }

@@ -2,42 +2,50 @@
 
 #include <netdb.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
-#include <thread>
-#include <weft/channel.hpp>
+#include <weft/resolve.hpp>
 
 #include "io/src/socket_address.hpp"
+#include "runtime/src/blocking_pool.hpp"
+#include "runtime/src/waiter.hpp"
 
-namespace weft::detail {
+namespace weft {
+namespace detail {
 namespace {
 
 using endpoints = std::vector<endpoint>;
 
-class resolver_category final : public std::error_category {
+class getaddrinfo_category final : public std::error_category {
  public:
   const char* name() const noexcept override { return "getaddrinfo"; }
   std::string message(int code) const override { return gai_strerror(code); }
 };
 
-result<endpoints> ask_resolver(const address& where) {
-  static const auto* const category = new resolver_category;
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* first = nullptr;
-  const int failure = getaddrinfo(where.host().c_str(), std::to_string(where.port()).c_str(), &hints, &first);
-  if (failure == EAI_SYSTEM) return std::error_code(errno, std::generic_category());
-  if (failure != 0) return std::error_code(failure, *category);
+/// It owns all that it uses, because its caller may be long gone when it ends.
+struct lookup {
+  address where;
 
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
-  endpoints found;
-  for (const addrinfo* entry = first; entry; entry = entry->ai_next) {
-    socket_address raw;
-    std::memcpy(&raw.storage, entry->ai_addr, entry->ai_addrlen);
-    found.push_back(raw.to_endpoint());
+  result<endpoints> operator()() const {
+    addrinfo hints{};
+    hints.ai_socktype = SOCK_STREAM;
+    addrinfo* first = nullptr;
+    const int failure = getaddrinfo(where.host().c_str(), std::to_string(where.port()).c_str(), &hints, &first);
+    if (failure == EAI_SYSTEM && errno != 0) return std::error_code(errno, std::generic_category());
+    if (failure != 0) return std::error_code(failure, resolver_category());
+
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
+    endpoints found;
+    for (const addrinfo* entry = first; entry; entry = entry->ai_next) {
+      socket_address raw;
+      std::memcpy(&raw.storage, entry->ai_addr, entry->ai_addrlen);
+      // /etc/hosts may list an address twice.
+      if (const endpoint one = raw.to_endpoint(); std::ranges::find(found, one) == found.end()) found.push_back(one);
+    }
+    return found;
   }
-  return found;
-}
+};
 
 }  // namespace
 
@@ -45,16 +53,25 @@ result<endpoints> endpoints_of(const address& where) {
   if (const std::error_code bad_text = where.error()) return bad_text;
   if (where.numeric().kind != endpoint::family::unknown) return endpoints{where.numeric()};
 
-  // The system's resolver blocks its thread and can't be interrupted, so it gets a thread that may be left behind.
-  const channel<result<endpoints>> answer(1);
-  try {
-    std::thread([where, answer] { answer.send(ask_resolver(where)); }).detach();
-  } catch (const std::system_error& no_thread) {
-    return no_thread.code();
-  }
-  auto received = answer.recv();
-  if (!received) return received.error();
-  return *std::move(received);
+  std::unique_ptr<blocking_job> work = std::make_unique<blocking_call<lookup>>(lookup{where});
+  if (const result<void> ran = current_blocking_pool().run_or_abandon(work, "name look-up"); !ran) return failure{ran};
+  return static_cast<blocking_call<lookup>&>(*work).take();
 }
 
-}  // namespace weft::detail
+}  // namespace detail
+
+const std::error_category& resolver_category() noexcept {
+  static const auto* const category = new detail::getaddrinfo_category;
+  return *category;
+}
+
+result<std::vector<address>> resolve(std::string_view host, int port) { return resolve(address(host, port)); }
+
+result<std::vector<address>> resolve(const address& where) {
+  if (const std::errc reason = pending_interrupt(detail::enter_wait()); reason != std::errc{}) return reason;
+  const result<detail::endpoints> found = detail::endpoints_of(where);
+  if (!found) return found.error();
+  return std::vector<address>(found->begin(), found->end());
+}
+
+}  // namespace weft

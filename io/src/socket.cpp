@@ -34,6 +34,21 @@ result<std::size_t> write_some(descriptor_key key, std::span<const std::byte> fr
   });
 }
 
+result<std::size_t> write_gathered(descriptor_key key, std::span<const const_buffer> pieces,
+                                   std::size_t skipped) noexcept {
+  std::array<iovec, 64> vectors;
+  msghdr gathered{};
+  gathered.msg_iov = vectors.data();
+  for (const const_buffer& piece : pieces) {
+    if (gathered.msg_iovlen == vectors.size()) break;
+    const std::span<const std::byte> rest = piece.subspan(std::exchange(skipped, 0));
+    if (!rest.empty()) vectors[gathered.msg_iovlen++] = {const_cast<std::byte*>(rest.data()), rest.size()};
+  }
+  announce_socket_write();
+  return call_until_ready(key, {direction::out, "socket write"},
+                          [&](int fd) { return system_call(SYS_sendmsg, fd, &gathered, MSG_DONTWAIT | MSG_NOSIGNAL); });
+}
+
 }  // namespace
 
 result<descriptor_key> own_new_descriptor(long outcome) noexcept {
@@ -67,16 +82,19 @@ result<void> stream_socket::read_exact(mutable_buffer into) noexcept {
 result<std::size_t> stream_socket::write(const_buffer from) noexcept { return write_some(key(), from); }
 
 result<std::size_t> stream_socket::write(std::span<const const_buffer> pieces) noexcept {
-  std::array<iovec, 64> vectors;
-  msghdr gathered{};
-  gathered.msg_iov = vectors.data();
-  for (const const_buffer& piece : pieces) {
-    if (gathered.msg_iovlen == vectors.size()) break;
-    if (!piece.empty()) vectors[gathered.msg_iovlen++] = {const_cast<std::byte*>(piece.data()), piece.size()};
-  }
-  announce_socket_write();
-  return call_until_ready(key(), {direction::out, "socket write"},
-                          [&](int fd) { return system_call(SYS_sendmsg, fd, &gathered, MSG_DONTWAIT | MSG_NOSIGNAL); });
+  return write_gathered(key(), pieces, 0);
+}
+
+result<void> stream_socket::write_all(std::span<const const_buffer> pieces) noexcept {
+  const descriptor_key own = key();
+  std::size_t done = 0;  // of the first piece
+  do {
+    const result<std::size_t> count = write_gathered(own, pieces, done);
+    if (!count) return count.error();
+    for (done += *count; !pieces.empty() && done >= pieces.front().size(); pieces = pieces.subspan(1))
+      done -= pieces.front().size();
+  } while (!pieces.empty());
+  return {};
 }
 
 result<void> stream_socket::write_all(const_buffer from) noexcept {

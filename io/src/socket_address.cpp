@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "io/src/socket_call.hpp"
+
 namespace weft::detail {
 
 socket_address::socket_address(const endpoint& from) noexcept {
@@ -19,6 +21,12 @@ socket_address::socket_address(const endpoint& from) noexcept {
     std::memcpy(&v6.sin6_addr, from.ip.data(), sizeof v6.sin6_addr);
     std::memcpy(&storage, &v6, size = sizeof v6);
   }
+}
+
+socket_address socket_address::local_to(descriptor_key key) noexcept {
+  socket_address raw;
+  call_on(key, [&](int fd) { return system_call(SYS_getsockname, fd, &raw.storage, &raw.size); });
+  return raw;
 }
 
 endpoint socket_address::to_endpoint() const noexcept {

@@ -16,6 +16,9 @@ struct socket_address {
   /// An IPv4 peer of a dual-stack socket comes out as IPv4.
   endpoint to_endpoint() const noexcept;
 
+  /// What the kernel says of a socket's own end. Of no family if that fails.
+  static socket_address local_to(std::uint64_t key) noexcept;
+
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;
 };

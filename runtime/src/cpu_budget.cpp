@@ -1,9 +1,6 @@
 #include "runtime/src/cpu_budget.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <fstream>
 #include <optional>
@@ -15,8 +12,6 @@ namespace weft::detail {
 namespace {
 
 namespace fs = std::filesystem;
-
-using cpu_mask = std::array<cpu_set_t, 8>;  // 8,192 CPUs, the most that Linux can be built for
 
 bool lists_cpu(const std::string& comma_separated) {
   return ("," + comma_separated + ",").find(",cpu,") != std::string::npos;
@@ -66,10 +61,15 @@ std::size_t quota_under_mount(const fs::path& root, const std::string& line) {
 
 }  // namespace
 
-std::vector<int> allowed_cpus() {
+cpu_mask affinity_mask() {
   cpu_mask mask{};
   if (sched_getaffinity(0, sizeof mask, mask.data()) != 0)
     throw std::system_error(errno, std::generic_category(), "weft: can't read the affinity mask");
+  return mask;
+}
+
+std::vector<int> allowed_cpus() {
+  const cpu_mask mask = affinity_mask();
   std::vector<int> cpus;
   for (std::size_t cpu = 0; cpu < sizeof mask * 8; ++cpu)
     if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(static_cast<int>(cpu));

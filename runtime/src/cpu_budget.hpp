@@ -2,14 +2,20 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 
+#include <array>
 #include <cstddef>
 #include <filesystem>
 #include <vector>
 
 namespace weft::detail {
 
-/// The CPUs in the calling thread's affinity mask.
+using cpu_mask = std::array<cpu_set_t, 8>;  // 8,192 CPUs, the most that Linux can be built for
+
+/// The calling thread's. Throws std::system_error.
+cpu_mask affinity_mask();
+/// The CPUs in it.
 std::vector<int> allowed_cpus();
 
 /// Throws std::system_error.

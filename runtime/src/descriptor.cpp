@@ -1,11 +1,9 @@
 #include "runtime/src/descriptor.hpp"
 
-#include <sys/eventfd.h>
-
 #include <memory>
 #include <mutex>
 
-#include "runtime/src/plain_thread.hpp"
+#include "runtime/src/descriptor_watch.hpp"
 #include "runtime/src/poller.hpp"
 #include "runtime/src/sparse_table.hpp"
 #include "runtime/src/waiter.hpp"
@@ -38,6 +36,21 @@ result<descriptor_key> descriptor::adopt(int fd) noexcept {
 }
 
 descriptor& descriptor::of(descriptor_key key) noexcept { return table[static_cast<std::size_t>(number_of(key))]; }
+
+descriptor* descriptor::for_number(int fd) noexcept {
+  const auto number = static_cast<std::size_t>(fd);
+  return number < sparse_table<descriptor>::limit ? table.make(number) : nullptr;
+}
+
+descriptor_key descriptor::key_of(int fd) noexcept {
+  const descriptor* entry = table.find(static_cast<std::size_t>(fd));
+  return entry ? entry->key_if_open(fd) : 0;
+}
+
+descriptor_key descriptor::key_if_open(int fd) const noexcept {
+  const std::uint64_t state = state_.load(acquire);
+  return state & open_bit ? (state >> 32 << 32) | static_cast<std::uint32_t>(fd) : 0;
+}
 
 bool descriptor::retain(descriptor_key key) noexcept {
   for (std::uint64_t state = state_.load(relaxed); is_open(state, key);)
@@ -91,36 +104,23 @@ void descriptor::report(descriptor_key key, std::uint32_t events, wakeups& woken
   if (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) entry.signal(direction::out, woken);
 }
 
+void descriptor::report_foreign(int fd, wakeups& woken) noexcept {
+  descriptor& entry = table[static_cast<std::size_t>(fd)];
+  const std::lock_guard guard(entry.lock_);
+  entry.wanted_ = 0;
+  entry.signal_both(woken);
+}
+
 result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before,
                               const char* action) noexcept {
-  if (!self.host) return wait_as_thread(self, key, way, action);
+  if (!self.host) return await_any(std::array{watched_descriptor(key, way)}, {action});
   std::unique_lock guard(lock_);
   if (!is_open(key)) return std::errc::bad_file_descriptor;
   if (edges(way) != edges_before) return {};
-  const bool others_wait = !side(direction::in).waiters.empty() || !side(direction::out).waiters.empty();
-  if (const long failed = epolls_.settle_near(self.host->events(), number_of(key), key, others_wait))
+  if (const long failed = epolls_.settle_near(self.host->events(), number_of(key), key, has_waiters()))
     return error_of(failed);
   wait_link link;
   return waiter(self, {action, this}, interruptible).wait_in(side(way).waiters, link, guard).status();
-}
-
-// A thread polls the descriptor itself, so it needs no runtime. It joins the list to hear of a close.
-result<void> descriptor::wait_as_thread(fiber& self, descriptor_key key, direction way, const char* action) noexcept {
-  const use held(*this, key);
-  const scoped_fd doorbell(system_call(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK));
-  // Out of descriptors, it can't listen for both at once, and takes turns.
-  constexpr auto turn = std::chrono::milliseconds(5);
-  const clock::time_point until = doorbell.get() < 0 ? clock::now() + turn : never;
-
-  std::unique_lock guard(lock_);
-  if (!is_open(key)) return std::errc::bad_file_descriptor;
-  const short interest = way == direction::in ? POLLIN : POLLOUT;
-  sleep_of(self).watch({number_of(key), interest, 0}, doorbell.get());
-  wait_link link;
-  const wait_outcome outcome =
-      waiter(self, {action, this}, interruptible, until).wait_in(side(way).waiters, link, guard);
-  sleep_of(self).stop_watching();
-  return outcome.status();
 }
 
 void descriptor::evict_all_from(const scheduler& pool) noexcept {

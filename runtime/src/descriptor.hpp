@@ -6,6 +6,8 @@
 //   EAGAIN parks only if the count, read again under the lock, is the same.
 // - Close against use. Each call holds a reference. close() marks the entry and wakes its waiters, and the last
 //   reference closes the number, so no call lands on a number that has been reused. A parked fiber holds none.
+//
+// The entry of a number that weft doesn't own only holds waiters: see descriptor_watch.hpp.
 #pragma once
 
 #include <array>
@@ -32,6 +34,8 @@ class alignas(cache_line) descriptor {
   /// Takes over a non-blocking descriptor. If it fails, the caller still owns the number.
   static result<descriptor_key> adopt(int fd) noexcept;
   static descriptor& of(descriptor_key key) noexcept;
+  /// Zero unless weft owns the number now.
+  static descriptor_key key_of(int fd) noexcept;
 
   /// While it lives, the number isn't closed. It is false if close() came first.
   class use {
@@ -61,6 +65,8 @@ class alignas(cache_line) descriptor {
   void note_transfer(direction way, std::uint32_t edges_before, bool was_short) noexcept {
     side(way).exhausted_at.store(was_short ? edges_before : edges_before - 1, relaxed);
   }
+  /// For anything but TCP.
+  void distrust_short_transfers() noexcept { troubled_.store(true, relaxed); }
   bool is_exhausted(direction way, std::uint32_t edges_now) const noexcept {
     return side(way).exhausted_at.load(relaxed) == edges_now && !troubled_.load(relaxed);
   }
@@ -74,12 +80,15 @@ class alignas(cache_line) descriptor {
 
   /// For pollers.
   static void report(descriptor_key key, std::uint32_t events, wakeups& woken) noexcept;
+  static void report_foreign(int fd, wakeups& woken) noexcept;
   /// For a runtime that is ending. Fibers of other runtimes that wait on its descriptors wake and register again.
   static void evict_all_from(const scheduler& pool) noexcept;
   /// For a forked child, whose copies of the registrations, waiters and locks are the parent's business.
   static void reset_all_after_fork() noexcept;
 
  private:
+  friend class descriptor_watch;
+
   struct half {
     atomic<std::uint32_t> edges{1};
     atomic<std::uint32_t> exhausted_at{0};
@@ -98,16 +107,20 @@ class alignas(cache_line) descriptor {
   half& side(direction way) noexcept { return halves_[static_cast<std::size_t>(way)]; }
   const half& side(direction way) const noexcept { return halves_[static_cast<std::size_t>(way)]; }
 
+  /// Null if the number is too high, or there is no memory.
+  static descriptor* for_number(int fd) noexcept;
+  descriptor_key key_if_open(int fd) const noexcept;
+  bool has_waiters() const noexcept { return !halves_[0].waiters.empty() || !halves_[1].waiters.empty(); }
   bool retain(descriptor_key key) noexcept;
   void let_go(descriptor_key key) noexcept;
   void signal(direction way, wakeups& woken) noexcept;
   void signal_both(wakeups& woken) noexcept;
-  result<void> wait_as_thread(fiber& self, descriptor_key key, direction way, const char* action) noexcept;
 
   atomic<std::uint64_t> state_{0};
   spin_lock lock_;
   atomic<bool> troubled_{false};
   atomic<bool> complained_{false};
+  std::uint16_t wanted_ = 0;  // of a descriptor that weft doesn't own, since its last event
   registrations epolls_;
   std::array<half, 2> halves_;
 };

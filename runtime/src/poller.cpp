@@ -10,7 +10,10 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::uint64_t doorbell_key = 0;  // no descriptor has this key
+// An event carries an owned descriptor's key, or else one of these, which no key can be mistaken for.
+constexpr std::uint64_t doorbell_key = 0;
+constexpr std::uint64_t foreign_mark = 1ULL << 31;
+
 constexpr clock::duration forever = clock::duration::max();
 
 // Old kernels, some sandboxes, qemu-user and valgrind lack it. There, timeouts are rounded up to milliseconds.
@@ -27,6 +30,8 @@ bool dispatch(std::span<const epoll_event> events, wakeups& woken) noexcept {
   for (const epoll_event& event : events) {
     if (event.data.u64 == doorbell_key) {
       rung = true;
+    } else if (event.data.u64 & foreign_mark) {
+      descriptor::report_foreign(number_of(event.data.u64), woken);
     } else {
       descriptor::report(event.data.u64, event.events, woken);
     }
@@ -92,10 +97,17 @@ void poller::rouse() noexcept {
 long poller::add(int fd, std::uint64_t key) noexcept {
   epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.u64 = key}};
   long outcome = system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, fd, &event);
-  // The number was closed unseen, and a duplicate that kept the old registration alive has been put back on it.
+  // It was armed before weft came to own it. Or the number was closed unseen, and a duplicate that kept the old
+  // registration alive has been put back on it.
   if (outcome == -EEXIST) outcome = system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_MOD, fd, &event);
   if (outcome == 0) registered_.fetch_add(1, relaxed);
   return outcome;
+}
+
+long poller::arm_once(int fd, std::uint32_t events) noexcept {
+  epoll_event event{.events = events | EPOLLONESHOT, .data = {.u64 = foreign_mark | static_cast<std::uint32_t>(fd)}};
+  const long outcome = system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_MOD, fd, &event);
+  return outcome == -ENOENT ? system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, fd, &event) : outcome;
 }
 
 void poller::remove(int fd) noexcept {

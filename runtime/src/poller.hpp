@@ -35,6 +35,20 @@ class poller {
   /// For a registration that the kernel has dropped or that can't be reached any more.
   void forget() noexcept { registered_.fetch_sub(1, relaxed); }
 
+  /// Asks for one event, for a descriptor that weft doesn't own. Returns zero or minus the error.
+  long arm_once(int fd, std::uint32_t events) noexcept;
+  /// While it lives, a fiber waits for such an event, so the epoll isn't taken for empty.
+  class reliance {
+   public:
+    explicit reliance(poller& on) noexcept : on_(on) { on.registered_.fetch_add(1, relaxed); }
+    reliance(const reliance&) = delete;
+    reliance& operator=(const reliance&) = delete;
+    ~reliance() { on_.forget(); }
+
+   private:
+    poller& on_;
+  };
+
   const scheduler& pool() const noexcept { return pool_; }
   /// Whether the last to poll was a rescuer.
   bool neglected() const noexcept { return neglected_.load(relaxed); }

@@ -15,6 +15,7 @@ namespace {
 
 spin_lock starting_default;
 atomic<scheduler*> default_pool{nullptr};
+std::shared_ptr<blocking_pool>* threads_blocking_pool = nullptr;  // under starting_default
 atomic<std::uint32_t> forks{0};
 
 constinit thread_local bool exiting = false;
@@ -55,6 +56,7 @@ void after_fork_in_child() noexcept {
   forks.fetch_add(1, relaxed);
   std::construct_at(&starting_default);
   default_pool.store(nullptr, relaxed);
+  threads_blocking_pool = nullptr;
   descriptor::reset_all_after_fork();
   fiber& forker = current_fiber();
   leave_fiber_behind();
@@ -83,6 +85,12 @@ scheduler& default_scheduler() {
   const std::lock_guard guard(starting_default);
   if (!default_pool.load(relaxed)) default_pool.store(&start_immortal(), release);
   return *default_pool.load(relaxed);
+}
+
+blocking_pool& blocking_pool_of_plain_threads() {
+  const std::lock_guard guard(starting_default);
+  if (!threads_blocking_pool) threads_blocking_pool = new auto(std::make_shared<blocking_pool>(resolve_settings({})));
+  return **threads_blocking_pool;
 }
 
 std::uint32_t fork_count() noexcept { return forks.load(relaxed); }

@@ -9,10 +9,14 @@ class runtime;
 
 namespace weft::detail {
 
+class blocking_pool;
 class scheduler;
 
 /// Starts on first use, and is never destroyed.
 scheduler& default_scheduler();
+
+/// The same, for plain threads, which shouldn't start workers just to look up a name.
+blocking_pool& blocking_pool_of_plain_threads();
 
 /// How many forks lie between the program's start and this process.
 std::uint32_t fork_count() noexcept;

@@ -18,6 +18,7 @@ scheduler::scheduler(runtime& handle, const options& requested)
       settings_(resolve_settings(requested)),
       options_(settings_.as_options()),
       forks_at_start_(fork_count()),
+      blocking_(std::make_shared<blocking_pool>(settings_)),
       idle_(size()),
       shared_(size()),
       fibers_(settings_.stack_guard, &worker::fiber_main) {
@@ -32,6 +33,7 @@ scheduler::scheduler(runtime& handle, const options& requested)
 }
 
 scheduler::~scheduler() {
+  blocking_->close();
   stop_workers();
   descriptor::evict_all_from(*this);
   // A fiber can end before the thread that woke it is done with rousing a worker.
@@ -127,6 +129,7 @@ runtime_stats scheduler::stats() const {
   }
   all.live_fibers = live_fibers();
   all.stacks = fibers_.size();
+  all.blocking = blocking_->stats();
   return all;
 }
 

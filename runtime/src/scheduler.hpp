@@ -8,6 +8,7 @@
 #include <weft/detail/wait_list.hpp>
 #include <weft/runtime.hpp>
 
+#include "runtime/src/blocking_pool.hpp"
 #include "runtime/src/fiber_pool.hpp"
 #include "runtime/src/idle_workers.hpp"
 #include "runtime/src/locked_queue.hpp"
@@ -33,6 +34,7 @@ class scheduler {
   idle_workers& idle() noexcept { return idle_; }
   shared_queue& shared() noexcept { return shared_; }
   fiber_pool& fibers() noexcept { return fibers_; }
+  blocking_pool& blocking() const noexcept { return *blocking_; }
   /// Jobs for which no stack could be had.
   locked_queue& starved() noexcept { return starved_; }
 
@@ -78,6 +80,7 @@ class scheduler {
   const resolved_settings settings_;
   const options options_;
   const std::uint32_t forks_at_start_;
+  const std::shared_ptr<blocking_pool> blocking_;
   atomic<state> state_{state::running};
   atomic<bool> stopping_{false};
   std::vector<std::unique_ptr<worker>> workers_;

@@ -60,6 +60,7 @@ void scheduler::freeze() noexcept {
   auto expected = state::running;
   if (inherited() || !state_.compare_exchange_strong(expected, state::frozen, seq_cst)) return;
   for (const auto& each : workers_) each->demand_attention();
+  blocking_->freeze();
   // A worker that is stuck in a fiber must not hold up the exit.
   const clock::time_point limit = clock::now() + std::chrono::milliseconds(100);
   const worker* here = current_fiber().host;

@@ -14,17 +14,19 @@ namespace weft::detail {
 namespace {
 
 constexpr std::uint64_t kib = 1 << 10, mib = 1 << 20, gib = 1 << 30;
-constexpr std::uint64_t us = 1000, ms = 1000 * us, second = 1000 * ms;
+constexpr std::uint64_t us = 1000, ms = 1000 * us, second = 1000 * ms, minute = 60 * second, hour = 60 * minute;
 
 constexpr spelling no_unit[] = {{"", 1}};
 constexpr spelling size_units[] = {{"", 1},     {"b", 1},     {"byte", 1}, {"bytes", 1}, {"k", kib},  {"kb", kib},
                                    {"ki", kib}, {"kib", kib}, {"m", mib},  {"mb", mib},  {"mi", mib}, {"mib", mib},
                                    {"g", gib},  {"gb", gib},  {"gi", gib}, {"gib", gib}};
-constexpr spelling time_units[] = {{"ns", 1},           {"nsec", 1},          {"nanosecond", 1}, {"nanoseconds", 1},
-                                   {"us", us},          {"µs", us},           {"μs", us},        {"usec", us},
-                                   {"microsecond", us}, {"microseconds", us}, {"ms", ms},        {"msec", ms},
-                                   {"millisecond", ms}, {"milliseconds", ms}, {"s", second},     {"sec", second},
-                                   {"second", second},  {"seconds", second}};
+constexpr spelling time_units[] = {{"ns", 1},           {"nsec", 1},          {"nanosecond", 1},  {"nanoseconds", 1},
+                                   {"us", us},          {"µs", us},           {"μs", us},         {"usec", us},
+                                   {"microsecond", us}, {"microseconds", us}, {"ms", ms},         {"msec", ms},
+                                   {"millisecond", ms}, {"milliseconds", ms}, {"s", second},      {"sec", second},
+                                   {"second", second},  {"seconds", second},  {"secs", second},   {"m", minute},
+                                   {"min", minute},     {"mins", minute},     {"minute", minute}, {"minutes", minute},
+                                   {"h", hour},         {"hr", hour},         {"hour", hour},     {"hours", hour}};
 constexpr spelling switches[] = {{"0", 0}, {"off", 0}, {"no", 0},  {"false", 0},
                                  {"1", 1}, {"on", 1},  {"yes", 1}, {"true", 1}};
 constexpr spelling guards[] = {{"auto", 0}, {"automatic", 0}, {"madvise", 1}, {"mprotect", 2}};
@@ -65,7 +67,11 @@ constexpr setting
   stack_guard{"WEFT_STACK_GUARD", "stack_guard", parse_word,     guards,     0,        2,            fixed<0>,
               "auto, madvise or mprotect"},
   warm_stacks{"WEFT_WARM_STACKS", "warm_stacks", parse_quantity, no_unit,    0,        1'000'000,    fixed<16>,
-              "a whole number from 0 to 1000000"};
+              "a whole number from 0 to 1000000"},
+  blocking_threads  {"WEFT_BLOCKING_THREADS",   "blocking_threads",   parse_quantity, no_unit,    1,  100'000,
+                     fixed<512>,         "a whole number from 1 to 100000"},
+  blocking_idle_time{"WEFT_BLOCKING_IDLE_TIME", "blocking_idle_time", parse_quantity, time_units, ms, 24 * hour,
+                     fixed<10 * second>, "a time from 1ms to 24h with its unit, such as 500ms, 10s or 5min"};
 // clang-format on
 
 bool allows(const setting& rule, std::uint64_t value) { return value >= rule.least && value <= rule.most; }
@@ -106,7 +112,9 @@ resolved_settings resolve_settings(const options& requested) {
           .pin_workers = decide(pin_workers, requested.pin_workers),
           .search_time = decide(search_time, requested.search_time),
           .stack_guard = choose_guard_kind(decide(stack_guard, requested.stack_guard)),
-          .warm_stacks = decide(warm_stacks, requested.warm_stacks)};
+          .warm_stacks = decide(warm_stacks, requested.warm_stacks),
+          .blocking_threads = decide(blocking_threads, requested.blocking_threads),
+          .blocking_idle_time = decide(blocking_idle_time, requested.blocking_idle_time)};
 }
 
 std::size_t checked_stack_size(std::size_t requested) {

@@ -14,8 +14,13 @@ struct resolved_settings {
   std::chrono::nanoseconds search_time;
   guard_kind stack_guard;  // never `automatic`
   std::size_t warm_stacks;
+  std::size_t blocking_threads;
+  std::chrono::nanoseconds blocking_idle_time;
 
-  options as_options() const { return {workers, stack_size, pin_workers, search_time, stack_guard, warm_stacks}; }
+  options as_options() const {
+    return {workers,     stack_size,  pin_workers,      search_time,
+            stack_guard, warm_stacks, blocking_threads, blocking_idle_time};
+  }
 };
 
 /// Fills in `requested` from the environment and the defaults. Throws std::invalid_argument with the setting's name,

@@ -21,6 +21,12 @@ class sparse_table {
     return (*blocks_[index / block_size].load(acquire))[index % block_size];
   }
 
+  /// Null unless its block has been made.
+  Entry* find(std::size_t index) noexcept {
+    block* entries = index < limit ? blocks_[index / block_size].load(acquire) : nullptr;
+    return entries ? &(*entries)[index % block_size] : nullptr;
+  }
+
   /// Null if there is no memory. `index` is below the limit.
   Entry* make(std::size_t index) noexcept {
     const std::size_t position = index / block_size;

@@ -2,7 +2,7 @@
 
 #include <linux/futex.h>
 
-#include <array>
+#include <algorithm>
 
 #include "runtime/src/clock.hpp"
 #include "runtime/src/system_call.hpp"
@@ -10,15 +10,19 @@
 namespace weft::detail {
 
 bool thread_sleep::sleep_until(clock::time_point limit) noexcept {
-  return doorbell_ < 0 ? sleep_on_futex(limit) : sleep_in_poll(limit, true);
+  return watched_.empty() ? sleep_on_futex(limit) : sleep_in_poll(limit, true);
 }
 
 void thread_sleep::await_wake() noexcept {
-  while (!(doorbell_ < 0 ? sleep_on_futex(never) : sleep_in_poll(never, false))) continue;
+  while (!(watched_.empty() ? sleep_on_futex(never) : sleep_in_poll(never, false))) continue;
+}
+
+bool thread_sleep::watched_is_ready() const noexcept {
+  return !watched_.empty() && std::ranges::any_of(watched_.subspan(1), &pollfd::revents);
 }
 
 void thread_sleep::wake() noexcept {
-  const int doorbell = doorbell_;
+  const int doorbell = watched_.empty() ? -1 : watched_[0].fd;
   // Release: pairs with the sleeper's acquire. It is the last touch of this object: a futex call only uses the address.
   const std::uint32_t before = state_.exchange(woken, release);
   if (doorbell >= 0) {
@@ -43,13 +47,12 @@ bool thread_sleep::sleep_on_futex(clock::time_point limit) noexcept {
 }
 
 bool thread_sleep::sleep_in_poll(clock::time_point limit, bool watching) noexcept {
-  std::array<pollfd, 2> set{{{doorbell_, POLLIN, 0}, watched_}};
   timespec span = to_timespec(time_until(limit));
-  system_call(SYS_ppoll, set.data(), watching ? 2UL : 1UL, limit == never ? nullptr : &span, nullptr, 0UL);
-  watched_.revents = set[1].revents;
+  system_call(SYS_ppoll, watched_.data(), watching ? watched_.size() : 1UL, limit == never ? nullptr : &span, nullptr,
+              0UL);
   // Only the doorbell counts as the wake-up: its owner may close it next, so the waker must be done with its number.
   std::uint64_t rings = 0;
-  if (set[0].revents == 0 || system_call(SYS_read, doorbell_, &rings, sizeof rings) < 0) return false;
+  if (watched_[0].revents == 0 || system_call(SYS_read, watched_[0].fd, &rings, sizeof rings) < 0) return false;
   state_.exchange(idle, acquire);
   return true;
 }

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <cstdint>
+#include <span>
 #include <weft/clock.hpp>
 #include <weft/detail/atomic.hpp>
 
@@ -11,21 +12,17 @@ namespace weft::detail {
 /// How a plain thread sleeps in the kernel. Each wake() is consumed by exactly one sleep.
 class thread_sleep {
  public:
-  /// Returns true once it has consumed a wake-up, and false if the time came or the watched descriptor is ready.
+  /// Returns true once it has consumed a wake-up, and false if the time came or a watched descriptor is ready.
   bool sleep_until(clock::time_point limit) noexcept;
   /// For a wake-up that is known to be on its way.
   void await_wake() noexcept;
   /// The sleeper may destroy this object as soon as it has consumed the wake-up.
   void wake() noexcept;
 
-  /// Makes sleeps end when `interest` is ready, too. They then wait on the eventfd `doorbell` instead of a futex.
-  /// Call both only while no wake-up can come.
-  void watch(pollfd interest, int doorbell) noexcept {
-    watched_ = interest;
-    doorbell_ = doorbell;
-  }
-  void stop_watching() noexcept { doorbell_ = -1; }
-  bool watched_is_ready() const noexcept { return doorbell_ >= 0 && watched_.revents != 0; }
+  /// Makes sleeps end when one of `set` is ready, too. The first is an eventfd, the doorbell, which then takes the
+  /// place of the futex. An empty set ends that. Call it only while no wake-up can come.
+  void watch(std::span<pollfd> set) noexcept { watched_ = set; }
+  bool watched_is_ready() const noexcept;
 
  private:
   enum : std::uint32_t { idle, in_kernel, woken };
@@ -34,8 +31,7 @@ class thread_sleep {
   bool sleep_in_poll(clock::time_point limit, bool watching) noexcept;
 
   atomic<std::uint32_t> state_{idle};
-  int doorbell_ = -1;
-  pollfd watched_{};
+  std::span<pollfd> watched_;
 };
 
 }  // namespace weft::detail

@@ -20,7 +20,7 @@ class Examples(unittest.TestCase):
                 self.assertIn(text, done.stdout)
 
     def test_those_with_arguments_explain_them(self):
-        for name in "http_server", "httpload":
+        for name in "http_server", "httpload", "tcp_proxy", "chat", "lookup":
             with self.subTest(name):
                 done = run(name, "--help")
                 self.assertEqual(done.returncode, 0)

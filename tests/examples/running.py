@@ -2,29 +2,48 @@
 
 import contextlib
 import os
+import re
+import signal
 import socket
 import subprocess
 from pathlib import Path
 
 EXAMPLES = Path(os.environ["WEFT_BUILD"], "examples")
+SANITIZED = "-fsanitize" in os.environ["CXXFLAGS"]
 
 
-def run(name, *args):
-    return subprocess.run([EXAMPLES / name, *args], capture_output=True, text=True, timeout=120)
+def run(name, *args, **env):
+    return subprocess.run([EXAMPLES / name, *args], capture_output=True, text=True, timeout=120, env=os.environ | env)
 
 
 @contextlib.contextmanager
-def http_server(*args):
-    """Gives the process, with its `url` and `port`. It must still be running at the end."""
-    command = [EXAMPLES / "http_server", "--listen", "127.0.0.1:0", *args]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+def serving(name, *args):
+    """Gives the process, with its `url` and `port`. Unless the test ends it, it must still be running at the end."""
+    command = [EXAMPLES / name, "--listen", "127.0.0.1:0", *args]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
             server.url = server.stdout.readline().split()[-1]
             server.port = int(server.url.rstrip("/").rpartition(":")[2])
             yield server
-            assert server.poll() is None, f"the server ended with status {server.returncode}"
+            assert server.returncode is not None or server.poll() is None, f"it ended with {server.returncode}"
         finally:
             server.kill()
+            print(server.stderr.read(), end="")
+
+
+def http_server(*args):
+    return serving("http_server", *args)
+
+
+def begin_drain(server, how=signal.SIGTERM):
+    """Returns once the server has closed its listener."""
+    server.send_signal(how)
+    line = server.stderr.readline()
+    assert line == "draining\n", line
+
+
+def peak_memory_kib(server):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
 
 
 def connect(server):

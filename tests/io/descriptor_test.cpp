@@ -97,6 +97,37 @@ TEST_P(descriptors, behave_as_new_on_a_number_that_was_closed_unseen) {
     }
 }
 
+TEST_P(descriptors, that_weft_does_not_own_behave_as_new_on_a_reused_number) {
+  for (const bool duplicate_lives : {false, true})
+    for (const auto close_unseen : ways_to_close)
+      for (const bool is_socket : {false, true}) {
+        const plain_pipe fresh_pipe;
+        connection fresh_socket;
+        const weft::detail::scoped_fd regular(open("/proc/self/exe", O_RDONLY));
+        const auto [number, old_writer] = plain_pipe::open();
+        const weft::detail::scoped_fd closer(old_writer), duplicate(duplicate_lives ? dup(number) : -1);
+        auto wait = [fd = number] { return weft::wait_readable(fd).error(); };
+        // This leaves it armed.
+        auto waiter = spawn_parked(*pool, wait);
+        waiter.cancel();
+        EXPECT_EQ(waiter.get(), canceled);
+
+        close_unseen(number);
+        ASSERT_EQ(dup2(is_socket ? fresh_socket.near.native_handle() : fresh_pipe.reader.get(), number), number);
+        waiter = spawn_parked(*pool, wait);
+        // The old pipe's event must neither end the wait nor use up the new one's.
+        EXPECT_TRUE(!duplicate_lives || write(old_writer, "old", 3) == 3);
+        this_fiber::sleep_for(1ms);
+        EXPECT_FALSE(waiter.done());
+        EXPECT_EQ(write(is_socket ? fresh_socket.far.native_handle() : fresh_pipe.writer.get(), "new", 3), 3);
+        EXPECT_FALSE(waiter.get());
+
+        ASSERT_EQ(dup2(regular.get(), number), number);
+        EXPECT_FALSE(pool->run(wait));
+        close(number);
+      }
+}
+
 TEST_P(descriptors, leave_a_pipe_or_a_file_on_a_reused_number_alone) {
   for (const bool is_pipe : {false, true}) {
     std::array<int, 2> ends{};

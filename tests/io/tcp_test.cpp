@@ -88,7 +88,7 @@ TEST_P(tcp, wakes_a_parked_writer_with_a_reset_and_raises_no_sigpipe) {
   connection link, other;
   auto fiber = spawn_parked(*pool, [&] { return flood(link.near); });
   const std::jthread thread = thread_parked([&] { EXPECT_EQ(flood(other.near), std::errc::connection_reset); });
-  reset(link.far), reset(other.far);
+  link.far.abort(), other.far.abort();
   EXPECT_EQ(fiber.get(), std::errc::connection_reset);
   EXPECT_EQ(link.near.write("x").error(), std::errc::broken_pipe);
 }
@@ -97,7 +97,7 @@ TEST_P(tcp, reports_a_reset_to_a_reader_as_an_error_and_not_as_the_end) {
   connection link;
   std::array<char, 8> buffer;
   auto reader = spawn_parked(*pool, [&] { return link.near.read(buffer).error(); });
-  reset(link.far);
+  link.far.abort();
   EXPECT_EQ(reader.get(), std::errc::connection_reset);
 }
 
@@ -156,6 +156,59 @@ TEST_P(tcp, connects_to_a_name) {
     EXPECT_EQ(tcp_stream::connect({"LocalHost", listener.local_address().port()}).value().peer_address(),
               listener.local_address());
   });
+}
+
+TEST_P(tcp, listens_on_ipv6_alone_or_on_both_families) {
+  auto both = tcp_listener::bind(":0").value();
+  for (const char* host : {"127.0.0.1", "::1"}) {
+    const auto client = tcp_stream::connect({host, both.local_address().port()}).value();
+    EXPECT_EQ(both.accept().value().peer_address(), client.local_address());
+    EXPECT_EQ(client.local_address().host(), host);
+  }
+  const auto only_six = tcp_listener::bind("[::1]:0").value();
+  EXPECT_EQ(only_six.option(IPPROTO_IPV6, IPV6_V6ONLY).value(), 1);
+}
+
+TEST_P(tcp, writes_all_of_a_long_list_of_buffers_in_order) {
+  connection link;
+  link.near.set_send_buffer_size(4096).value();
+  dice luck;
+  std::vector<std::string> pieces(300);
+  std::string whole;
+  for (std::string& piece : pieces) whole += piece.assign(luck.one_in(4) ? 0 : luck.below(9000), 'a' + luck.below(26));
+  const std::vector<weft::const_buffer> list(pieces.begin(), pieces.end());
+  auto writer = pool->spawn([&] { return link.near.write_all(list) && link.near.write_all({"", "!", ""}); });
+  std::string received(whole.size() + 1, ' ');
+  link.far.read_exact(received).value();
+  EXPECT_TRUE(writer.get());
+  EXPECT_TRUE(received == whole + "!");
+}
+
+TEST(tcp_sockets, take_the_common_options) {
+  connection link;
+  tcp_stream& stream = link.near;
+  EXPECT_TRUE(stream.set_keep_alive({.idle = 30s, .interval = 5s, .probes = 3}));
+  EXPECT_EQ(stream.set_keep_alive({.idle = 7s, .probes = 0}).error(), std::errc::invalid_argument);
+  auto value = [&](int name) { return stream.option(IPPROTO_TCP, name).value(); };
+  EXPECT_THAT((std::array{value(TCP_KEEPIDLE), value(TCP_KEEPINTVL), value(TCP_KEEPCNT)}), ElementsAre(30, 5, 3));
+  EXPECT_EQ(stream.option(SOL_SOCKET, SO_KEEPALIVE).value(), 1);
+  EXPECT_TRUE(stream.clear_keep_alive() && stream.set_no_delay(false));
+  EXPECT_EQ(stream.option(SOL_SOCKET, SO_KEEPALIVE).value() + value(TCP_NODELAY), 0);
+  EXPECT_TRUE(stream.set_receive_buffer_size(8192) && stream.set_send_buffer_size(16384));
+  EXPECT_EQ(stream.receive_buffer_size().value(), 2 * 8192);
+  EXPECT_EQ(stream.send_buffer_size().value(), 2 * 16384);
+  stream.abort();
+  EXPECT_EQ(read_text(link.far), "[Connection reset by peer]");
+  EXPECT_EQ(stream.set_no_delay(true).error(), std::errc::bad_file_descriptor);
+}
+
+TEST(tcp_listeners, empty_their_backlog_without_waiting_even_when_interrupted) {
+  auto listener = listen_on_loopback();
+  const auto client = tcp_stream::connect(listener.local_address()).value();
+  weft::wait_readable(listener.native_handle()).value();
+  const weft::deadline passed(0s);
+  EXPECT_EQ(listener.try_accept().value().peer_address(), client.local_address());
+  EXPECT_EQ(listener.try_accept().error(), weft::errc::would_block);
 }
 
 TEST(tcp_listeners, share_a_port_only_when_asked_to) {

@@ -32,6 +32,9 @@ TEST(settings, read_values_as_people_type_them) {
     EXPECT_EQ(settings_with("WEFT_SEARCH_TIME", text).search_time, 1500us) << text;
   for (const char* text : {"1", "on", "ON", " Yes", "True "})
     EXPECT_EQ(settings_with("WEFT_PIN_WORKERS", text).pin_workers, true) << text;
+  for (const char* text : {"120s", "2m", "2 MIN", "2 minutes"})
+    EXPECT_EQ(settings_with("WEFT_BLOCKING_IDLE_TIME", text).blocking_idle_time, 2min) << text;
+  EXPECT_EQ(settings_with("WEFT_BLOCKING_THREADS", " 7 ").blocking_threads, 7);
   EXPECT_EQ(settings_with("WEFT_STACK_GUARD", " MProtect ").stack_guard, weft::guard_kind::mprotect);
   EXPECT_EQ(settings_with("WEFT_SEARCH_TIME", "0").search_time, 0ns);
   EXPECT_EQ(settings_with("WEFT_STACK_SIZE", "1G").stack_size, 1 << 30);
@@ -48,7 +51,9 @@ TEST(settings, refuse_anything_else_with_the_name_the_value_and_what_is_accepted
       {"WEFT_PIN_WORKERS", "on or off", {"2", "maybe"}},
       {"WEFT_SEARCH_TIME", "with its unit", {"20", "11s", "-1us", "5 parsecs"}},
       {"WEFT_STACK_GUARD", "auto, madvise or mprotect", {"none", "1"}},
-      {"WEFT_WARM_STACKS", "0 to 1000000", {"-1", "1000001", "many"}}};
+      {"WEFT_WARM_STACKS", "0 to 1000000", {"-1", "1000001", "many"}},
+      {"WEFT_BLOCKING_THREADS", "1 to 100000", {"0", "100001"}},
+      {"WEFT_BLOCKING_IDLE_TIME", "1ms to 24h", {"0", "10", "25h"}}};
   for (const auto& [name, accepted, values] : cases)
     for (const char* value : values) {
       const variable set(name, value);

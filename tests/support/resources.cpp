@@ -73,3 +73,8 @@ const std::string& stderr_capture::await(const std::string& wanted) {
   for (pollfd readable{reader_, POLLIN, 0}; text().find(wanted) == std::string::npos;) poll(&readable, 1, -1);
   return text_;
 }
+
+temporary_folder::temporary_folder() {
+  std::string pattern = std::filesystem::temp_directory_path() / "weft-XXXXXX";
+  path = mkdtemp(pattern.data());
+}

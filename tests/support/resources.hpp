@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <filesystem>
 #include <string>
 
 std::size_t open_descriptors();
@@ -25,6 +26,16 @@ class scoped_limit {
  private:
   int resource_;
   rlimit before_{};
+};
+
+/// A folder that is removed at the end of a scope.
+struct temporary_folder {
+  temporary_folder();
+  temporary_folder(const temporary_folder&) = delete;
+  temporary_folder& operator=(const temporary_folder&) = delete;
+  ~temporary_folder() { std::filesystem::remove_all(path); }
+
+  std::filesystem::path path;
 };
 
 /// Takes what is written to stderr during a scope.

@@ -4,15 +4,35 @@
 
 #include <array>
 #include <string>
+#include <weft/readiness.hpp>
 #include <weft/tcp.hpp>
+
+#include "runtime/src/system_call.hpp"
 
 inline weft::tcp_listener listen_on_loopback() { return weft::tcp_listener::bind("127.0.0.1:0").value(); }
 
-inline void reset(weft::tcp_stream& stream) {
-  const linger at_once{1, 0};
-  setsockopt(stream.native_handle(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
-  stream.close();
-}
+/// A blocking pipe that weft doesn't own.
+struct plain_pipe {
+  explicit plain_pipe(std::array<int, 2> ends = open()) : reader(ends[0]), writer(ends[1]) {}
+  static std::array<int, 2> open() {
+    std::array<int, 2> ends{-1, -1};
+    return pipe(ends.data()) == 0 ? ends : throw std::system_error(errno, std::generic_category());
+  }
+
+  weft::detail::scoped_fd reader, writer;
+};
+
+/// A listener whose backlog is full, so that a connect to it neither succeeds nor fails.
+struct deaf_listener {
+  explicit deaf_listener(const weft::address& where = "127.0.0.1:0")
+      : listener(weft::tcp_listener::bind(where, {.backlog = 0}).value()),
+        queued(weft::tcp_stream::connect(listener.local_address()).value()) {
+    weft::wait_readable(listener.native_handle()).value();
+  }
+
+  weft::tcp_listener listener;
+  weft::tcp_stream queued;
+};
 
 /// The two ends of a TCP connection over loopback.
 struct connection {
@@ -23,7 +43,7 @@ struct connection {
   connection(connection&&) = default;
   connection& operator=(connection&&) = default;
   // A clean close holds a port for a minute, and the tests would use them all up.
-  ~connection() { reset(far); }
+  ~connection() { far.abort(); }
 
   weft::tcp_stream near, far;
 };

@@ -69,6 +69,13 @@ class socket_read final : public interruptible {
   connection link_;
 };
 
+class pipe_readable final : public interruptible {
+  std::error_code wait() override { return weft::wait_readable(pipe_.reader.get()).error(); }
+  void release() override { EXPECT_EQ(write(pipe_.writer.get(), "!", 1), 1); }
+
+  plain_pipe pipe_;
+};
+
 class mutex_lock final : public waitable {
  public:
   mutex_lock() { lock_.lock(); }
@@ -213,6 +220,7 @@ const std::vector<waitable_kind>& every_waitable() {
       {"channel_close", make<channel_close>},
       {"task_join", make<task_join>},
       {"socket_read", make<socket_read>},
+      {"wait_readable", make<pipe_readable>},
       {"group_join", make<group_join>},
       {"event", make<event_wait>},
       {"semaphore", make<semaphore_acquire>},

@@ -21,6 +21,8 @@ enum class address_errc {
   bad_ip,
   bad_host_name,
   embedded_nul,
+  empty_path,
+  path_too_long,
 };
 
 std::error_code make_error_code(address_errc code) noexcept;

@@ -4,19 +4,29 @@
 //   while (auto client = listener.accept()) weft::go(serve, std::move(*client));
 #pragma once
 
+#include <chrono>
 #include <utility>
 #include <weft/address.hpp>
 #include <weft/detail/socket.hpp>
+#include <weft/listen_options.hpp>
 #include <weft/result.hpp>
 
 namespace weft {
+
+/// How a silent connection is probed, so that a peer which has vanished is found out. The times are from 1 s to 9 h.
+struct keep_alive_options {
+  std::chrono::seconds idle{60};      ///< The silence before the first probe.
+  std::chrono::seconds interval{10};  ///< Between probes.
+  int probes = 6;                     ///< Unanswered ones, up to 127, after which the connection fails.
+};
 
 /// A TCP connection, with TCP_NODELAY on.
 class tcp_stream : public detail::stream_socket {
  public:
   tcp_stream() noexcept = default;
 
-  /// Tries each address of a name in turn, and fails with the error of the first.
+  /// Tries each address of a name. One that doesn't answer gets a head start of 250 ms, or less under a short
+  /// deadline, and then the next joins the race. If all fail, the error is that of the first.
   [[nodiscard]] static result<tcp_stream> connect(const address& peer);
   /// Takes over a connected TCP socket, and makes it non-blocking. If it fails, the descriptor stays the caller's.
   [[nodiscard]] static result<tcp_stream> adopt(int fd) noexcept;
@@ -24,19 +34,20 @@ class tcp_stream : public detail::stream_socket {
   address peer_address() const noexcept { return address(peer_); }
   address local_address() const noexcept;
 
+  [[nodiscard]] result<void> set_no_delay(bool on) noexcept;
+  /// It is off by default.
+  [[nodiscard]] result<void> set_keep_alive(keep_alive_options how = {}) noexcept;
+  [[nodiscard]] result<void> clear_keep_alive() noexcept;
+  /// Closes it so that the peer gets an error instead of a clean end. Data that has not been sent is dropped.
+  void abort() noexcept;
+
  private:
   friend class tcp_listener;
 
   tcp_stream(socket&& connected, const detail::endpoint& peer) noexcept
       : stream_socket(std::move(connected)), peer_(peer) {}
-  static result<tcp_stream> connect_to(detail::endpoint peer) noexcept;
 
   detail::endpoint peer_;
-};
-
-struct listen_options {
-  int backlog = 65535;      ///< Connections that may wait to be accepted. The kernel caps it at net.core.somaxconn.
-  bool reuse_port = false;  ///< Lets several listeners share the port, and the kernel spread connections over them.
 };
 
 /// A listening TCP socket. Any number of fibers may accept from it at once.
@@ -44,13 +55,15 @@ class tcp_listener : public detail::socket {
  public:
   tcp_listener() noexcept = default;
 
-  /// Port 0 picks a free port, which local_address() then gives.
+  /// ":80" listens on both IPv4 and IPv6. Port 0 picks a free port, which local_address() then gives.
   [[nodiscard]] static result<tcp_listener> bind(const address& local, listen_options how = {});
   /// Takes over a listening TCP socket, and makes it non-blocking. If it fails, the descriptor stays the caller's.
   [[nodiscard]] static result<tcp_listener> adopt(int fd) noexcept;
 
   /// Skips connections that were aborted. Out of descriptors, it says so once and waits for one to come free.
   [[nodiscard]] result<tcp_stream> accept() noexcept;
+  /// Fails with errc::would_block instead of waiting. A server that is ending uses it to empty the backlog.
+  [[nodiscard]] result<tcp_stream> try_accept() noexcept;
 
   address local_address() const noexcept;
 

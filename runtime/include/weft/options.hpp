@@ -23,6 +23,9 @@ struct options {
   std::optional<std::chrono::nanoseconds> search_time{};  ///< WEFT_SEARCH_TIME: an idle worker's search for work.
   std::optional<guard_kind> stack_guard{};                ///< WEFT_STACK_GUARD: the kind of guard.
   std::optional<std::size_t> warm_stacks{};               ///< WEFT_WARM_STACKS: idle stacks that a worker keeps.
+  std::optional<std::size_t> blocking_threads{};          ///< WEFT_BLOCKING_THREADS: the blocking pool's limit.
+  /// WEFT_BLOCKING_IDLE_TIME: how long a thread of that pool waits for work before it ends.
+  std::optional<std::chrono::nanoseconds> blocking_idle_time{};
 };
 
 /// One fiber's settings.

@@ -16,6 +16,14 @@ struct worker_stats {
   std::uint64_t sleeps = 0;    ///< Times that it waited in the kernel for something to do.
 };
 
+/// The pool of threads behind `blocking`, `file` and `resolve`.
+struct blocking_stats {
+  std::size_t threads = 0;
+  std::size_t busy = 0;        ///< Threads that are in a call.
+  std::size_t queued = 0;      ///< Calls that wait for a thread.
+  std::uint64_t finished = 0;  ///< Calls that have returned.
+};
+
 /// A runtime's counters. They are read one by one while the workers run, so they may be a moment apart.
 struct runtime_stats {
   std::vector<worker_stats> workers;
@@ -24,6 +32,7 @@ struct runtime_stats {
   std::uint64_t steals = 0;
   std::uint64_t rescues = 0;
   std::size_t stacks = 0;  ///< Stacks that hold memory: those of live fibers, and warm ones.
+  blocking_stats blocking;
 };
 
 }  // namespace weft

@@ -9,10 +9,10 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
-#include <variant>
 #include <weft/detail/access.hpp>
 #include <weft/detail/job.hpp>
 #include <weft/detail/misuse.hpp>
+#include <weft/detail/outcome.hpp>
 #include <weft/detail/supervisor.hpp>
 #include <weft/result.hpp>
 
@@ -47,31 +47,11 @@ class task_outcome : public task_record {
 
   R take() {
     collect();
-    // NOLINTBEGIN(bugprone-unchecked-optional-access): collect() has thrown unless there is a value.
-    if constexpr (std::is_reference_v<R>) {
-      return static_cast<R>(**value_);
-    } else if constexpr (!std::is_void_v<R>) {
-      return std::move(*value_);
-    }
-    // NOLINTEND(bugprone-unchecked-optional-access)
+    return value_.take();
   }
 
  protected:
-  template <class Body>
-  void store_result_of(Body& body) {
-    if constexpr (std::is_void_v<R>) {
-      body();
-    } else if constexpr (std::is_reference_v<R>) {
-      R referent = body();
-      value_ = std::addressof(referent);
-    } else {
-      value_.emplace(body());
-    }
-  }
-
- private:
-  using stored = std::conditional_t<std::is_void_v<R> || std::is_reference_v<R>, std::add_pointer_t<R>, R>;
-  std::optional<std::remove_const_t<stored>> value_;
+  outcome<R> value_;
 };
 
 template <class R, class Body>
@@ -86,7 +66,7 @@ class task_job final : public task_outcome<R> {
  private:
   void call() {
     const reset_on_exit<Body> cleanup{body_};
-    this->store_result_of(*body_);  // NOLINT(bugprone-unchecked-optional-access): a job runs once.
+    this->value_.store_result_of(*body_);  // NOLINT(bugprone-unchecked-optional-access): a job runs once.
   }
 
   std::optional<Body> body_;

@@ -80,6 +80,23 @@ int exit_on_a_thread() {
   return 1;
 }
 
+int return_during_blocking_calls() {
+  leave_fibers_behind();
+  static weft::wait_group inside(1);
+  weft::go([] { weft::blocking([] { inside.done(), std::this_thread::sleep_for(1h); }); });
+  weft::go([] {
+    for (;;) weft::blocking([] {});
+  });
+  inside.wait();
+  return success;
+}
+
+int exit_in_a_blocking_call() {
+  leave_fibers_behind();
+  weft::run([] { weft::blocking([] { std::exit(success); }); });
+  return 1;
+}
+
 int return_past_a_spinning_fiber() {
   static std::atomic<bool> spinning = false;
   weft::go([] {
@@ -132,11 +149,24 @@ int fork_and_exec() {
   });
 }
 
+int fork_with_a_signal_set() {
+  weft::signal_set signals({SIGUSR1, SIGUSR2});
+  return fork_beside_waiters([&](weft::tcp_stream& /*inherited*/) {
+           check(raise(SIGUSR1) == 0 && signals.wait().value() == SIGUSR1 && raise(SIGUSR1) == 0,
+                 "the child gets its own");
+           std::_Exit(0);
+         }) == success &&
+                 raise(SIGUSR2) == 0 && signals.wait().value() == SIGUSR2
+             ? success
+             : 1;
+}
+
 int fork_and_go_on() {
   weft::runtime& parents = weft::current_runtime();
   return fork_beside_waiters([&](weft::tcp_stream& inherited) {
     inherited.close();
     check(weft::run([] { return weft::this_fiber::sleep_for(1ms); }).has_value(), "the child has a runtime of its own");
+    check(weft::run([] { return weft::blocking(getpid); }) == getpid(), "and a blocking pool");
     try {
       parents.go([] {});
     } catch (const std::logic_error& error) {
@@ -153,6 +183,9 @@ int main(int argc, char** argv) {
                                               {"statics", stop_fibers_before_statics_go},
                                               {"exit-fiber", exit_on_a_fiber},
                                               {"exit-thread", exit_on_a_thread},
+                                              {"blocking", return_during_blocking_calls},
+                                              {"exit-blocking", exit_in_a_blocking_call},
+                                              {"fork-signals", fork_with_a_signal_set},
                                               {"spinning", return_past_a_spinning_fiber},
                                               {"no-thread", start_no_thread},
                                               {"fork-exec", fork_and_exec},

@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 #include <weft/buffer.hpp>
+#include <weft/detail/access.hpp>
 #include <weft/result.hpp>
 
 namespace weft::detail {
@@ -30,7 +31,19 @@ class socket {
   /// The descriptor, which is non-blocking and still belongs to this object, or -1 once it is closed.
   int native_handle() const noexcept;
 
+  /// The kernel doubles these for its own bookkeeping, within the limits of net.core.rmem_max and wmem_max, and no
+  /// longer tunes them by itself.
+  [[nodiscard]] result<void> set_receive_buffer_size(std::size_t bytes) noexcept;
+  [[nodiscard]] result<void> set_send_buffer_size(std::size_t bytes) noexcept;
+  [[nodiscard]] result<std::size_t> receive_buffer_size() const noexcept;
+  [[nodiscard]] result<std::size_t> send_buffer_size() const noexcept;
+  /// Any option of setsockopt(2) whose value is an int.
+  [[nodiscard]] result<void> set_option(int level, int name, int value) noexcept;
+  [[nodiscard]] result<int> option(int level, int name) const noexcept;
+
  protected:
+  friend struct access;
+
   std::uint64_t key() const noexcept { return key_; }
 
  private:
@@ -58,6 +71,10 @@ class stream_socket : public socket {
   }
   /// After a failure the position in the stream is unknown: close it.
   [[nodiscard]] result<void> write_all(const_buffer from) noexcept;
+  [[nodiscard]] result<void> write_all(std::span<const const_buffer> pieces) noexcept;
+  [[nodiscard]] result<void> write_all(std::initializer_list<const_buffer> pieces) noexcept {
+    return write_all(std::span<const const_buffer>(pieces));
+  }
 
   /// Ends the stream in this direction. Reads go on working.
   [[nodiscard]] result<void> shutdown_write() noexcept;

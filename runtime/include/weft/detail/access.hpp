@@ -2,10 +2,11 @@
 
 namespace weft::detail {
 
-/// The friend through which select reaches what it waits on.
+/// The friend through which one part of weft reaches into a public type of another.
 struct access {
   static auto& core(const auto& channel) noexcept { return channel.core(); }
   static auto& children(const auto& handle) noexcept { return handle.children(); }
+  static auto key(const auto& socket) noexcept { return socket.key(); }
 };
 
 }  // namespace weft::detail

@@ -1,0 +1,96 @@
+// A TCP proxy. It passes on half-closes and resets, ends idle connections, and drains on SIGTERM.
+#include <getopt.h>
+
+#include <array>
+#include <iostream>
+#include <memory>
+#include <span>
+#include <weft/weft.hpp>
+
+#include "support/command_line.hpp"
+#include "support/server.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* usage = R"(usage: tcp_proxy [options] HOST:PORT
+
+  -l, --listen ADDRESS        where to listen (default 127.0.0.1:8000; port 0 picks a free one)
+  -t, --idle-timeout TIME     how long a connection may carry nothing either way (default 5m)
+  -c, --connect-timeout TIME  how long HOST:PORT may take to answer (default 10s)
+  -g, --grace TIME            how long connections may go on after SIGTERM or SIGINT (default 30s)
+  -h, --help
+)";
+
+struct settings {
+  weft::address upstream;
+  std::chrono::milliseconds idle_timeout = 5min, connect_timeout = 10s;
+};
+
+/// Reads no more than it has written, so a slow receiver slows the sender and memory stays flat.
+weft::result<void> relay(weft::tcp_stream& from, weft::tcp_stream& to, const auto& note_progress) {
+  const auto buffer = std::make_unique_for_overwrite<std::array<char, 64 << 10>>();
+  for (;;) {
+    const auto received = from.read(*buffer);
+    if (!received) return received.error() == weft::errc::closed ? to.shutdown_write() : received.error();
+    for (std::span rest(buffer->data(), *received); !rest.empty();) {
+      const auto sent = to.write(rest);
+      if (!sent) return sent.error();
+      rest = rest.subspan(*sent);
+      note_progress();
+    }
+  }
+}
+
+void proxy(weft::tcp_stream& client, const settings& how) {
+  weft::deadline limit(how.connect_timeout);
+  auto server = weft::tcp_stream::connect(how.upstream);
+  if (!server) {
+    std::cerr << "can't reach " + how.upstream.to_string() + ": " + server.error().message() + "\n";
+    return client.abort();
+  }
+
+  // The spawned direction inherits the deadline and follows its resets, so traffic either way keeps both alive.
+  auto note_progress = [&] { limit.reset(how.idle_timeout); };
+  auto relay_or_abort = [&](weft::tcp_stream& from, weft::tcp_stream& to) {
+    if (relay(from, to, note_progress)) return;
+    // Neither side may take a broken stream for a whole one. Closing also ends the other direction.
+    from.abort();
+    to.abort();
+  };
+  note_progress();
+  auto replies = weft::spawn([&] { relay_or_abort(*server, client); });
+  relay_or_abort(client, *server);
+  replies.get();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  weft::address where = "127.0.0.1:8000";
+  std::chrono::milliseconds grace = 30s;
+  settings how;
+  const std::array<option, 6> known{{{"listen", required_argument, nullptr, 'l'},
+                                     {"idle-timeout", required_argument, nullptr, 't'},
+                                     {"connect-timeout", required_argument, nullptr, 'c'},
+                                     {"grace", required_argument, nullptr, 'g'},
+                                     {"help", no_argument, nullptr, 'h'}}};
+  for (int letter = 0; (letter = getopt_long(argc, argv, "l:t:c:g:h", known.data(), nullptr)) != -1;) {
+    if (letter == 'l') where = optarg;
+    if (letter == 't') how.idle_timeout = parse_time("--idle-timeout", optarg);
+    if (letter == 'c') how.connect_timeout = parse_time("--connect-timeout", optarg);
+    if (letter == 'g') grace = parse_time("--grace", optarg);
+    if (letter == 'h') return std::cout << usage, 0;
+    if (letter == '?') return std::cerr << usage, 2;
+  }
+  if (optind != argc - 1) throw usage_error("expected one HOST:PORT to forward to; try --help");
+  how.upstream = argv[optind];
+  if (how.upstream.error())
+    throw usage_error(std::string("\"") + argv[optind] + "\": " + how.upstream.error().message());
+
+  auto on_connection = [&](weft::tcp_stream& client, const std::stop_token& /*draining*/) { proxy(client, how); };
+  weft::run([&] { serve_until_signalled(where, "tcp", grace, on_connection); });
+} catch (const std::exception& error) {
+  return report_failure("tcp_proxy", error);
+}

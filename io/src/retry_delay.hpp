@@ -1,0 +1,19 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+namespace weft::detail {
+
+/// For the few conditions of which the kernel sends no event, so that the only way to find out is to ask again.
+class retry_delay {
+ public:
+  std::chrono::milliseconds next() noexcept { return std::exchange(delay_, std::min(2 * delay_, longest)); }
+
+ private:
+  static constexpr std::chrono::milliseconds longest{50};
+  std::chrono::milliseconds delay_{1};
+};
+
+}  // namespace weft::detail

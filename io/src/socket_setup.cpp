@@ -1,0 +1,109 @@
+#include "io/src/socket_setup.hpp"
+
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "io/src/socket_address.hpp"
+#include "io/src/socket_call.hpp"
+
+namespace weft::detail {
+namespace {
+
+using family = endpoint::family;
+
+int as_int(std::size_t bytes) noexcept { return static_cast<int>(std::min<std::size_t>(bytes, INT_MAX)); }
+
+result<std::size_t> as_size(const result<int>& bytes) noexcept {
+  if (!bytes) return bytes.error();
+  return static_cast<std::size_t>(*bytes);
+}
+
+}  // namespace
+
+long set_int_option(int fd, int level, int name, int value) noexcept {
+  return system_call(SYS_setsockopt, fd, level, name, &value, sizeof value);
+}
+
+long int_option(int fd, int level, int name) noexcept {
+  int value = 0;
+  socklen_t size = sizeof value;
+  const long failed = system_call(SYS_getsockopt, fd, level, name, &value, &size);
+  return failed ? failed : value;
+}
+
+result<socket> open_socket(int family, int type) noexcept {
+  const result<descriptor_key> key =
+      own_new_descriptor(system_call(SYS_socket, family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!key) return key.error();
+  return socket(*key);
+}
+
+result<socket> open_bound(const endpoint& local, int type, listen_options how) noexcept {
+  const socket_address raw(local);
+  result<socket> made = open_socket(raw.storage.ss_family, type);
+  if (local.kind == family::both && made.error() == std::errc::address_family_not_supported)
+    return open_bound({.port = local.port, .kind = family::v4}, type, how);
+  if (!made) return made;
+
+  const int fd = made->native_handle();
+  // A restarted server gets its port back at once. On UDP it would let another socket take the traffic instead.
+  if (type == SOCK_STREAM) set_int_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (local.kind != family::v4) set_int_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, local.kind == family::v6);
+  long failed = how.reuse_port ? set_int_option(fd, SOL_SOCKET, SO_REUSEPORT, 1) : 0;
+  if (!failed) failed = system_call(SYS_bind, fd, &raw.storage, raw.size);
+  if (failed) return error_of(failed);
+  return made;
+}
+
+result<socket> adopt_socket(int fd, socket_kind kind) noexcept {
+  const long domain = int_option(fd, SOL_SOCKET, SO_DOMAIN);
+  if (domain < 0) return error_of(domain);
+  const bool right_domain = kind.is_unix ? domain == AF_UNIX : domain == AF_INET || domain == AF_INET6;
+  if (!right_domain || int_option(fd, SOL_SOCKET, SO_TYPE) != kind.type) return std::errc::wrong_protocol_type;
+  if ((int_option(fd, SOL_SOCKET, SO_ACCEPTCONN) == 1) != kind.listening) return std::errc::invalid_argument;
+  const result<descriptor_key> key = descriptor::adopt(fd);
+  if (!key) return key.error();
+  if (int_option(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP) descriptor::of(*key).distrust_short_transfers();
+  const int on = 1;
+  system_call(SYS_ioctl, fd, FIONBIO, &on);
+  return socket(*key);
+}
+
+endpoint as_peer(const endpoint& given) noexcept {
+  return given.kind == family::both ? endpoint{.ip = {127, 0, 0, 1}, .port = given.port, .kind = family::v4} : given;
+}
+
+address local_address_of(descriptor_key key) noexcept {
+  const endpoint local = socket_address::local_to(key).to_endpoint();
+  return local.kind == family::unknown ? address() : address(local);
+}
+
+result<void> socket::set_option(int level, int name, int value) noexcept {
+  return error_of(call_on(key_, [&](int fd) { return set_int_option(fd, level, name, value); }));
+}
+
+result<int> socket::option(int level, int name) const noexcept {
+  int value = 0;
+  socklen_t size = sizeof value;
+  const long failed =
+      call_on(key_, [&](int fd) { return system_call(SYS_getsockopt, fd, level, name, &value, &size); });
+  if (failed) return error_of(failed);
+  return value;
+}
+
+result<void> socket::set_receive_buffer_size(std::size_t bytes) noexcept {
+  return set_option(SOL_SOCKET, SO_RCVBUF, as_int(bytes));
+}
+
+result<void> socket::set_send_buffer_size(std::size_t bytes) noexcept {
+  return set_option(SOL_SOCKET, SO_SNDBUF, as_int(bytes));
+}
+
+result<std::size_t> socket::receive_buffer_size() const noexcept { return as_size(option(SOL_SOCKET, SO_RCVBUF)); }
+
+result<std::size_t> socket::send_buffer_size() const noexcept { return as_size(option(SOL_SOCKET, SO_SNDBUF)); }
+
+}  // namespace weft::detail

@@ -1,0 +1,33 @@
+// Making, adopting and binding sockets: what TCP, UDP and Unix sockets have in common before they carry anything.
+#pragma once
+
+#include <weft/address.hpp>
+#include <weft/detail/socket.hpp>
+#include <weft/listen_options.hpp>
+
+#include "runtime/src/descriptor.hpp"
+
+namespace weft::detail {
+
+/// These give zero or the value, or minus the error.
+long set_int_option(int fd, int level, int name, int value) noexcept;
+long int_option(int fd, int level, int name) noexcept;
+
+/// Non-blocking, and closed on exec.
+result<socket> open_socket(int family, int type) noexcept;
+result<socket> open_bound(const endpoint& local, int type, listen_options how) noexcept;
+
+struct socket_kind {
+  bool is_unix;
+  int type;
+  bool listening = false;
+};
+
+/// Makes a socket of that kind non-blocking, and takes it over. If it fails, the descriptor stays the caller's.
+result<socket> adopt_socket(int fd, socket_kind kind) noexcept;
+
+/// An address that has no host means this machine when it is the peer.
+endpoint as_peer(const endpoint& given) noexcept;
+address local_address_of(descriptor_key key) noexcept;
+
+}  // namespace weft::detail

@@ -136,7 +136,7 @@ void serve(room& everyone, weft::tcp_stream& connection, std::chrono::millisecon
   {
     const weft::deadline limit(timeout);
     weft::asio_stream stream(connection);
-    beast::flat_buffer buffer;
+    beast::flat_buffer buffer(64 << 10);  // the parser's own limits leave out chunk extensions and trailers
     beast::error_code error;
     http::read(stream, buffer, asked, error);
     if (error) return;

@@ -84,7 +84,8 @@ bool is_malformed(boost::system::error_code error) {
 /// Returns whether it has said its last word, as against the connection having failed or the client having gone.
 template <class Stream>
 bool answer_requests(Stream& stream, patience& waiting) {
-  boost::beast::flat_buffer buffer;
+  // The parser's limits leave out chunk extensions and trailers.
+  boost::beast::flat_buffer buffer(4 * longest_header);
   for (bool keep_alive = true; keep_alive;) {
     boost::system::error_code error;
     waiting.await_request();

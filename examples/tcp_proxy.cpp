@@ -2,6 +2,7 @@
 #include <getopt.h>
 
 #include <array>
+#include <atomic>
 #include <iostream>
 #include <memory>
 #include <span>
@@ -28,12 +29,19 @@ struct settings {
   std::chrono::milliseconds idle_timeout = 5min, connect_timeout = 10s;
 };
 
+/// Linux reports a reset to one call only. If the other direction's write got it, the read saw what looks like an end.
+weft::result<void> pass_on_end(weft::tcp_stream& from, weft::tcp_stream& to, std::atomic<bool>& one_has_ended) {
+  if (const auto intact = from.write(""); !intact && !one_has_ended) return intact.error();
+  one_has_ended = true;
+  return to.shutdown_write();
+}
+
 /// Reads no more than it has written, so a slow receiver slows the sender and memory stays flat.
 weft::result<void> relay(weft::tcp_stream& from, weft::tcp_stream& to, const auto& note_progress) {
   const auto buffer = std::make_unique_for_overwrite<std::array<char, 64 << 10>>();
   for (;;) {
     const auto received = from.read(*buffer);
-    if (!received) return received.error() == weft::errc::closed ? to.shutdown_write() : received.error();
+    if (!received) return received.error() == weft::errc::closed ? weft::result<void>() : received.error();
     for (std::span rest(buffer->data(), *received); !rest.empty();) {
       const auto sent = to.write(rest);
       if (!sent) return sent.error();
@@ -53,8 +61,9 @@ void proxy(weft::tcp_stream& client, const settings& how) {
 
   // The spawned direction inherits the deadline and follows its resets, so traffic either way keeps both alive.
   auto note_progress = [&] { limit.reset(how.idle_timeout); };
+  std::atomic<bool> one_has_ended = false;
   auto relay_or_abort = [&](weft::tcp_stream& from, weft::tcp_stream& to) {
-    if (relay(from, to, note_progress)) return;
+    if (relay(from, to, note_progress) && pass_on_end(from, to, one_has_ended)) return;
     // Neither side may take a broken stream for a whole one. Closing also ends the other direction.
     from.abort();
     to.abort();

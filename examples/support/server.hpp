@@ -32,7 +32,11 @@ void serve_until_signalled(const weft::address& where, const char* scheme, std::
   weft::task_group clients;
   clients.on_exception(log_exception);
   auto start = [&](weft::tcp_stream& accepted) {
-    clients.go([&, connection = std::move(accepted)]() mutable { serve(connection, draining.get_token()); });
+    try {
+      clients.go([&, connection = std::move(accepted)]() mutable { serve(connection, draining.get_token()); });
+    } catch (const std::bad_alloc&) {
+      std::cerr << "out of memory, so a connection was dropped\n";
+    }
   };
   auto acceptor = weft::spawn([&] {
     auto accepted = listener->accept();

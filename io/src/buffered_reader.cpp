@@ -106,6 +106,7 @@ result<void> buffered_reader::read_exact(mutable_buffer into) {
     // Nothing else is buffered, so what has come goes back at the front.
     const auto* taken = reinterpret_cast<const char*>(into.data());
     storage_.assign(taken, taken + done);
+    storage_.resize(std::max(done, capacity_));
     end_ = done;
     return count.error() == errc::closed && done > 0 ? errc::truncated : count.error();
   }

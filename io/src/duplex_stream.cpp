@@ -2,6 +2,7 @@
 // outbox gone waits for the socket, without the lock, and tries again.
 #include <sys/socket.h>
 
+#include <optional>
 #include <weft/detail/misuse.hpp>
 #include <weft/duplex_stream.hpp>
 
@@ -27,8 +28,12 @@ result<void> await_socket(descriptor_key key, short events, const char* action) 
 
 }  // namespace
 
-void duplex_stream::enter(bool may_read) noexcept {
+void duplex_stream::refuse_nesting() const noexcept {
   if (is_inside()) misuse("a duplex_stream's reading() or writing() was called inside another");
+}
+
+void duplex_stream::enter(bool may_read) noexcept {
+  refuse_nesting();
   lock_.lock();
   holder_.store(&current_fiber(), relaxed);
   may_read_ = may_read;
@@ -53,6 +58,7 @@ auto duplex_stream::unlocked(Wait wait) noexcept {
 }
 
 void duplex_stream::send_what_fits() noexcept {
+  const std::uint64_t sent_before = sent_;
   while (sent_ < queued_ && send_status_) {
     const std::size_t unsent = queued_ - sent_;
     announce_socket_write();
@@ -64,6 +70,10 @@ void duplex_stream::send_what_fits() noexcept {
     if (count >= 0) sent_ += static_cast<std::size_t>(count);
     if (count < 0 && count != -EINTR) send_status_ = error_of(count);
   }
+  if (sent_ != sent_before)
+    writers_.for_each([&](const waiting_writer& each) {
+      if (each.mark <= sent_) each.bell.reset(clock::time_point());
+    });
   if (sent_ >= last_reply_end_) unsent_replies_ = 0;
   const std::size_t unsent = send_status_ ? queued_ - sent_ : 0;
   if (unsent <= outbox_.size() / 2) outbox_.erase(0, outbox_.size() - unsent);
@@ -73,8 +83,12 @@ void duplex_stream::send_what_fits() noexcept {
 result<void> duplex_stream::send_until(std::uint64_t mark) noexcept {
   for (send_what_fits(); sent_ < mark; send_what_fits()) {
     if (!send_status_) return send_status_;
+    deadline bell(never);
+    waiting_writer self{{}, mark, bell};
+    writers_.push_back(self);
     const result<void> waited = unlocked([&] { return await_socket(access::key(socket_), POLLOUT, "socket write"); });
-    if (!waited) return waited;
+    writers_.erase(self);
+    if (!waited && sent_ < mark) return waited;
   }
   return {};
 }
@@ -107,14 +121,18 @@ result<std::size_t> duplex_stream::read(mutable_buffer into) {
     if (!readable) return readable.error();
     if (*readable) break;
   }
-  return unlocked([&] { return socket_.read(into); });
+  const result<std::size_t> count = unlocked([&] { return socket_.read(into); });
+  // Linux reports a broken connection to one call only, which may have been a send.
+  const std::error_code broken = send_status_.error();
+  const bool was_taken = broken == std::errc::connection_reset || broken == std::errc::timed_out;
+  return count.error() == errc::closed && was_taken ? broken : count;
 }
 
 result<std::size_t> duplex_stream::write(std::span<const const_buffer> pieces) {
   if (!is_inside()) {
-    result<std::size_t> count;
-    const result<void> sent = writing([&] { count = write(pieces); });
-    return sent ? count : failure{sent};
+    std::optional<result<std::size_t>> kept;
+    const result<void> sent = writing([&] { kept = write(pieces); });
+    return kept && (sent || pending_interrupt(current_fiber()) != std::errc{}) ? *kept : failure{sent};
   }
   if (!send_status_) return failure{send_status_};
   const std::uint64_t before = queued_;
@@ -127,6 +145,11 @@ result<std::size_t> duplex_stream::write(std::span<const const_buffer> pieces) {
     last_reply_end_ = queued_;
   }
   return queued_ - before;
+}
+
+result<void> duplex_stream::write_all(const_buffer from) {
+  if (is_inside()) return write(from).error();
+  return writing([&] { static_cast<void>(write(from)); });
 }
 
 result<void> duplex_stream::shutdown_write() {

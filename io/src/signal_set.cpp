@@ -24,6 +24,7 @@ struct signal_subscription {
 namespace {
 
 constexpr int last_signal = 64;
+constexpr std::uint64_t no_pipe = ~0ULL;  // for `in_pipe`
 
 struct disposition {
   int sets = 0;
@@ -88,8 +89,8 @@ void after_fork_in_child() noexcept {
   running_handlers.store(0, relaxed);
   for (signal_subscription* each = subscriptions.load(relaxed); each; each = each->next.load(relaxed)) {
     std::array<int, 2> ends{};
-    // Without a pipe of its own, the set stays silent.
-    each->in_pipe.store(open_pipe(ends) == 0 ? 0 : ~0ULL, relaxed);
+    // Without a pipe of its own, the set takes no signal, and its waits fail.
+    each->in_pipe.store(open_pipe(ends) == 0 ? 0 : no_pipe, relaxed);
     if (each->in_pipe.load(relaxed) != 0) continue;
     const scoped_fd reader(ends[0]), writer(ends[1]);
     system_call(SYS_dup3, reader.get(), each->reader.native_handle(), O_CLOEXEC);
@@ -164,8 +165,9 @@ void signal_set::close() noexcept {
 
 result<int> signal_set::wait() noexcept {
   const std::shared_ptr<signal_subscription> own = subscription_;
+  if (!own || own->in_pipe.load(relaxed) == no_pipe) return std::errc::bad_file_descriptor;
   std::uint8_t number = 0;
-  const result<std::size_t> count = call_until_ready(own ? access::key(own->reader) : 0, {direction::in, "signal_set"},
+  const result<std::size_t> count = call_until_ready(access::key(own->reader), {direction::in, "signal_set"},
                                                      [&](int fd) { return system_call(SYS_read, fd, &number, 1UL); });
   if (!count) return count.error();
   if (*count == 0) return std::errc::bad_file_descriptor;

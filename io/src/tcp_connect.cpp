@@ -46,7 +46,8 @@ result<tcp_connection> connect_to_only(const endpoint& peer) noexcept {
 
 attempt start(const endpoint& peer) noexcept {
   result<socket> made = open_for(peer);
-  return {{made ? *std::move(made) : socket(), peer}, made.error()};
+  if (!made) return {{socket(), peer}, made.error()};
+  return {{*std::move(made), peer}, {}};
 }
 
 // Returns whether it has connected.

@@ -89,7 +89,7 @@ result<void> blocking_pool::await(blocking_job& work, guard_type& guard, const c
 
 int blocking_pool::start_thread() noexcept {
   using owner = std::shared_ptr<blocking_pool>;
-  auto* share = new (std::nothrow) owner(shared_from_this());
+  auto* share = new (std::nothrow) owner(weak_from_this().lock());
   if (!share) return ENOMEM;
   auto body = [](void* given) -> void* {
     const std::unique_ptr<owner> pool(static_cast<owner*>(given));

@@ -70,7 +70,7 @@ void descriptor::let_go(descriptor_key key) noexcept {
     // A duplicate of the descriptor, in a child process too, would keep the registration alive past the close.
     epolls_.remove_all(number_of(key));
   }
-  system_call(SYS_close, number_of(key));
+  close_descriptor(number_of(key));
 }
 
 void descriptor::close(descriptor_key key) noexcept {
@@ -134,7 +134,9 @@ void descriptor::evict_all_from(const scheduler& pool) noexcept {
 void descriptor::reset_all_after_fork() noexcept {
   table.for_each([](descriptor& entry) {
     const std::uint64_t state = entry.state_.load(relaxed);
+    const bool troubled = entry.troubled_.load(relaxed);
     std::construct_at(&entry);
+    entry.troubled_.store(troubled, relaxed);
     entry.state_.store((state & ~references) | (state & open_bit ? 1 : 0), relaxed);
   });
 }

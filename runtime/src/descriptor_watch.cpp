@@ -117,8 +117,10 @@ result<void> descriptor_watch::park(const watch_terms& terms) noexcept {
   waiter wait(current_fiber(), {terms.action, places_.empty() ? nullptr : places_[0].entry}, terms.can_interrupt,
               terms.until);
   for (place& one : places_) one.entry->lock_.lock();
-  const bool must_wait = std::ranges::all_of(places_, [](const place& one) {
-    return edges_of(*one.entry) == one.edges && (one.key == 0 || one.entry->is_open(one.key));
+  const bool must_wait = std::ranges::all_of(places_, [here = current_fiber().host](const place& one) {
+    if (edges_of(*one.entry) != one.edges) return false;
+    // A fiber of another runtime may have moved the registration, since nobody was waiting yet.
+    return one.key == 0 || (one.entry->is_open(one.key) && (!here || one.entry->epolls_.has_one_in(here->pool())));
   });
   if (must_wait) {
     for (place& one : places_) {
@@ -138,6 +140,7 @@ result<void> descriptor_watch::park(const watch_terms& terms) noexcept {
   return outcome.status();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a list of descriptors can't outgrow its type.
 result<void> await_any(std::span<const watched_descriptor> set, const watch_terms& terms) noexcept try {
   fiber& self = current_fiber();
   if (const std::errc reason = pending_interrupt(self); terms.can_interrupt && reason != std::errc{}) return reason;

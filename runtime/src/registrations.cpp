@@ -41,6 +41,10 @@ long registrations::consider_moving(poller& here, int fd, std::uint64_t key, boo
   return -ENOMEM;
 }
 
+bool registrations::has_one_in(const scheduler& pool) const noexcept {
+  return belongs_to(pool)(home_) || std::ranges::any_of(abroad_, belongs_to(pool));
+}
+
 void registrations::remove_all(int fd) noexcept {
   if (home_) home_->remove(fd);
   for (poller* each : abroad_) each->remove(fd);

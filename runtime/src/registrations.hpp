@@ -19,6 +19,7 @@ class registrations {
     return 0;
   }
 
+  bool has_one_in(const scheduler& pool) const noexcept;
   void remove_all(int fd) noexcept;
   /// For a number that was closed unseen.
   void forget_all() noexcept;

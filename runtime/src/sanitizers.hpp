@@ -84,9 +84,30 @@ class sanitizer_stack {
 inline char socket_traffic;
 inline void announce_socket_write() noexcept { __tsan_release(&socket_traffic); }
 inline void announce_socket_read() noexcept { __tsan_acquire(&socket_traffic); }
+// It would take libc's next use of the number for a race with the last.
+extern "C" void __sanitizer_syscall_pre_impl_close(long fd);
+inline void announce_close(int fd) noexcept { __sanitizer_syscall_pre_impl_close(fd); }
 #else
 inline void announce_socket_write() noexcept {}
 inline void announce_socket_read() noexcept {}
+inline void announce_close(int /*fd*/) noexcept {}
+#endif
+
+/// TSan puts a signal's handler off until the thread's next call that it knows of, unless it is told that the thread
+/// sleeps. Before clang 19 it can't be told, so there the signal has to end the sleep.
+#if defined(WEFT_TSAN)
+inline constexpr bool signals_are_put_off = true;
+extern "C" [[gnu::weak]] void __sanitizer_syscall_pre_impl_futex(long, long, long, long, long, long);
+extern "C" [[gnu::weak]] void __sanitizer_syscall_post_impl_futex(long, long, long, long, long, long, long);
+long announce_sleep(auto sleep) noexcept {
+  if (__sanitizer_syscall_pre_impl_futex) __sanitizer_syscall_pre_impl_futex(0, 0, 0, 0, 0, 0);
+  const long outcome = sleep();
+  if (__sanitizer_syscall_post_impl_futex) __sanitizer_syscall_post_impl_futex(0, 0, 0, 0, 0, 0, 0);
+  return outcome;
+}
+#else
+inline constexpr bool signals_are_put_off = false;
+long announce_sleep(auto sleep) noexcept { return sleep(); }
 #endif
 
 }  // namespace weft::detail

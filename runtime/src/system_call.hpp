@@ -8,6 +8,8 @@
 #include <ctime>
 #include <system_error>
 
+#include "runtime/src/sanitizers.hpp"
+
 namespace weft::detail {
 
 /// Makes a system call, and returns its result or minus the error. It leaves `errno`, which belongs to the user's
@@ -32,6 +34,11 @@ inline timespec to_timespec(std::chrono::nanoseconds span) noexcept {
   return {seconds.count(), (span - seconds).count()};
 }
 
+inline void close_descriptor(int fd) noexcept {
+  announce_close(fd);
+  system_call(SYS_close, fd);
+}
+
 /// Closes a descriptor at the end of a scope.
 class scoped_fd {
  public:
@@ -40,7 +47,7 @@ class scoped_fd {
   scoped_fd(const scoped_fd&) = delete;
   scoped_fd& operator=(const scoped_fd&) = delete;
   ~scoped_fd() {
-    if (fd_ >= 0) system_call(SYS_close, fd_);
+    if (fd_ >= 0) close_descriptor(fd_);
   }
 
   int get() const noexcept { return fd_; }

@@ -41,15 +41,21 @@ bool thread_sleep::sleep_on_futex(clock::time_point limit) noexcept {
     }
     if (timed_out) return false;
     const timespec until = to_timespec(limit.time_since_epoch());
-    timed_out = system_call(SYS_futex, &state_, FUTEX_WAIT_BITSET_PRIVATE, in_kernel, limit == never ? nullptr : &until,
-                            nullptr, FUTEX_BITSET_MATCH_ANY) == -ETIMEDOUT;
+    // After a signal, the kernel restarts only a wait that has no time limit.
+    const timespec* end = limit == never && !signals_are_put_off ? nullptr : &until;
+    const long outcome = announce_sleep([&] {
+      return system_call(SYS_futex, &state_, FUTEX_WAIT_BITSET_PRIVATE, in_kernel, end, nullptr,
+                         FUTEX_BITSET_MATCH_ANY);
+    });
+    timed_out = outcome == -ETIMEDOUT;
   }
 }
 
 bool thread_sleep::sleep_in_poll(clock::time_point limit, bool watching) noexcept {
   timespec span = to_timespec(time_until(limit));
-  system_call(SYS_ppoll, watched_.data(), watching ? watched_.size() : 1UL, limit == never ? nullptr : &span, nullptr,
-              0UL);
+  const std::size_t count = watching ? watched_.size() : 1;
+  announce_sleep(
+      [&] { return system_call(SYS_ppoll, watched_.data(), count, limit == never ? nullptr : &span, nullptr, 0UL); });
   // Only the doorbell counts as the wake-up: its owner may close it next, so the waker must be done with its number.
   std::uint64_t rings = 0;
   if (watched_[0].revents == 0 || system_call(SYS_read, watched_[0].fd, &rings, sizeof rings) < 0) return false;

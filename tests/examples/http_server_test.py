@@ -43,6 +43,11 @@ class Serving(unittest.TestCase):
         request = b"POST /echo HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\nabc"
         self.assertRegex(exchange(self.server, request), rb"^HTTP/1.1 413 ")
 
+    def test_an_endless_chunk_extension_or_trailer_is_refused(self):
+        start = b"POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+        for endless in b"1;" + b"x" * 200_000, b"0\r\n" + b"X: y\r\n" * 30_000:
+            self.assertRegex(exchange(self.server, start + endless), rb"^HTTP/1.1 400 ")
+
     def test_a_client_may_vanish_part_way(self):
         with connect(self.server) as client:
             client.sendall(b"GET / HTTP/1.1\r\n\r\nGET / HT")

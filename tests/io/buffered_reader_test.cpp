@@ -39,14 +39,22 @@ TEST(buffered_reader, strips_either_line_end_and_tells_how_the_stream_ended) {
 }
 
 TEST(buffered_reader, takes_a_line_of_exactly_max_and_keeps_one_that_is_longer) {
-  for (const std::string end : {"\n", "\r\n"}) {
-    scripted_stream stream{"1234" + end + "12345" + end + "1234\rx\n"};
+  for (const char* text : {"1234\n12345\n1234\rx\n", "1234\r\n12345\r\n1234\rx\n"}) {
+    scripted_stream stream{text};
     buffered_reader reader(stream, 1);
     EXPECT_EQ(shown(reader.read_line(4)), "1234");
     EXPECT_EQ(reader.read_line(4).error(), errc::too_long);
     EXPECT_EQ(shown(reader.read_line(5)), "12345");
     EXPECT_EQ(reader.read_line(4).error(), errc::too_long);
   }
+}
+
+weft::result<std::string> read_record(buffered_reader& from, std::size_t size, const std::string& end,
+                                      std::size_t max) {
+  if (!end.empty()) return end == "--|" ? from.read_until(end, max) : from.read_line(max);
+  std::string exact(size, ' ');
+  const weft::result<void> filled = from.read_exact(exact);
+  return filled ? weft::result<std::string>(exact) : filled.error();
 }
 
 TEST(buffered_reader, loses_nothing_to_timeouts_however_the_text_is_cut_up) {
@@ -62,18 +70,25 @@ TEST(buffered_reader, loses_nothing_to_timeouts_however_the_text_is_cut_up) {
     buffered_reader reader(stream, 1 + luck.below(64));
     for (const auto& [text, end] : records) {
       weft::result<std::string> got = timed_out;
-      while (got.error() == timed_out) {
-        const std::size_t max = text.size() + luck.below(2);
-        if (std::string exact(text.size(), ' '); end.empty()) {
-          const weft::result<void> filled = reader.read_exact(exact);
-          got = filled ? weft::result<std::string>(exact) : filled.error();
-        } else {
-          got = end == "--|" ? reader.read_until(end, max) : reader.read_line(max);
-        }
-      }
+      while (got.error() == timed_out) got = read_record(reader, text.size(), end, text.size() + luck.below(2));
       ASSERT_EQ(shown(got), text);
     }
   }
+}
+
+TEST(buffered_reader, reads_ahead_as_far_as_before_after_an_interrupted_read_exact) {
+  connection link;
+  buffered_reader reader(link.near);
+  std::array<char, 2> two;
+  link.far.write_all("a").value();
+  weft::wait_readable(link.near.native_handle()).value();
+  {
+    const weft::deadline limit(5ms);
+    EXPECT_EQ(reader.read_exact(two).error(), timed_out);
+  }
+  link.far.write_all("bcdef").value();
+  reader.read_exact(two).value();
+  EXPECT_EQ(reader.buffered(), "cdef");
 }
 
 AT_EACH_WORKER_COUNT(buffered_socket);

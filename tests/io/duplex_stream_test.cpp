@@ -70,6 +70,35 @@ TEST_P(duplex, keeps_the_rest_of_an_interrupted_write_and_takes_no_more_meanwhil
   EXPECT_EQ(read_text(peer), "[closed]");
 }
 
+TEST_P(duplex, counts_what_an_interrupted_write_has_kept) {
+  auto writer = spawn_parked(*pool, [&] { return line.write(large); });
+  writer.cancel();
+  EXPECT_EQ(writer.get().value_or(0), large.size());
+}
+
+TEST_P(duplex, releases_a_writer_whose_bytes_another_call_has_sent) {
+  // A Unix socket takes more as soon as there is room, but is writable only once three quarters are free.
+  std::string piece(4096, 'x');
+  while (send(ends.first.native_handle(), piece.data(), piece.size(), 0) > 0) continue;
+  auto writer = spawn_parked(*pool, [&] { return line.write_all("last"); });
+  for (int i = 0; i < 2; ++i) peer.read_exact(piece).value();
+  line.reading([] {}).value();
+  EXPECT_TRUE(writer.get());
+}
+
+TEST_P(duplex, reports_a_reset_to_its_reader_although_a_send_saw_it_first) {
+  connection link;
+  weft::duplex_stream over_tcp(link.near);
+  link.far.abort();
+  weft::wait_readable(link.near.native_handle()).value();
+  EXPECT_EQ(over_tcp.write_all("late").error(), std::errc::connection_reset);
+  EXPECT_EQ(read_text(over_tcp), "[Connection reset by peer]");
+}
+
+TEST_P(duplex, names_a_nested_reading) {
+  EXPECT_DEATH(static_cast<void>(line.reading([&] { static_cast<void>(line.reading([] {})); })), "inside another");
+}
+
 TEST_P(duplex, fails_its_writers_when_the_peer_goes) {
   auto writer = spawn_parked(*pool, [&] { return line.write_all(large); });
   peer.close();

@@ -33,14 +33,14 @@ auto unix_ends() {
 }
 
 template <class Link, class Read>
-io_wait reading(Link link, Read read) {
+io_wait reading(const Link& link, Read read) {
   return {[=] { return read(link->near).error(); }, [=] { link->far.write_all("line\n").value(); },
           [=] { link->near.close(); }};
 }
 
 /// Starts with the socket full. `write` must send more than can come free without the peer's reading.
 template <class Link, class Write>
-io_wait writing(Link link, Write write) {
+io_wait writing(const Link& link, Write write) {
   link->near.set_send_buffer_size(64 << 10).value();
   link->far.set_receive_buffer_size(64 << 10).value();
   while (send(link->near.native_handle(), much.data(), much.size(), 0) > 0) continue;
@@ -79,7 +79,8 @@ const std::map<std::string, std::function<io_wait()>> waits{
      [] { return reading(tcp_ends(), [](auto& from) { return weft::buffered_reader(from).read_line(9); }); }},
     {"duplex_read",
      [] { return reading(tcp_ends(), [](auto& from) { return weft::duplex_stream(from).read(room); }); }},
-    {"duplex_write", [] { return writing(tcp_ends(), [](auto& to) { return weft::duplex_stream(to).write(much); }); }},
+    {"duplex_write",
+     [] { return writing(tcp_ends(), [](auto& to) { return weft::duplex_stream(to).write_all(much); }); }},
     {"wait_readable",
      [] { return reading(tcp_ends(), [](auto& from) { return weft::wait_readable(from.native_handle()); }); }},
     {"wait_writable",

@@ -71,7 +71,12 @@ class socket_read final : public interruptible {
 
 class pipe_readable final : public interruptible {
   std::error_code wait() override { return weft::wait_readable(pipe_.reader.get()).error(); }
-  void release() override { EXPECT_EQ(write(pipe_.writer.get(), "!", 1), 1); }
+  // TSan orders a write to a pipe only before the read of it, and nobody reads here.
+  void release() override {
+    const int writer = pipe_.writer.get();
+    weft::detail::announce_socket_write();
+    EXPECT_EQ(weft::detail::system_call(SYS_write, writer, "!", 1UL), 1);
+  }
 
   plain_pipe pipe_;
 };

@@ -17,6 +17,8 @@
 #include <span>
 #include <string>
 #include <weft/buffer.hpp>
+#include <weft/deadline.hpp>
+#include <weft/detail/linked_list.hpp>
 #include <weft/detail/socket.hpp>
 #include <weft/mutex.hpp>
 #include <weft/result.hpp>
@@ -35,6 +37,7 @@ class duplex_stream {
   /// It fails only if it is interrupted before `f` is called.
   template <std::invocable F>
   [[nodiscard]] result<void> reading(F&& f) {
+    refuse_nesting();
     const result<semaphore::permit> turn = readers_.acquire();
     if (!turn) return turn.error();
     const section inside(*this, true);
@@ -43,7 +46,8 @@ class duplex_stream {
   }
 
   /// Calls `f`, which may write through the layers but not read, and then waits until the socket has taken all that it
-  /// wrote. That is held in memory meanwhile. If the wait is interrupted, the rest goes out with later calls.
+  /// wrote. That is held in memory meanwhile. An interrupt comes either before `f` is called, or in that wait, and
+  /// then the rest goes out with later calls.
   /// A read in `f` fails with std::errc::operation_not_permitted. So a WebSocket's close() sends its frame from here
   /// and then gives that error, and the peer's answer ends the reader.
   template <std::invocable F>
@@ -56,9 +60,10 @@ class duplex_stream {
 
   /// What the layers call. Outside the two above, each is a `reading` or a `writing` of its own.
   [[nodiscard]] result<std::size_t> read(mutable_buffer into);
+  /// Succeeds once the bytes are kept, even if the wait to send them is interrupted.
   [[nodiscard]] result<std::size_t> write(std::span<const const_buffer> pieces);
   [[nodiscard]] result<std::size_t> write(const_buffer from) { return write(std::span(&from, 1)); }
-  [[nodiscard]] result<void> write_all(const_buffer from) { return write(from).error(); }
+  [[nodiscard]] result<void> write_all(const_buffer from);
   /// Sends what is kept first.
   [[nodiscard]] result<void> shutdown_write();
   void close() noexcept { socket_.close(); }
@@ -76,6 +81,14 @@ class duplex_stream {
     duplex_stream& line_;
   };
 
+  /// Another caller may send its bytes while the socket isn't writable enough to raise an event, and then rings it.
+  struct waiting_writer {
+    detail::list_hook<waiting_writer> hook;
+    std::uint64_t mark;
+    deadline& bell;
+  };
+
+  void refuse_nesting() const noexcept;
   void enter(bool may_read) noexcept;
   void leave() noexcept;
   bool is_inside() const noexcept;
@@ -97,6 +110,7 @@ class duplex_stream {
   std::uint64_t last_reply_end_ = 0;     // replies are what readers write
   std::size_t unsent_replies_ = 0;
   result<void> send_status_;
+  detail::linked_list<waiting_writer> writers_;
 };
 
 }  // namespace weft

@@ -46,8 +46,17 @@ foreach(layer IN ITEMS runtime sync io)
   install(DIRECTORY ${layer}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endforeach()
 
+add_subdirectory(io/hook)
+add_subdirectory(compat)
 include(cmake/install.cmake)
 
+if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_TESTS OR WEFT_BUILD_BENCH)
+  enable_language(C)
+  include(cmake/clients.cmake)
+endif()
+if(WEFT_BUILD_TESTS OR WEFT_BUILD_BENCH)
+  add_subdirectory(tests/support/servers)
+endif()
 # The tests drive the examples.
 if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_TESTS)
   add_subdirectory(examples)

@@ -1,3 +1,8 @@
+# A program for libtask is in C, but is linked with C++.
+if(NOT CMAKE_CXX_COMPILER_LOADED)
+  enable_language(CXX)
+endif()
+
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(Boost 1.74 CONFIG COMPONENTS context)

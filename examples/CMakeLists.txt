@@ -1,4 +1,10 @@
+find_package(OpenSSL REQUIRED)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(NOT TARGET hiredis OR NOT PostgreSQL_FOUND)
+  message(STATUS "Leaving out the example read_through, which needs libhiredis-dev and libpq-dev")
+  list(FILTER sources EXCLUDE REGEX /read_through.cpp$)
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
@@ -6,5 +12,11 @@ foreach(source IN LISTS sources)
   weft_strict(${name})
 endforeach()
 
-find_package(OpenSSL REQUIRED)
 target_link_libraries(http_server PRIVATE OpenSSL::SSL)
+if(TARGET read_through)
+  target_link_libraries(read_through PRIVATE weft::hook hiredis PostgreSQL::PostgreSQL)
+endif()
+
+add_executable(taskload taskload.c)
+target_link_libraries(taskload PRIVATE weft::libtask)
+weft_strict(taskload)

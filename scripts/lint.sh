@@ -4,7 +4,7 @@ set -euo pipefail
 
 files() { git ls-files -zco --exclude-standard "$@"; }
 
-files '*.[ch]pp' | xargs -0 clang-format-19 --dry-run -Werror
+files '*.[ch]pp' '*.[ch]' | xargs -0 clang-format-19 --dry-run -Werror
 files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
 files '*.py' | xargs -0 flake8
 files '*.py' ':!tests' | xargs -0 mypy --strict --cache-dir build/mypy

@@ -27,6 +27,11 @@ has_package() {
     libgmock-dev) has_library gmock ;;
     libbenchmark-dev) has_library benchmark ;;
     libssl-dev) has_library ssl ;;
+    libhiredis-dev) has_library hiredis ;;
+    libpq-dev) has_library pq ;;
+    libcurl4-openssl-dev) has_library curl ;;
+    libjemalloc2) [[ $("${CXX:-c++}" -print-file-name=libjemalloc.so.2) == /* ]] ;;
+    postgresql) command -v initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' ;;
     python3-websockets) /usr/bin/python3 -c 'import websockets' ;;
     relacy-dev) has_header relacy/relacy.hpp ;;
     librust-tokio-dev) compgen -G '/usr/share/cargo/registry/tokio-1*' ;;
@@ -42,7 +47,27 @@ is_debian_or_ubuntu() {
   command -v apt-get >/dev/null && grep -Eq '^ID(_LIKE)?=.*(debian|ubuntu)' "${OS_RELEASE:-/etc/os-release}"
 }
 
-# None of the packages that ./dev asks for has a service.
+# install_packages PACKAGE..
+# It runs as root. The tests start servers of their own, so a package's service must start neither now nor at boot.
+install_packages() {
+  local package policy=${POLICY_RC_D:-/usr/sbin/policy-rc.d} services=()
+  for package in "$@"; do
+    [[ ! $package =~ ^(redis-server|postgresql)$ ]] || services+=("$package")
+  done
+  if [[ ${#services[@]} -gt 0 && ! -e $policy ]]; then
+    # shellcheck disable=SC2064  # the variable is gone by then
+    trap "rm -f '$policy'" EXIT
+    printf '#!/bin/sh\nexit 101\n' >"$policy"
+    chmod +x "$policy"
+  fi
+  # One unreachable source fails an update, though the packages may well come from another.
+  apt-get update -qq || true
+  DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get install -qq --yes --no-install-recommends "$@" >/dev/null
+  for package in "${services[@]}"; do
+    PATH=$PATH:/usr/sbin update-rc.d "$package" disable
+  done
+}
+
 need() {
   local package answer missing=() as_root=()
   for package in "$@"; do
@@ -60,8 +85,5 @@ need() {
     fi
   fi
   echo "Installing ${missing[*]}" >&2
-  # One unreachable source fails an update, though the packages may well come from another.
-  "${as_root[@]}" apt-get update -qq || true
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
-    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+  "${as_root[@]}" bash -ec "$(declare -f install_packages); install_packages ${missing[*]}"
 }

@@ -1,4 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
+find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
@@ -41,6 +42,24 @@ weft_tests(linking runtime/linking/*_test.cpp)
 # These replace functions of libc for their whole program, to make faults that a test can't cause.
 weft_tests(faults faults/*_test.cpp)
 
+add_subdirectory(hook/programs)
+weft_tests(hook hook/*_test.cpp)
+target_link_libraries(hook_tests PRIVATE weft::hook c_library -Wl,--no-as-needed stand_in_resolver)
+weft_tests(clients hook/clients/*_test.cpp)
+target_link_libraries(clients_tests PRIVATE weft::hook servers hiredis PostgreSQL::PostgreSQL CURL::libcurl)
+add_dependencies(clients_tests http_server read_through)
+set_source_files_properties(hook/clients/libcurl_test.cpp hook/clients/read_through_test.cpp
+  PROPERTIES COMPILE_DEFINITIONS EXAMPLES="${PROJECT_BINARY_DIR}/examples")
+
+add_library(libtask_case_objects OBJECT libtask/cases.c)
+target_link_libraries(libtask_case_objects PUBLIC weft::libtask)
+set_target_properties(libtask_case_objects PROPERTIES C_STANDARD 99)
+weft_strict(libtask_case_objects)
+add_executable(libtask_cases)
+add_executable(libtask_cases_hooked)
+target_link_libraries(libtask_cases PRIVATE libtask_case_objects)
+target_link_libraries(libtask_cases_hooked PRIVATE libtask_case_objects weft::hook)
+
 add_executable(ending runtime/programs/ending.cpp)
 target_link_libraries(ending PRIVATE weft::weft)
 weft_strict(ending)
@@ -66,6 +85,8 @@ weft_script(examples.lookup examples/lookup_test.py)
 # Only the system's own Python sees the system's python3-websockets.
 weft_script(examples.chat examples/chat_test.py PYTHON /usr/bin/python3)
 weft_script(examples.httpload examples/httpload_test.py)
+weft_script(examples.taskload examples/taskload_test.py)
+weft_script(libtask libtask/libtask_test.py)
 
 # A sanitizer adds nothing to these, or can't work with them.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -46,11 +46,13 @@ class coroutine::machinery {
 
     resumer_ = pinned_ = &self;
     const std::uint32_t callers_pins = self.pins - pins_;
+    const std::uint32_t callers_unhooked = std::exchange(self.unhooked, self.unhooked + unhooked_);
     interrupt_scope* const callers_scope = self.scope;
     interrupt_scope::attach(scopes_, self);
     hand_over(outside_, inside_);
     scopes_ = interrupt_scope::detach_down_to(callers_scope, self);
     pins_ = self.pins - callers_pins;
+    unhooked_ = std::exchange(self.unhooked, callers_unhooked) - callers_unhooked;
     resumer_ = nullptr;
 
     if (stage_ != stage::ended) return;
@@ -120,6 +122,7 @@ class coroutine::machinery {
   fiber* resumer_ = nullptr;  // null while it is suspended
   fiber* pinned_ = nullptr;   // by the `pins_` that it holds across a yield
   std::uint32_t pins_ = 0;
+  std::uint32_t unhooked_ = 0;
   interrupt_scope* scopes_ = nullptr;  // its own deadlines and shields, while it is suspended
   exception_state exceptions_;         // of the side that isn't running
   std::exception_ptr error_;

@@ -81,12 +81,14 @@ struct fiber : runnable, timer {
 
   // Others read these while the fiber waits. It changes them only while it runs.
   wait_word word;
-  worker* host = nullptr;  // where it runs or last ran
-  std::uint32_t pins = 0;  // while not zero, it runs only on `host`
+  worker* host = nullptr;          // where it runs or last ran
+  std::uint32_t pins = 0;          // while not zero, it runs only on `host`
+  std::uint32_t thread_locks = 0;  // that it holds, as weft::hook counts them. Under one it never switches
   context machine;
 
   // Only the fiber itself uses these.
   std::int32_t budget = turn_budget;
+  std::uint32_t unhooked = 0;            // `unhooked` scopes and signal handlers that it is in
   interrupt_scope* scope = nullptr;      // its innermost deadline or shield
   shared_deadline* inherited = nullptr;  // the deadline that it was spawned under
   supervisor* parent = nullptr;          // whose handle waits for it

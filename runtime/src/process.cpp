@@ -29,6 +29,7 @@ void leave_fiber_behind() noexcept {
   current_fiber_slot() = nullptr;
   current_fiber().scope = left.scope;
   current_fiber().pins = left.pins;
+  current_fiber().unhooked = left.unhooked;
 }
 
 void freeze_default() noexcept {

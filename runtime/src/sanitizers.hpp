@@ -93,6 +93,20 @@ inline void announce_socket_read() noexcept {}
 inline void announce_close(int /*fd*/) noexcept {}
 #endif
 
+/// For a call in which glibc shares memory under locks of its own, which TSan can't see.
+#if defined(WEFT_TSAN)
+extern "C" void AnnotateIgnoreWritesBegin(const char* file, int line);
+extern "C" void AnnotateIgnoreWritesEnd(const char* file, int line);
+int unwatched(auto call) {
+  AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+  const int outcome = call();
+  AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+  return outcome;
+}
+#else
+int unwatched(auto call) { return call(); }
+#endif
+
 /// TSan puts a signal's handler off until the thread's next call that it knows of, unless it is told that the thread
 /// sleeps. Before clang 19 it can't be told, so there the signal has to end the sleep.
 #if defined(WEFT_TSAN)

@@ -126,6 +126,7 @@ runtime_stats scheduler::stats() const {
     all.switches += one.switches;
     all.steals += one.steals;
     all.rescues += one.rescues;
+    all.blocked_calls += one.blocked_calls;
   }
   all.live_fibers = live_fibers();
   all.stacks = fibers_.size();

@@ -71,7 +71,9 @@ constexpr setting
   blocking_threads  {"WEFT_BLOCKING_THREADS",   "blocking_threads",   parse_quantity, no_unit,    1,  100'000,
                      fixed<512>,         "a whole number from 1 to 100000"},
   blocking_idle_time{"WEFT_BLOCKING_IDLE_TIME", "blocking_idle_time", parse_quantity, time_units, ms, 24 * hour,
-                     fixed<10 * second>, "a time from 1ms to 24h with its unit, such as 500ms, 10s or 5min"};
+                     fixed<10 * second>, "a time from 1ms to 24h with its unit, such as 500ms, 10s or 5min"},
+  hook       {"WEFT_HOOK",        "hook",        parse_word,     switches,   0,        1,            fixed<1>,
+              "on or off (also 1, 0, yes, no, true, false)"};
 // clang-format on
 
 bool allows(const setting& rule, std::uint64_t value) { return value >= rule.least && value <= rule.most; }
@@ -114,7 +116,8 @@ resolved_settings resolve_settings(const options& requested) {
           .stack_guard = choose_guard_kind(decide(stack_guard, requested.stack_guard)),
           .warm_stacks = decide(warm_stacks, requested.warm_stacks),
           .blocking_threads = decide(blocking_threads, requested.blocking_threads),
-          .blocking_idle_time = decide(blocking_idle_time, requested.blocking_idle_time)};
+          .blocking_idle_time = decide(blocking_idle_time, requested.blocking_idle_time),
+          .hook = decide(hook, requested.hook)};
 }
 
 std::size_t checked_stack_size(std::size_t requested) {

@@ -16,10 +16,11 @@ struct resolved_settings {
   std::size_t warm_stacks;
   std::size_t blocking_threads;
   std::chrono::nanoseconds blocking_idle_time;
+  bool hook;
 
   options as_options() const {
-    return {workers,     stack_size,  pin_workers,      search_time,
-            stack_guard, warm_stacks, blocking_threads, blocking_idle_time};
+    return {workers,     stack_size,       pin_workers,        search_time, stack_guard,
+            warm_stacks, blocking_threads, blocking_idle_time, hook};
   }
 };
 

@@ -1,11 +1,24 @@
 #include "runtime/src/waiter.hpp"
 
 #include <algorithm>
+#include <weft/detail/misuse.hpp>
 
 #include "runtime/src/plain_thread.hpp"
+#include "runtime/src/scheduler.hpp"
 #include "runtime/src/worker.hpp"
 
 namespace weft::detail {
+
+namespace {
+
+[[gnu::cold, gnu::noinline]] void refuse_to_park_under_lock(const fiber& self) noexcept {
+  if (!self.host->pool().settings().hook) return;
+  misuse(
+      "a wait under a thread lock (a std::mutex, std::call_once or a static's initialiser), which would deadlock the "
+      "worker when its next fiber wants that lock. Use weft::mutex or weft::call_once");
+}
+
+}  // namespace
 
 void renew_budget(fiber& self) noexcept {
   self.budget = turn_budget;
@@ -32,6 +45,8 @@ void waiter::open() noexcept {
 
 [[gnu::always_inline]] inline void waiter::sleep() noexcept {
   if (!self_.host) return sleep_as_thread();
+  if (self_.thread_locks) [[unlikely]]
+    refuse_to_park_under_lock(self_);
   // Without memory for a timer, the fiber stays runnable and keeps looking at the clock.
   const clock::time_point limit = std::min(until_, deadline_);
   if (limit < self_.due() && !self_.host->timers().arm(self_, limit) && self_.word.poke()) [[unlikely]]

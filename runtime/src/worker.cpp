@@ -69,7 +69,7 @@ worker::worker(scheduler& pool, std::size_t index)
 }
 
 void worker::yield(fiber& self) noexcept {
-  if (ready_.empty() && !pace_.chores_due()) {
+  if ((ready_.empty() && !pace_.chores_due()) || self.thread_locks) {
     self.budget = turn_budget;
     return pace_.count_turn();
   }
@@ -100,6 +100,8 @@ void worker::fiber_main(context::transfer from) {
     self.destroy_locals();
     if (self.pins) [[unlikely]]
       misuse("a fiber ended while a pin that it made was still alive");
+    // It may have left a lock for another fiber to release, or a signal handler by longjmp.
+    self.thread_locks = self.unhooked = 0;
     self.host->end_job(self);
   }
 }
@@ -281,7 +283,8 @@ worker_stats worker::stats() const noexcept {
           .finished = finished(),
           .steals = steals_.get(),
           .rescues = rescues_.get(),
-          .sleeps = sleeps_.get()};
+          .sleeps = sleeps_.get(),
+          .blocked_calls = blocked_calls_.get()};
 }
 
 }  // namespace weft::detail

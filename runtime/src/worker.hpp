@@ -70,6 +70,7 @@ class worker {
   /// Calls another worker to what has been queued, unless one is searching already.
   void offer_work() noexcept;
 
+  void count_blocked_call() noexcept { blocked_calls_.add(); }
   timer_heap& timers() noexcept { return timers_; }
   poller& events() noexcept { return poller_; }
 
@@ -130,7 +131,7 @@ class worker {
   exception_state* exceptions_ = nullptr;
   runnable* held_ = nullptr;  // popped, but only the worker's own stack can get it going
   std::uint64_t last_id_ = 0;
-  counter spawned_, finished_, steals_, rescues_, sleeps_;
+  counter spawned_, finished_, steals_, rescues_, sleeps_, blocked_calls_;
 
   fiber own_;  // the thread's own stack
   bool searching_ = false;

@@ -45,6 +45,20 @@ class Package(unittest.TestCase):
         client.shutdown(socket.SHUT_WR)
         self.assertEqual(client.makefile("rb").read(), b"there and back")
 
+    def test_an_installed_hook_and_libtask_work_the_latter_in_a_project_of_c_alone(self):
+        self.cmake("--install", os.environ["WEFT_BUILD"], "--prefix", self.folder / "prefix")
+        (self.folder / "tasks.c").write_text(re.search("```c\n(.*?)```", (ROOT / "docs/libtask.md").read_text(), re.S)[1])
+        (self.folder / "CMakeLists.txt").write_text("""
+            cmake_minimum_required(VERSION 3.22)
+            project(tasks C)
+            find_package(weft REQUIRED)
+            add_executable(tasks tasks.c)
+            target_link_libraries(tasks PRIVATE weft::libtask weft::hook)""")
+        self.cmake("-GNinja", "-Bout", f"-DCMAKE_PREFIX_PATH={self.folder}/prefix", "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror")
+        self.cmake("--build", "out")
+        self.assertEqual(subprocess.check_output([self.folder / "out/tasks"]), b"1\n4\n9\n")
+        self.assertIn(b" T usleep\n", subprocess.check_output(["nm", "--dynamic", self.folder / "out/tasks"]))
+
     def test_as_a_subproject_it_adds_only_the_library_and_no_werror(self):
         lists = block("cmake").replace("find_package(weft REQUIRED)", f'add_subdirectory("{ROOT}" weft)')
         (self.folder / "CMakeLists.txt").write_text(lists)

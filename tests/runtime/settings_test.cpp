@@ -49,6 +49,7 @@ TEST(settings, refuse_anything_else_with_the_name_the_value_and_what_is_accepted
       {"WEFT_WORKERS", "1 to 1024", {"0", "1025", "-1", "two", "2x", "1.5", "2 3", "0x10", "18446744073709551618"}},
       {"WEFT_STACK_SIZE", "16KiB to 1GiB", {"16383", "1.1G", "64", "k", "64q", "-64k", "inf", "nan", "1e5"}},
       {"WEFT_PIN_WORKERS", "on or off", {"2", "maybe"}},
+      {"WEFT_HOOK", "on or off", {"2", "sometimes"}},
       {"WEFT_SEARCH_TIME", "with its unit", {"20", "11s", "-1us", "5 parsecs"}},
       {"WEFT_STACK_GUARD", "auto, madvise or mprotect", {"none", "1"}},
       {"WEFT_WARM_STACKS", "0 to 1000000", {"-1", "1000001", "many"}},

@@ -31,5 +31,6 @@
 #include <weft/this_fiber.hpp>
 #include <weft/ticker.hpp>
 #include <weft/udp.hpp>
+#include <weft/unhooked.hpp>
 #include <weft/unix.hpp>
 #include <weft/wait_group.hpp>

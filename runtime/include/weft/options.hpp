@@ -26,6 +26,7 @@ struct options {
   std::optional<std::size_t> blocking_threads{};          ///< WEFT_BLOCKING_THREADS: the blocking pool's limit.
   /// WEFT_BLOCKING_IDLE_TIME: how long a thread of that pool waits for work before it ends.
   std::optional<std::chrono::nanoseconds> blocking_idle_time{};
+  std::optional<bool> hook{};  ///< WEFT_HOOK: whether weft::hook, if it is linked, acts on this runtime's fibers.
 };
 
 /// One fiber's settings.

@@ -14,6 +14,8 @@ struct worker_stats {
   std::uint64_t steals = 0;    ///< Fibers that it took from other workers when it had none.
   std::uint64_t rescues = 0;   ///< Times that it took over work from a stuck worker.
   std::uint64_t sleeps = 0;    ///< Times that it waited in the kernel for something to do.
+  /// Calls that weft::hook would have parked, but that had to block the thread, mostly under a thread lock.
+  std::uint64_t blocked_calls = 0;
 };
 
 /// The pool of threads behind `blocking`, `file` and `resolve`.
@@ -28,9 +30,10 @@ struct blocking_stats {
 struct runtime_stats {
   std::vector<worker_stats> workers;
   std::uint64_t live_fibers = 0;  ///< Started with `go` or `spawn`, and not yet ended.
-  std::uint64_t switches = 0;     ///< The sum over the workers, as are the next two.
+  std::uint64_t switches = 0;     ///< The sum over the workers, as are the next three.
   std::uint64_t steals = 0;
   std::uint64_t rescues = 0;
+  std::uint64_t blocked_calls = 0;
   std::size_t stacks = 0;  ///< Stacks that hold memory: those of live fibers, and warm ones.
   blocking_stats blocking;
 };

@@ -5,7 +5,7 @@
 //   meet8       waits until eight such look-ups are under way at once
 //   held        waits for release_held_lookups()
 //
-// Any other name is unknown.
+// Any other name is unknown. So is any address but 127.0.0.1, and 127.77.8.x waits as "meet8" does.
 #pragma once
 
 /// Returns once so many are being held.

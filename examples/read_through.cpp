@@ -1,0 +1,163 @@
+// An HTTP service that reads through Redis to PostgreSQL. hiredis and libpq are used as on a thread, by their blocking
+// calls; linking weft::hook makes those park the fiber.
+#include <getopt.h>
+#include <hiredis/hiredis.h>
+#include <libpq-fe.h>
+
+#include <weft/asio_stream.hpp>
+// After weft's header, which works round a missing include in Asio 1.74.
+#include <array>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http.hpp>
+#include <csignal>
+#include <iostream>
+#include <weft/weft.hpp>
+
+#include "support/command_line.hpp"
+#include "support/connection_pool.hpp"
+#include "support/patience.hpp"
+#include "support/server.hpp"
+
+namespace {
+
+namespace http = boost::beast::http;
+using namespace std::chrono_literals;
+using response = http::response<http::string_body>;
+
+constexpr const char* usage = R"(usage: read_through [options]
+
+  -l, --listen ADDRESS   where to listen (default 127.0.0.1:8080; port 0 picks a free one)
+  -r, --redis ADDRESS    the cache (default 127.0.0.1:6379)
+  -p, --postgres STRING  the database, as libpq takes it (default: the PG variables)
+  -n, --pool COUNT       connections to each (default 16)
+  -t, --timeout TIME     how long a request may take, in all (default 2s)
+  -h, --help
+
+GET /items/KEY gives the value, which is cached for a minute, from this table:
+  CREATE TABLE items (key text PRIMARY KEY, value text NOT NULL);
+)";
+
+template <auto Free>
+using deleter = decltype([](auto* pointer) { Free(pointer); });
+using redis = std::unique_ptr<redisContext, deleter<redisFree>>;
+using redis_reply = std::unique_ptr<redisReply, deleter<freeReplyObject>>;
+using postgres = std::unique_ptr<PGconn, deleter<PQfinish>>;
+using postgres_reply = std::unique_ptr<PGresult, deleter<PQclear>>;
+
+class store {
+ public:
+  store(const weft::address& cache, const std::string& database, std::size_t pool_size)
+      : cache_(pool_size, [=] { return redis(redisConnect(cache.host().c_str(), cache.port())); }),
+        database_(pool_size, [=] { return postgres(PQconnectdb(database.c_str())); }) {}
+
+  std::optional<std::string> find(const std::string& key) {
+    if (const redis_reply cached = ask_cache("GET item:%s", key.c_str()); cached && cached->type == REDIS_REPLY_STRING)
+      return std::string(cached->str, cached->len);
+    std::optional<std::string> value = ask_database(key);
+    if (value) ask_cache("SETEX item:%s 60 %s", key.c_str(), value->c_str());
+    return value;
+  }
+
+ private:
+  // The service goes on without its cache.
+  redis_reply ask_cache(const char* format, auto... arguments) {
+    try {
+      return cache_.use([&](redisContext& connection) {
+        redis_reply reply(static_cast<redisReply*>(redisCommand(&connection, format, arguments...)));
+        if (!reply) throw std::runtime_error(connection.errstr);
+        return reply;
+      });
+    } catch (const std::runtime_error&) {
+      return nullptr;
+    }
+  }
+
+  std::optional<std::string> ask_database(const std::string& key) {
+    return database_.use([&](PGconn& connection) -> std::optional<std::string> {
+      if (PQstatus(&connection) != CONNECTION_OK) throw std::runtime_error(PQerrorMessage(&connection));
+      const char* parameter = key.c_str();
+      const postgres_reply rows(PQexecParams(&connection, "SELECT value FROM items WHERE key = $1", 1, nullptr,
+                                             &parameter, nullptr, nullptr, 0));
+      if (PQresultStatus(rows.get()) != PGRES_TUPLES_OK) throw std::runtime_error(PQerrorMessage(&connection));
+      if (PQntuples(rows.get()) == 0) return std::nullopt;
+      return PQgetvalue(rows.get(), 0, 0);
+    });
+  }
+
+  connection_pool<redis> cache_;
+  connection_pool<postgres> database_;
+};
+
+response answer(store& items, boost::beast::string_view target, std::chrono::milliseconds timeout) {
+  constexpr boost::beast::string_view prefix("/items/", 7);
+  if (!target.starts_with(prefix)) return {http::status::not_found, 11, "Not found\n"};
+  // It bounds the waits for both pools, and those inside both libraries.
+  const weft::deadline limit(timeout);
+  try {
+    const std::optional<std::string> value = items.find(std::string(target.substr(prefix.size())));
+    return {value ? http::status::ok : http::status::not_found, 11, value.value_or("Not found\n")};
+  } catch (const std::runtime_error& error) {
+    if (limit.expired()) return {http::status::gateway_timeout, 11, "Out of time\n"};
+    std::cerr << "the database failed: " + boost::trim_copy(std::string(error.what())) + "\n";
+    return {http::status::bad_gateway, 11, "The database failed\n"};
+  }
+}
+
+void serve(store& items, weft::tcp_stream& connection, patience& waiting, std::chrono::milliseconds timeout) {
+  weft::asio_stream stream(connection);
+  boost::beast::flat_buffer buffer(64 << 10);
+  for (bool keep_alive = true; keep_alive;) {
+    http::request<http::empty_body> asked;
+    boost::system::error_code error;
+    waiting.await_request();
+    http::read(stream, buffer, asked, error);
+    if (error) return;
+    waiting.begin_request();
+
+    response reply = asked.method() == http::verb::get ? answer(items, asked.target(), timeout)
+                                                       : response(http::status::method_not_allowed, 11);
+    reply.set(http::field::content_type, "text/plain; charset=utf-8");
+    reply.version(asked.version());
+    reply.keep_alive(asked.keep_alive() && !waiting.is_draining());
+    reply.prepare_payload();
+    http::write(stream, reply, error);
+    keep_alive = !error && reply.keep_alive();
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  weft::address where = "127.0.0.1:8080", cache = "127.0.0.1:6379";
+  std::string database;
+  std::size_t pool_size = 16;
+  std::chrono::milliseconds timeout = 2s;
+  const std::array<option, 7> known{{{"listen", required_argument, nullptr, 'l'},
+                                     {"redis", required_argument, nullptr, 'r'},
+                                     {"postgres", required_argument, nullptr, 'p'},
+                                     {"pool", required_argument, nullptr, 'n'},
+                                     {"timeout", required_argument, nullptr, 't'},
+                                     {"help", no_argument, nullptr, 'h'}}};
+  for (int letter = 0; (letter = getopt_long(argc, argv, "l:r:p:n:t:h", known.data(), nullptr)) != -1;) {
+    if (letter == 'l') where = optarg;
+    if (letter == 'r') cache = optarg;
+    if (letter == 'p') database = optarg;
+    if (letter == 'n') pool_size = parse_count("--pool", optarg, 10'000);
+    if (letter == 't') timeout = parse_time("--timeout", optarg);
+    if (letter == 'h') return std::cout << usage, 0;
+    if (letter == '?') return std::cerr << usage, 2;
+  }
+  if (optind < argc) throw usage_error(std::string("unexpected argument \"") + argv[optind] + "\"; try --help");
+  if (cache.error()) throw usage_error("--redis is \"" + cache.to_string() + "\": " + cache.error().message());
+
+  // hiredis writes with write(2), so a Redis that has gone would end the process.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  store items(cache, database, pool_size);
+  auto on_connection = [&](weft::tcp_stream& connection, const std::stop_token& draining) {
+    patience waiting(timeout + 60s, draining);
+    serve(items, connection, waiting, timeout);
+  };
+  weft::run([&] { serve_until_signalled(where, "http", timeout + 1s, on_connection); });
+} catch (const std::exception& error) {
+  return report_failure("read_through", error);
+}

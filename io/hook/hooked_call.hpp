@@ -1,0 +1,88 @@
+// What every hook is made of. A hook tries libc's call in a way that can't block, and waits here in between.
+//
+// Outcomes are a count, or minus the error.
+#pragma once
+
+#include <poll.h>
+
+#include <csignal>
+#include <optional>
+#include <span>
+#include <weft/clock.hpp>
+#include <weft/errno.hpp>
+#include <weft/pin.hpp>
+
+#include "io/src/retry_delay.hpp"
+#include "runtime/src/fiber.hpp"
+#include "runtime/src/scheduler.hpp"
+#include "runtime/src/system_call.hpp"
+
+namespace weft::detail {
+
+/// If not, the call is simply libc's. The id is zero on a plain thread and on a worker's own stack.
+inline bool is_hooked() noexcept {
+  const fiber* self = current_fiber_if_any();
+  return self && self->id.load(relaxed) != 0 && self->unhooked == 0 && self->host->pool().settings().hook;
+}
+
+/// For a call that is sure to wait, and whose only other way is libc's own. It counts the call if that has to block.
+bool may_park() noexcept;
+
+inline long outcome_of(long returned) noexcept { return returned < 0 ? -errno : returned; }
+
+/// Whether the kernel would take it as a time to wait.
+inline bool is_valid(const timespec& span) noexcept {
+  return span.tv_sec >= 0 && span.tv_nsec >= 0 && span.tv_nsec < std::nano::den;
+}
+
+clock::time_point time_after(const timespec& span) noexcept;
+
+/// When a wait that starts now runs into the socket's SO_RCVTIMEO or SO_SNDTIMEO.
+clock::time_point socket_time_limit(int fd, int option) noexcept;
+
+/// One call on a fiber. It keeps the fiber on its thread, because C code holds on to the address of `errno`.
+class hooked_call {
+ public:
+  explicit hooked_call(const char* name) noexcept : name_(name) {}
+
+  /// Gives zero when it is worth trying again, -EAGAIN once `until` has come, and otherwise the interrupt.
+  long await(std::span<const pollfd> set, clock::time_point until) noexcept;
+  long await(int fd, short events, clock::time_point until) noexcept {
+    const pollfd one{fd, events, 0};
+    return await({&one, 1}, until);
+  }
+  /// Makes waits end, too, when a signal is pending that the thread blocks and `mask` doesn't.
+  void listen_through(const sigset_t& mask) noexcept;
+  void note_progress() noexcept { futile_waits_ = 0; }
+
+  /// Counts a call against the fiber's budget, and yields when that is spent. Code that knows nothing of fibers
+  /// expects no switch in a call that never waits, so `could_have_waited()` has the last word.
+  void share_worker(auto could_have_waited) noexcept {
+    if (self_.budget > 0) {
+      --self_.budget;
+    } else if (could_have_waited()) {
+      self_.host->yield(self_);
+    }
+  }
+
+  /// Gives what libc would return. A call that succeeds leaves `errno` as it found it.
+  long finish(long outcome) const noexcept {
+    errno = outcome < 0 ? static_cast<int>(-outcome) : callers_errno_;
+    return outcome < 0 ? -1 : outcome;
+  }
+
+ private:
+  long park(std::span<const pollfd> set, clock::time_point until);
+  long block_thread(std::span<const pollfd> set, clock::time_point until);
+
+  const char* name_;
+  fiber& self_ = current_fiber();
+  const pin on_this_thread_;
+  const int callers_errno_ = errno;
+  unsigned futile_waits_ = 0;
+  bool has_blocked_ = false;
+  retry_delay delay_;
+  std::optional<scoped_fd> signals_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,25 @@
+// The resolver's own waits can't be hooked, so whole look-ups go to the blocking pool.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <weft/blocking.hpp>
+
+#include "io/hook/hooked_call.hpp"
+#include "runtime/src/blocking_pool.hpp"
+
+namespace weft::detail {
+
+/// Gives what `query()` returns, with its `errno`, or else nothing and the interrupt in `errno`. The query owns all
+/// that it uses, because an interrupt abandons it. Throws std::bad_alloc.
+template <class Query>
+auto ask_name_service(Query query) -> std::optional<std::invoke_result_t<Query>> {
+  const pin on_this_thread;
+  std::unique_ptr<blocking_job> work = std::make_unique<blocking_call<Query>>(std::move(query));
+  const result<void> ran = current_blocking_pool().run_or_abandon(work, "name look-up");
+  if (ran) return static_cast<blocking_call<Query>&>(*work).take();
+  errno = ran.error().value();
+  return std::nullopt;
+}
+
+}  // namespace weft::detail

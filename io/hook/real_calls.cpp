@@ -1,0 +1,41 @@
+#include "io/hook/real_calls.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "runtime/src/message.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+[[noreturn]] void refuse_to_run_unhooked(const char* name) noexcept {
+  (message() << "weft::hook is linked, but other libraries' calls of " << name << " would not reach it. Link it into "
+             << "the program itself, with a shared glibc, and don't hide its symbols with --exclude-libs or a version "
+             << "script.")
+      .log();
+  std::abort();
+}
+
+// Finds the real call now, too, so that a signal handler never has to.
+template <class Function>
+void check_hook(const char* name, real_call<Function>& next) noexcept {
+  const void* seen_by_libraries = dlsym(RTLD_DEFAULT, name);
+  if (!static_cast<Function*>(next) || seen_by_libraries == next_definition(name)) refuse_to_run_unhooked(name);
+}
+
+}  // namespace
+
+void* next_definition(const char* name) noexcept {
+  void* found = dlsym(RTLD_NEXT, name);
+  if (!found) refuse_to_run_unhooked(name);
+  return found;
+}
+
+extern "C" [[gnu::constructor(101)]] void weft_check_hooks() noexcept {
+#define WEFT_CHECK_HOOK(name) check_hook(#name, real::name);
+  WEFT_REAL_CALLS(WEFT_CHECK_HOOK)
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,63 @@
+// sendfile has no way not to block but O_NONBLOCK, which a reader of the same socket would see. So on a blocking
+// socket the bytes pass through a buffer.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "io/hook/real_calls.hpp"
+#include "io/hook/transfer.hpp"
+#include "runtime/src/descriptor_watch.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+mode_t type_of(int fd) noexcept {
+  struct stat status{};
+  system_call(SYS_fstat, fd, &status);
+  return status.st_mode & S_IFMT;
+}
+
+// The kernel stops once the pipe is full, so it waits only at the start.
+ssize_t send_to_pipe(int to, int from, off_t* offset, std::size_t size) {
+  hooked_call call("sendfile");
+  long outcome = 0;
+  while (outcome == 0 && !ready_events(to, POLLOUT)) outcome = call.await(to, POLLOUT, never);
+  return call.finish(outcome == 0 ? outcome_of(real::sendfile(to, from, offset, size)) : outcome);
+}
+
+long copy_range(int to, int from, off_t start, std::size_t size) {
+  constexpr std::size_t piece = 64 << 10;
+  const std::unique_ptr<char[]> buffer(new (std::nothrow) char[piece]);
+  if (!buffer) return -ENOMEM;
+  long done = 0;
+  while (size > 0) {
+    const long filled = outcome_of(pread(from, buffer.get(), std::min(size, piece), start + done));
+    const long sent = filled > 0 ? outcome_of(write(to, buffer.get(), static_cast<std::size_t>(filled))) : filled;
+    if (sent <= 0) return done > 0 ? done : sent;
+    done += sent;
+    size = sent < filled ? 0 : size - static_cast<std::size_t>(sent);
+  }
+  return done;
+}
+
+}  // namespace
+
+}  // namespace weft::detail
+
+using namespace weft::detail;
+
+WEFT_HOOK ssize_t sendfile(int to, int from, off_t* offset, size_t size) noexcept {
+  const mode_t type = is_hooked() && is_blocking(to) ? type_of(to) : 0;
+  const long position = type == S_IFSOCK || type == S_IFIFO ? system_call(SYS_lseek, from, 0L, SEEK_CUR) : -1;
+  if (position < 0 || system_call(SYS_fcntl, from, F_GETFL) & O_DIRECT) return real::sendfile(to, from, offset, size);
+  if (type == S_IFIFO) return send_to_pipe(to, from, offset, size);
+
+  const hooked_call call("sendfile");
+  const off_t start = offset ? *offset : position;
+  const long sent = copy_range(to, from, start, size);
+  if (sent > 0 && offset) *offset = start + sent;
+  if (sent > 0 && !offset) system_call(SYS_lseek, from, start + sent, SEEK_SET);
+  return call.finish(sent);
+}

@@ -1,0 +1,20 @@
+/* A shared library in C, built as a distribution would build it: optimised, fortified, with 64-bit offsets, and knowing
+ * nothing of weft. */
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* How many of `calls` receives failed with EAGAIN. The compiler keeps errno's address across the loop. */
+int count_timeouts(int fd, int calls);
+
+/* Waits for `size` bytes, at most 8, by the call that `way` picks. It gives -2 past the last way. */
+long wait_for_bytes(int way, int fd, unsigned long size);
+
+/* Whether the library's constructor, which runs before the program's, could use hooked calls. */
+int worked_before_main(void);
+
+#ifdef __cplusplus
+}
+#endif

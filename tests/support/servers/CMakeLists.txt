@@ -1,0 +1,10 @@
+find_program(REDIS_SERVER redis-server REQUIRED)
+file(GLOB postgres_folders /usr/lib/postgresql/*/bin)
+find_program(INITDB initdb HINTS ${postgres_folders} ${libpq_need})
+cmake_path(GET INITDB PARENT_PATH postgres_bin)
+
+add_library(servers STATIC servers.cpp)
+target_compile_features(servers PUBLIC cxx_std_20)
+target_compile_definitions(servers PRIVATE REDIS_SERVER="${REDIS_SERVER}" POSTGRES_BIN="${postgres_bin}")
+target_include_directories(servers INTERFACE ${PROJECT_SOURCE_DIR})
+weft_strict(servers)

@@ -52,6 +52,7 @@ void hooked_call::listen_through(const sigset_t& mask) noexcept {
   if (!sigisemptyset(&let_in)) signals_.emplace(signalfd(-1, &let_in, SFD_CLOEXEC));
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a list of descriptors can't outgrow its type.
 long hooked_call::await(std::span<const pollfd> set, clock::time_point until) noexcept try {
   if (has_passed(until)) return -EAGAIN;
   if (const std::errc reason = pending_interrupt(self_); reason != std::errc{}) return -static_cast<long>(reason);

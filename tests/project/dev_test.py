@@ -51,7 +51,8 @@ class GoodGuest(unittest.TestCase):
 
     def test_a_service_starts_neither_now_nor_at_boot(self):
         self.demo(uid=0, has_ninja=True, command="microbench")
-        self.assertRegex((self.tools / "log").read_text(), r"install .* redis-server\npolicy 101\nredis-server disable\n$")
+        done = (self.tools / "log").read_text()
+        self.assertRegex(done, r"install .* redis-server\npolicy 101\nredis-server disable\n$")
         self.assertFalse((self.tools / "policy").exists())
 
     def test_elsewhere_it_lists_what_is_missing(self):

@@ -13,8 +13,8 @@ ROOT = Path(__file__).resolve().parents[2]
 README = (ROOT / "README.md").read_text()
 
 
-def block(language):
-    return re.search(f"```{language}\n(.*?)```", README, re.S)[1]
+def block(language, page=README):
+    return re.search(f"```{language}\n(.*?)```", page, re.S)[1]
 
 
 class Package(unittest.TestCase):
@@ -47,14 +47,15 @@ class Package(unittest.TestCase):
 
     def test_an_installed_hook_and_libtask_work_the_latter_in_a_project_of_c_alone(self):
         self.cmake("--install", os.environ["WEFT_BUILD"], "--prefix", self.folder / "prefix")
-        (self.folder / "tasks.c").write_text(re.search("```c\n(.*?)```", (ROOT / "docs/libtask.md").read_text(), re.S)[1])
+        (self.folder / "tasks.c").write_text(block("c", (ROOT / "docs/libtask.md").read_text()))
         (self.folder / "CMakeLists.txt").write_text("""
             cmake_minimum_required(VERSION 3.22)
             project(tasks C)
             find_package(weft REQUIRED)
             add_executable(tasks tasks.c)
             target_link_libraries(tasks PRIVATE weft::libtask weft::hook)""")
-        self.cmake("-GNinja", "-Bout", f"-DCMAKE_PREFIX_PATH={self.folder}/prefix", "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror")
+        self.cmake("-GNinja", "-Bout", f"-DCMAKE_PREFIX_PATH={self.folder}/prefix",
+                   "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror")
         self.cmake("--build", "out")
         self.assertEqual(subprocess.check_output([self.folder / "out/tasks"]), b"1\n4\n9\n")
         self.assertIn(b" T usleep\n", subprocess.check_output(["nm", "--dynamic", self.folder / "out/tasks"]))

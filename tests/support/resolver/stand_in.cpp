@@ -60,7 +60,7 @@ int no_such_host(hostent** found, int* error) {
 
 }  // namespace
 
-#define REAL(name) reinterpret_cast<decltype(name)*>(dlsym(RTLD_NEXT, #name))
+#define REAL(name) (reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name)))
 
 void await_held_lookups(int count) {
   std::unique_lock guard(place().lock);

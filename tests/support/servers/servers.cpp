@@ -112,6 +112,7 @@ redis_server::redis_server() : server_process(SIGKILL) {
 
 // SIGQUIT makes it end its children and free its shared memory.
 postgres_server::postgres_server(bool with_tls) : server_process(SIGQUIT) {
+  const std::string programs = POSTGRES_BIN;
   words as_user{"env", "LC_ALL=C"};
   if (geteuid() == 0) {
     const passwd* nobody = getpwnam("nobody");
@@ -119,13 +120,13 @@ postgres_server::postgres_server(bool with_tls) : server_process(SIGQUIT) {
       throw std::runtime_error("PostgreSQL refuses to run as root, and there is no user called nobody");
     as_user = joined({"--reuid=nobody", "--regid=" + std::to_string(nobody->pw_gid), "--clear-groups"}, as_user);
   }
-  prepare(joined(as_user, {POSTGRES_BIN "/initdb", "--pgdata=data", "--username=weft", "--auth=trust", "--no-sync"}));
+  prepare(joined(as_user, {programs + "/initdb", "--pgdata=data", "--username=weft", "--auth=trust", "--no-sync"}));
   if (with_tls)
     prepare(
         joined(as_user, {"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
                          "-subj", "/CN=127.0.0.1", "-keyout", "data/server.key", "-out", "data/server.crt"}));
-  start(joined(as_user, {POSTGRES_BIN "/postgres", "-D", "data", "-h", "127.0.0.1", "-p", std::to_string(port), "-k",
-                         "", "-F", with_tls ? "--ssl=on" : "--ssl=off", "--dynamic_shared_memory_type=mmap"}),
+  start(joined(as_user, {programs + "/postgres", "-D", "data", "-h", "127.0.0.1", "-p", std::to_string(port), "-k", "",
+                         "-F", with_tls ? "--ssl=on" : "--ssl=off", "--dynamic_shared_memory_type=mmap"}),
         "ready to accept connections");
   connection_string = "host=127.0.0.1 user=weft dbname=postgres gssencmode=disable port=" + std::to_string(port) +
                       (with_tls ? " sslmode=require" : " sslmode=disable");

@@ -43,7 +43,7 @@ int accept_on_fiber(int fd, auto attempt) {
     long outcome = outcome_of(attempt());
     if (outcome == -EAGAIN && blocks && until && was_shut_down(fd)) outcome = -EINVAL;
     if (outcome == -EAGAIN && blocks) {
-      if (!until) until = socket_time_limit(fd, SO_RCVTIMEO);
+      if (!until) until = socket_time_limit(fd, SO_RCVTIMEO).value_or(never);
       if ((outcome = call.await(fd, POLLIN, *until)) == 0) continue;
     }
     call.share_worker([&] { return blocks; });
@@ -57,7 +57,7 @@ int accept_on_thread(int fd, auto attempt) {
     if (const int accepted = attempt(); accepted >= 0 || errno != EAGAIN) return accepted;
     if (!has_hidden_flags(fd, flags_of(fd))) return -1;
     if (until && was_shut_down(fd)) return errno = EINVAL, -1;
-    if (!until) until = socket_time_limit(fd, SO_RCVTIMEO);
+    if (!until) until = socket_time_limit(fd, SO_RCVTIMEO).value_or(never);
     pollfd listener{fd, POLLIN, 0};
     const timespec span = to_timespec(time_until(*until));
     const int ready = real::ppoll(&listener, 1, *until == never ? nullptr : &span, nullptr);

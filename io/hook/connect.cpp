@@ -42,7 +42,8 @@ WEFT_HOOK int connect(int fd, const sockaddr* peer, socklen_t size) {
 
   hooked_call call("connect");
   const long first = connect_without_waiting(fd, flags, peer, size);
-  const weft::clock::time_point until = is_under_way(first, peer) ? socket_time_limit(fd, SO_SNDTIMEO) : never;
+  const weft::clock::time_point until =
+      is_under_way(first, peer) ? socket_time_limit(fd, SO_SNDTIMEO).value_or(never) : never;
   long outcome = first;
   while (is_under_way(outcome, peer)) {
     if (const long failed = call.await(fd, POLLOUT, until))

@@ -37,10 +37,10 @@ clock::time_point time_after(const timespec& span) noexcept {
   return saturating_add(seconds_later, std::chrono::nanoseconds(span.tv_nsec));
 }
 
-clock::time_point socket_time_limit(int fd, int option) noexcept {
+std::optional<clock::time_point> socket_time_limit(int fd, int option) noexcept {
   timeval limit{};
   socklen_t size = sizeof limit;
-  system_call(SYS_getsockopt, fd, SOL_SOCKET, option, &limit, &size);
+  if (system_call(SYS_getsockopt, fd, SOL_SOCKET, option, &limit, &size) != 0) return std::nullopt;
   return limit.tv_sec == 0 && limit.tv_usec == 0 ? never : time_after({limit.tv_sec, limit.tv_usec * 1000});
 }
 
@@ -77,6 +77,7 @@ long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
   boost::container::small_vector<watched_descriptor, 4> watched;
   for (const pollfd& each : set)
     if (each.fd >= 0) watched.emplace_back(each.fd, each.events);
+  const worker::tie waiting(*self_.host);
   const result<void> waited = await_any({watched.data(), watched.size()}, {name_, until});
   const int error = waited.error().value();
   if (error == ETIMEDOUT || error == ECANCELED) return -error;

@@ -37,8 +37,8 @@ inline bool is_valid(const timespec& span) noexcept {
 
 clock::time_point time_after(const timespec& span) noexcept;
 
-/// When a wait that starts now runs into the socket's SO_RCVTIMEO or SO_SNDTIMEO.
-clock::time_point socket_time_limit(int fd, int option) noexcept;
+/// When a wait that starts now runs into the socket's SO_RCVTIMEO or SO_SNDTIMEO. Nothing if `fd` is no socket.
+std::optional<clock::time_point> socket_time_limit(int fd, int option) noexcept;
 
 /// One call on a fiber. It keeps the fiber on its thread, because C code holds on to the address of `errno`.
 class hooked_call {
@@ -53,6 +53,7 @@ class hooked_call {
   }
   /// Makes waits end, too, when a signal is pending that the thread blocks and `mask` doesn't.
   void listen_through(const sigset_t& mask) noexcept;
+  fiber& self() const noexcept { return self_; }
   void note_progress() noexcept { futile_waits_ = 0; }
 
   /// Counts a call against the fiber's budget, and yields when that is spent. Code that knows nothing of fibers

@@ -13,6 +13,7 @@ int park_for(const timespec& span) noexcept {
   fiber& self = current_fiber();
   const clock::time_point until = time_after(span);
   if (has_passed(until)) return self.host->yield(self), 0;
+  const worker::tie waiting(*self.host);
   waiter wait(self, {"sleep"}, uninterruptible, until);
   wait.open();
   wait.park();

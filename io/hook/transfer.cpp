@@ -14,6 +14,24 @@ bool is_blocking(int fd) noexcept {
   return flags >= 0 && !(flags & O_NONBLOCK);
 }
 
+// A fiber that has emptied a socket and then written to it will find nothing there yet, so it saves that attempt. If
+// the guess is wrong, the wait ends at the worker's next poll. Whatever else ends it, the loop finds out for itself.
+void transfer::await_expected_reply() noexcept {
+  fiber& self = call_.self();
+  if (std::exchange(self.answered_socket, -1) != fd_ || self.thread_locks || !is_blocking(fd_)) return;
+  if ((until_ = socket_time_limit(fd_, SO_RCVTIMEO))) has_waited_ = call_.await(fd_, POLLIN, *until_) == 0;
+}
+
+void transfer::leave_hint() const noexcept {
+  fiber& self = call_.self();
+  if (way_ == direction::out) {
+    self.answered_socket = has_begun() && self.drained_socket == fd_ ? fd_ : -1;
+  } else {
+    const bool was_short = has_begun() && pieces_.size() == 1 && done_ < pieces_[0].iov_len;
+    self.drained_socket = has_waited_ && was_short && flags_ == 0 ? fd_ : -1;
+  }
+}
+
 std::span<const iovec> transfer::rest() noexcept {
   if (offset_ == 0) return pieces_;
   rest_of_first_ = {static_cast<char*>(pieces_[0].iov_base) + offset_, pieces_[0].iov_len - offset_};
@@ -33,13 +51,14 @@ bool transfer::goes_on_after(long outcome) noexcept {
   const int option = way_ == direction::in ? SO_RCVTIMEO : SO_SNDTIMEO;
   if (!until_) {
     if (!is_blocking(fd_)) return false;
-    until_ = socket_time_limit(fd_, option);
+    until_ = socket_time_limit(fd_, option).value_or(never);
   }
   if (outcome > 0 && !(flags_ & MSG_PEEK)) {
     call_.note_progress();
     has_waited_ = false;
     // TCP's time limit is for the whole call, and a Unix socket's for each wait.
-    if (*until_ != never && int_option(fd_, SOL_SOCKET, SO_DOMAIN) == AF_UNIX) until_ = socket_time_limit(fd_, option);
+    if (*until_ != never && int_option(fd_, SOL_SOCKET, SO_DOMAIN) == AF_UNIX)
+      until_ = socket_time_limit(fd_, option).value_or(never);
   } else if (!awaits_retry(*until_)) {
     return false;
   }
@@ -85,6 +104,7 @@ bool transfer::is_broken() const noexcept {
 }
 
 ssize_t transfer::finish() noexcept {
+  leave_hint();
   if (may_yield_) call_.share_worker([&] { return is_blocking(fd_); });
   return call_.finish(has_begun() ? static_cast<long>(done_) : failure_);
 }

@@ -25,6 +25,7 @@ class transfer {
 
   /// `attempt(rest, flags)` returns as libc does.
   ssize_t run(auto attempt) {
+    if (way_ == direction::in) await_expected_reply();
     while (goes_on_after(outcome_of(attempt(rest(), next_flags())))) continue;
     return finish();
   }
@@ -36,6 +37,8 @@ class transfer {
   void end_without_yielding() noexcept { is_last_ = true, may_yield_ = false; }
 
  private:
+  void await_expected_reply() noexcept;
+  void leave_hint() const noexcept;
   std::span<const iovec> rest() noexcept;
   int next_flags() const noexcept;
   bool goes_on_after(long outcome) noexcept;

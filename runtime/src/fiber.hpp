@@ -94,6 +94,7 @@ struct fiber : runnable, timer {
   supervisor* parent = nullptr;          // whose handle waits for it
   job* work = nullptr;
   quick_random luck;
+  int drained_socket = -1, answered_socket = -1;  // only hints, for weft::hook
 
   atomic<std::errc> cancelled{};
   atomic<const char*> waiting_for{nullptr};

@@ -91,6 +91,8 @@ void worker::fiber_main(context::transfer from) {
   fiber& self = current_fiber();
   self.machine.arrive(from);
   for (;;) {
+    if (self.host->handovers_left_) [[unlikely]]
+      self.host->start_elsewhere_if_crowded(self);
     self.host->begin_job(self);
     self.work->run();
     // It forked, and this is the child, where it is the only thread.
@@ -206,6 +208,7 @@ void worker::do_chores(clock::time_point now) noexcept {
 
 void worker::admit_from_outside() noexcept {
   for (runnable_list pinned = inbox_.take(SIZE_MAX); !pinned.empty();) ready_.push_pinned(*pinned.pop());
+  ready_.push_all(handed_.take(SIZE_MAX));
   if (pool_.shared().empty()) return;
   const runnable_list arrivals = pool_.shared().take(index_);
   const bool some_must_wait = arrivals.size() > 1 || !ready_.empty();
@@ -266,6 +269,10 @@ void worker::offer_work() noexcept {
 
 void worker::wake_pinned(fiber& woken) noexcept {
   inbox_.push(woken);
+  call_to_inbox();
+}
+
+void worker::call_to_inbox() noexcept {
   pace_.nudge();
   // Pairs with the fence in fall_asleep(): the worker sees its inbox, or this sees it asleep.
   full_fence();

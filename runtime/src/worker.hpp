@@ -1,5 +1,5 @@
-// One thread of a runtime. worker.cpp gives fibers their turns, worker_idle.cpp searches and sleeps, and
-// worker_rescue.cpp looks after peers that are stuck.
+// One thread of a runtime. worker.cpp gives fibers their turns, worker_idle.cpp searches and sleeps,
+// worker_rescue.cpp looks after peers that are stuck, and worker_placement.cpp spreads fibers that can't be stolen.
 //
 // A fiber that parks switches straight to the next. It goes by way of the thread's own stack only for chores, for a
 // cold stack, or when there is no next: whatever is slow or deep happens there, and not on a user's small stack.
@@ -70,6 +70,18 @@ class worker {
   /// Calls another worker to what has been queued, unless one is searching already.
   void offer_work() noexcept;
 
+  /// While it lives, a fiber waits in a hooked call, and can run nowhere else.
+  class tie {
+   public:
+    explicit tie(worker& to) noexcept;
+    tie(const tie&) = delete;
+    tie& operator=(const tie&) = delete;
+    ~tie() { to_.tied_.take_back(); }
+
+   private:
+    worker& to_;
+  };
+
   void count_blocked_call() noexcept { blocked_calls_.add(); }
   timer_heap& timers() noexcept { return timers_; }
   poller& events() noexcept { return poller_; }
@@ -100,6 +112,7 @@ class worker {
   void end_job(fiber& self) noexcept;
   void do_chores(clock::time_point now) noexcept;
   void admit_from_outside() noexcept;
+  void call_to_inbox() noexcept;
   void retry_starved() noexcept;
   void fire_timers(clock::time_point now, wakeups& woken) noexcept;
 
@@ -111,6 +124,9 @@ class worker {
   void end_search() noexcept;
   void sleep() noexcept;
   void wait_for_work(idle_workers::role role, wakeups& woken) noexcept;
+
+  // worker_placement.cpp
+  void start_elsewhere_if_crowded(fiber& self) noexcept;
 
   // worker_rescue.cpp
   bool is_stuck(clock::time_point now) noexcept;
@@ -131,7 +147,8 @@ class worker {
   exception_state* exceptions_ = nullptr;
   runnable* held_ = nullptr;  // popped, but only the worker's own stack can get it going
   std::uint64_t last_id_ = 0;
-  counter spawned_, finished_, steals_, rescues_, sleeps_, blocked_calls_;
+  counter spawned_, finished_, steals_, rescues_, sleeps_, blocked_calls_, tied_;
+  std::size_t handovers_left_ = 0;
 
   fiber own_;  // the thread's own stack
   bool searching_ = false;
@@ -144,6 +161,7 @@ class worker {
   stealable_work work_;
   alignas(cache_line) timer_heap timers_;
   alignas(cache_line) locked_queue inbox_;  // pinned fibers that were woken elsewhere
+  locked_queue handed_;                     // new ones from a crowded peer, which only a rescuer may take away again
   poller poller_;
   atomic<bool> asleep_{false};
   alignas(cache_line) atomic<std::uint64_t> seen_turns_{0};

@@ -112,7 +112,7 @@ void worker::sleep() noexcept {
 
 void worker::wait_for_work(idle_workers::role role, wakeups& woken) noexcept {
   using enum idle_workers::role;
-  while (role != searcher && woken.empty() && ready_.empty() && inbox_.empty() && !pool_.halting()) {
+  while (role != searcher && woken.empty() && ready_.empty() && inbox_.empty() && handed_.empty() && !pool_.halting()) {
     clock::time_point limit = std::min(timers_.earliest(), cache_.next_sweep());
     if (role == watcher) limit = std::min(limit, next_watch_);
     if (!pool_.starved().empty()) limit = std::min(limit, clock::now() + starved_retry_period);

@@ -24,7 +24,9 @@ void worker::check_on(worker& peer, clock::time_point now, wakeups& woken) noexc
   const std::size_t woken_before = woken.size();
   peer.fire_timers(now, woken);
   peer.poller_.poll_for_owner(woken);
-  std::size_t taken = ready_.steal_next(peer.work_);
+  const runnable_list handed = peer.handed_.take(SIZE_MAX);
+  ready_.push_all(handed);
+  std::size_t taken = handed.size() + ready_.steal_next(peer.work_);
   while (taken < stealable_work::ring_size) {
     const std::size_t more = ready_.steal_queued(peer.work_);
     if (more == 0) break;

@@ -374,6 +374,31 @@ TEST_F(hooked_transfer, leaves_files_and_devices_whole) {
   });
 }
 
+TEST_F(hooked_transfer, is_not_misled_by_a_run_of_requests_and_replies) {
+  expect_both("1 1 1 EAGAIN 1 1 1 4", [](scene& s) {
+    const ends link = s.unix_pair();
+    auto exchange = [&] {
+      s.when_waiting([&] { send(link[1], "x", 1, MSG_DONTWAIT); });
+      s.note(read(link[0], s.buffer, 9));
+      s.join();
+      put(link[0], "y");
+    };
+    exchange(), exchange(), exchange();
+    fcntl(link[0], F_SETFL, O_NONBLOCK);
+    s.note(read(link[0], s.buffer, 9));
+    fcntl(link[0], F_SETFL, 0);
+    exchange();
+    send(link[1], "x", 1, MSG_DONTWAIT);
+    {
+      const weft::deadline passed(0s);
+      s.note(read(link[0], s.buffer, 9));
+    }
+    const int file = file_with(s, "file");
+    exchange();
+    s.note(read(dup2(file, link[0]), s.buffer, 9));
+  });
+}
+
 TEST_F(hooked_transfer, takes_a_reused_number_for_what_it_is_now) {
   const std::array<void (*)(int), 4> ways_to_close{[](int fd) { close(fd); }, [](int fd) { fclose(fdopen(fd, "r")); },
                                                    [](int fd) { close_range(fd, fd, 0); },

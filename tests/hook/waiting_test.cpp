@@ -5,6 +5,7 @@
 #include <threads.h>
 
 #include <csignal>
+#include <map>
 #include <mutex>
 
 #include "tests/hook/programs/c_library.h"
@@ -208,6 +209,40 @@ TEST(hooked_sigaction, gives_back_the_programs_own_handlers) {
   EXPECT_EQ(signal(SIGUSR2, plain), SIG_IGN);
   EXPECT_EQ(signal(SIGUSR2, SIG_DFL), plain);
   for (const int bad : {-1, SIGKILL, 1000}) EXPECT_EQ(signal(bad, plain), SIG_ERR);
+}
+
+using hooked_fibers = on_workers<2>;
+
+TEST_F(hooked_fibers, are_spread_over_the_workers_when_they_start_because_they_cannot_be_stolen_later) {
+  scene s;
+  const int idle = s.pipe()[0];
+  std::map<pid_t, int> per_thread;
+  std::vector<weft::task<>> readers;
+  pool->run([&] {
+    const weft::pin here;
+    while (readers.size() < 100)
+      readers.push_back(spawn_parked(*pool, [&] {
+        const pid_t thread = gettid();
+        EXPECT_EQ(read(idle, s.buffer, 1), -1);
+        static std::mutex lock;
+        std::lock_guard{lock}, ++per_thread[thread];
+      }));
+  });
+  readers.clear();
+  EXPECT_THAT(per_thread,
+              ElementsAre(testing::Pair(testing::_, testing::Gt(10)), testing::Pair(testing::_, testing::Gt(10))));
+}
+
+TEST_F(hooked_fibers, that_are_handed_to_a_stuck_worker_are_rescued) {
+  scene s;
+  const int idle = s.pipe()[0];
+  std::atomic<bool> is_stuck = false, is_over = false;
+  const auto hog = pool->spawn([&] { is_stuck = true, spin_until([&] { return is_over.load(); }); });
+  spin_until([&] { return is_stuck.load(); });
+  std::vector<weft::task<ssize_t>> readers;
+  while (readers.size() < 10) readers.push_back(spawn_parked(*pool, [&] { return read(idle, s.buffer, 1); }));
+  EXPECT_GT(pool->stats().rescues, 0);
+  is_over = true;
 }
 
 using hooked_c_library = on_workers<4>;

@@ -30,7 +30,14 @@ target_compile_options(weft
   PRIVATE -fno-semantic-interposition -Wconversion -Wshadow)
 target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(weft SYSTEM PRIVATE ${WEFT_CONCURRENTQUEUE_DIR})
-target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context)
+target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context ${WEFT_BACKTRACE_LIBRARY} ${CMAKE_DL_LIBS}
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+set_source_files_properties(runtime/src/explain/symbols.cpp
+  PROPERTIES COMPILE_DEFINITIONS WEFT_BACKTRACE_HEADER="${WEFT_BACKTRACE_HEADER}")
+# Link-time optimisation doesn't see what a file defines in assembly.
+set_source_files_properties(runtime/src/explain/saved_stacks.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+# Threads run weft's code when they end, so a shared library must never be unloaded.
+target_link_options(weft PRIVATE LINKER:-z,nodelete)
 
 function(weft_strict target)
   if(WEFT_WERROR)
@@ -40,7 +47,7 @@ endfunction()
 weft_strict(weft)
 
 foreach(layer IN ITEMS runtime sync io)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/src/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/src/*.cpp)
   target_sources(weft PRIVATE ${sources})
   target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${layer}/include>)
   install(DIRECTORY ${layer}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -9,8 +9,8 @@ target_include_directories(weft_libtask PUBLIC
 target_compile_options(weft_libtask
   PUBLIC $<$<COMPILE_LANGUAGE:C,CXX>:-fstack-clash-protection>
   PRIVATE -Wconversion -Wshadow)
-# descriptors.cpp says why it wraps close.
-target_link_libraries(weft_libtask PRIVATE weft::weft INTERFACE -Wl,--wrap=close)
+# descriptors.cpp says why it wraps close. The wrapper is asked for, because later archives need it too.
+target_link_libraries(weft_libtask PRIVATE weft::weft INTERFACE -Wl,--wrap=close,--undefined=__wrap_close)
 weft_strict(weft_libtask)
 
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

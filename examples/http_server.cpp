@@ -37,7 +37,7 @@ constexpr const char* usage = R"(usage: http_server [options]
   -k, --key FILE           and this private key
   -h, --help
 
-GET / greets, GET /stats shows what each worker has done, and POST /echo returns its body.
+GET / greets, and POST /echo returns its body. GET /stats shows what each worker has done, and /metrics is for Prometheus.
 A header may have 16 KiB and a body 1 MiB. WEFT_WORKERS sets the number of threads.
 )";
 
@@ -52,6 +52,12 @@ std::string worker_table() {
   return table.str();
 }
 
+std::string metrics() {
+  std::ostringstream lines;
+  weft::current_runtime().write_metrics(lines);
+  return lines.str();
+}
+
 response text(http::status status, std::string body) {
   response reply(status, 11, std::move(body));
   reply.set(http::field::content_type, "text/plain");
@@ -63,6 +69,7 @@ response route(request& asked) {
   const auto path = asked.target().substr(0, asked.target().find('?'));
   if (path == "/") return text(http::status::ok, "Hello from weft!\n");
   if (path == "/stats") return text(http::status::ok, worker_table());
+  if (path == "/metrics") return text(http::status::ok, metrics());
   if (path == "/echo") return text(http::status::ok, std::move(asked.body()));
   return text(http::status::not_found, "Not found\n");
 }

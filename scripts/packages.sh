@@ -23,6 +23,8 @@ has_package() {
       has_header concurrentqueue/concurrentqueue.h || has_header concurrentqueue/moodycamel/concurrentqueue.h ||
         has_header moodycamel/concurrentqueue.h || has_header concurrentqueue.h
       ;;
+    nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    prometheus) command -v promtool ;;
     libgtest-dev) has_library gtest ;;
     libgmock-dev) has_library gmock ;;
     libbenchmark-dev) has_library benchmark ;;
@@ -52,7 +54,7 @@ is_debian_or_ubuntu() {
 install_packages() {
   local package policy=${POLICY_RC_D:-/usr/sbin/policy-rc.d} services=()
   for package in "$@"; do
-    [[ ! $package =~ ^(redis-server|postgresql)$ ]] || services+=("$package")
+    [[ ! $package =~ ^(redis-server|postgresql|prometheus)$ ]] || services+=("$package")
   done
   if [[ ${#services[@]} -gt 0 && ! -e $policy ]]; then
     # shellcheck disable=SC2064  # the variable is gone by then

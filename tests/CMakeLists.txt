@@ -37,6 +37,7 @@ weft_tests(runtime runtime/*_test.cpp)
 weft_tests(sync sync/*.cpp)
 weft_tests(io io/*_test.cpp)
 target_link_libraries(io_tests PRIVATE OpenSSL::SSL stand_in_resolver)
+weft_tests(explain explain/*_test.cpp)
 # What depends on how weft is linked. The presets `shared` and `lto` build only this.
 weft_tests(linking runtime/linking/*_test.cpp)
 # These replace functions of libc for their whole program, to make faults that a test can't cause.
@@ -66,6 +67,10 @@ weft_strict(ending)
 add_dependencies(runtime_tests ending)
 set_source_files_properties(runtime/exit_test.cpp PROPERTIES COMPILE_DEFINITIONS ENDING="$<TARGET_FILE:ending>")
 
+add_executable(troubled explain/programs/troubled.cpp)
+target_link_libraries(troubled PRIVATE weft::weft)
+weft_strict(troubled)
+
 function(weft_script name script)
   cmake_parse_arguments(given "" PYTHON "" ${ARGN})
   if(NOT given_PYTHON)
@@ -87,10 +92,16 @@ weft_script(examples.chat examples/chat_test.py PYTHON /usr/bin/python3)
 weft_script(examples.httpload examples/httpload_test.py)
 weft_script(examples.taskload examples/taskload_test.py)
 weft_script(libtask libtask/libtask_test.py)
+weft_script(explain.reports explain/reports_test.py)
+# TSan has a thread of its own, which weft must take for one that could wake a fiber.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  weft_script(explain.deadlock explain/deadlock_test.py)
+endif()
 
 # A sanitizer adds nothing to these, or can't work with them.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   weft_script(examples.ten_thousand_connections examples/soak_test.py)
+  weft_script(explain.debuggers explain/debuggers_test.py)
   weft_script(project.package project/package_test.py)
   weft_script(project.dev project/dev_test.py)
   add_subdirectory(model)

@@ -22,7 +22,7 @@ namespace weft::detail {
 /// If not, the call is simply libc's. The id is zero on a plain thread and on a worker's own stack.
 inline bool is_hooked() noexcept {
   const fiber* self = current_fiber_if_any();
-  return self && self->id.load(relaxed) != 0 && self->unhooked == 0 && self->host->pool().settings().hook;
+  return self && self->id() != 0 && self->unhooked == 0 && self->host->pool().settings().hook;
 }
 
 /// For a call that is sure to wait, and whose only other way is libc's own. It counts the call if that has to block.

@@ -77,7 +77,8 @@ result<void> blocking_pool::await(blocking_job& work, guard_type& guard, const c
                                   bool can_interrupt) noexcept {
   if (work.progress_ == stage::done) return {};
   wait_link link;
-  const wait_outcome outcome = waiter(current_fiber(), {action}, can_interrupt).wait_in(work.caller_, link, guard);
+  const wait_reason reason{.action = action, .ends_by = wait_end::outside};
+  const wait_outcome outcome = waiter(current_fiber(), reason, can_interrupt).wait_in(work.caller_, link, guard);
   guard.lock();
   if (work.progress_ == stage::done) return {};
   if (work.progress_ == stage::queued) {
@@ -136,7 +137,8 @@ blocking_job* blocking_pool::next_job(blocking_job* finished) noexcept {
     // While a start is under way, this thread may be the one that has yet to be counted.
     if ((timed_out || state_ != state::open) && starting_ == 0) break;
     wait_link link;
-    waiter wait(current_fiber(), {"work for the blocking pool"}, uninterruptible, to_time_point(idle_time_));
+    waiter wait(current_fiber(), {.action = "work for the blocking pool", .ends_by = wait_end::idleness},
+                uninterruptible, to_time_point(idle_time_));
     wait.join(idle_, link, true);
     wait.open();
     guard.unlock();

@@ -19,8 +19,17 @@ class context {
   /// For the stack that the calling thread is on.
   void adopt_thread() noexcept;
 
+  /// The bytes that a switch pushes. They end with the registers that a call preserves and the address to go on at.
+  static std::size_t saved_frame_size() noexcept { return saved_frame_size_.load(relaxed); }
+#if defined(__x86_64__)
+  static constexpr std::size_t resume_address_offset = 8;  // below the end
+#else
+  static constexpr std::size_t resume_address_offset = 16;
+#endif
+
   /// The first switch here calls `entry`, which calls arrive() and never returns. Its frames start below `top`.
   void create(const stack& where, std::byte* top, void (*entry)(transfer)) noexcept {
+    if (saved_frame_size() == 0) saved_frame_size_.store(measure_saved_frame(), relaxed);
     memory = where;
     sanitizer_.create(memory);
     const auto size = static_cast<std::size_t>(top - memory.bottom);
@@ -32,6 +41,11 @@ class context {
   /// A fiber is queued by its waker while it may still be on its way out on another thread. It can be resumed only
   /// once this is true. Acquire: pairs with the release in arrive(), so the stack's contents are visible.
   bool is_saved() const noexcept { return registers_.load(acquire) != nullptr; }
+  /// The stack pointer at the call that switched away, or null while it runs.
+  const std::byte* saved_stack_pointer() const noexcept {
+    const auto* frame = static_cast<const std::byte*>(registers_.load(acquire));
+    return frame ? frame + saved_frame_size() : nullptr;
+  }
 
   [[gnu::always_inline]] void switch_to(context& next) noexcept {
     void* target = next.registers_.load(relaxed);
@@ -63,13 +77,19 @@ class context {
   // jump_fcontext leaves by `jmp`. Entered by `call` it would unbalance the CPU's stack of return addresses, and every
   // later return would be mispredicted; so push the address and jump. A shadow stack needs the real call. The push
   // needs the red zone to be unused, which holds in any function that also makes calls, as every caller does.
+  // An unwinder that interrupts the jump would misread the stack, and is told to stop. One that comes to the return
+  // address looks up the byte before it, which is why there is one.
   [[gnu::always_inline]] static transfer jump(void* target, void* data) noexcept {
     transfer from;
     auto* function = &boost::context::detail::jump_fcontext;
     asm volatile(
         "lea 1f(%%rip), %%rax\n\t"
         "push %%rax\n\t"
-        "jmp *%%rcx\n"
+        ".cfi_remember_state\n\t"
+        ".cfi_undefined rip\n\t"
+        "jmp *%%rcx\n\t"
+        ".cfi_restore_state\n\t"
+        "int3\n"
         "1:"
         : "=&a"(from.fctx), "=&d"(from.data), "+D"(target), "+S"(data), "+c"(function)
         :
@@ -88,7 +108,10 @@ class context {
   }
 #endif
 
-  atomic<void*> registers_{nullptr};  // null while the context runs
+  static std::size_t measure_saved_frame() noexcept;
+
+  static atomic<std::size_t> saved_frame_size_;  // known once a context has been made; the gdb extension reads it
+  atomic<void*> registers_{nullptr};             // null while the context runs
   [[no_unique_address]] sanitizer_stack sanitizer_;
 };
 

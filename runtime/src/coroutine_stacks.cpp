@@ -9,8 +9,8 @@ namespace weft::detail {
 
 const resolved_settings& coroutine_stacks::settings_in_force() {
   if (const worker* here = current_fiber().host) return here->pool().settings();
-  static const resolved_settings from_environment = resolve_settings({.workers = 1});
-  return from_environment;
+  static const auto* const from_environment = new resolved_settings(resolve_settings({.workers = 1}));
+  return *from_environment;
 }
 
 coroutine_stacks& coroutine_stacks::with(guard_kind guard) {

@@ -20,8 +20,12 @@ inline void relax_cpu() noexcept {
 #endif
 }
 
-/// Marks the calling function as the outermost frame, where unwinders and debuggers stop.
+/// Marks the calling function as the outermost frame, where unwinders and debuggers stop. It must never return.
 [[gnu::always_inline]] inline void end_backtraces_here() noexcept {
+  // The caller's frame pointer and the return address, for perf and valgrind, which follow those.
+  auto* const link = static_cast<void* volatile*>(__builtin_frame_address(0));
+  link[0] = nullptr;
+  link[1] = nullptr;
 #if defined(__x86_64__)
   asm volatile(".cfi_undefined rip");
 #else

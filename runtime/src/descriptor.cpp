@@ -120,7 +120,13 @@ result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, st
   if (const long failed = epolls_.settle_near(self.host->events(), number_of(key), key, has_waiters()))
     return error_of(failed);
   wait_link link;
-  return waiter(self, {action, this}, interruptible).wait_in(side(way).waiters, link, guard).status();
+  return waiter(self, wait_for_descriptor(action, number_of(key)), interruptible)
+      .wait_in(side(way).waiters, link, guard)
+      .status();
+}
+
+wait_subject describe_descriptor(const void* number) {
+  return {"descriptor " + std::to_string(reinterpret_cast<std::intptr_t>(number))};
 }
 
 void descriptor::evict_all_from(const scheduler& pool) noexcept {

@@ -29,6 +29,13 @@ inline int number_of(descriptor_key key) noexcept { return static_cast<int>(key 
 
 enum class direction : std::uint8_t { in, out };
 
+wait_subject describe_descriptor(const void* number);
+
+inline wait_reason wait_for_descriptor(const char* action, int fd) noexcept {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the number stands in for an address.
+  return {action, reinterpret_cast<const void*>(std::intptr_t{fd}), describe_descriptor, wait_end::outside};
+}
+
 class alignas(cache_line) descriptor {
  public:
   /// Takes over a non-blocking descriptor. If it fails, the caller still owns the number.

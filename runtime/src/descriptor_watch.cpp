@@ -42,6 +42,7 @@ class descriptor_watch {
   static std::uint64_t edges_of(const descriptor& entry) noexcept {
     return std::uint64_t{entry.edges(direction::in)} << 32 | entry.edges(direction::out);
   }
+  static wait_subject describe(const void* watch);
   static long arm(place& one, poller& here) noexcept;
   result<void> park(const watch_terms& terms) noexcept;
 
@@ -65,6 +66,12 @@ descriptor_watch::descriptor_watch(std::span<const watched_descriptor> set) {
     static_cast<watched_descriptor&>(places_.back()) = each;
     if (!(places_.back().entry = descriptor::for_number(each.fd))) throw std::bad_alloc();
   }
+}
+
+wait_subject descriptor_watch::describe(const void* watch) {
+  const std::string numbers = listed(static_cast<const descriptor_watch*>(watch)->places_,
+                                     [](const place& one) { return std::to_string(one.fd); });
+  return {numbers.empty() ? "" : "descriptors " + numbers};
 }
 
 // Returns a positive number if there is no need to wait, and otherwise zero or minus the error.
@@ -114,8 +121,9 @@ result<void> descriptor_watch::wait_as_thread(const watch_terms& terms) {
 }
 
 result<void> descriptor_watch::park(const watch_terms& terms) noexcept {
-  waiter wait(current_fiber(), {terms.action, places_.empty() ? nullptr : places_[0].entry}, terms.can_interrupt,
-              terms.until);
+  const wait_reason reason = places_.size() == 1 ? wait_for_descriptor(terms.action, places_[0].fd)
+                                                 : wait_reason{terms.action, this, describe, wait_end::outside};
+  waiter wait(current_fiber(), reason, terms.can_interrupt, terms.until);
   for (place& one : places_) one.entry->lock_.lock();
   const bool must_wait = std::ranges::all_of(places_, [here = current_fiber().host](const place& one) {
     if (edges_of(*one.entry) != one.edges) return false;

@@ -3,19 +3,19 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/src/explain/census.hpp"
 #include "runtime/src/plain_thread.hpp"
 
 namespace weft::detail {
+
+// Neither thread-local has a destructor, so weft still works in the destructors of other thread-locals and of statics.
+extern "C" {
+[[gnu::used, gnu::tls_model("initial-exec")]] constinit thread_local atomic<fiber*> weft_running_fiber{nullptr};
+}
+
 namespace {
 
-// Neither has a destructor, so weft still works in the destructors of other thread-locals and of statics.
-[[gnu::tls_model("initial-exec")]] constinit thread_local fiber* running = nullptr;
 constinit thread_local plain_thread this_thread;
-
-[[gnu::noinline, gnu::cold]] fiber& become_plain_thread() noexcept {
-  running = &this_thread;
-  return this_thread;
-}
 
 struct thread_cleanup {
   ~thread_cleanup() {
@@ -26,16 +26,14 @@ struct thread_cleanup {
 
 }  // namespace
 
-[[gnu::noinline]] fiber& current_fiber() noexcept {
-  fiber* self = running;
-  // A side effect, so that link-time optimisation can't merge two calls.
-  asm volatile("" : "+r"(self));
-  return self ? *self : become_plain_thread();
+[[gnu::noinline]] fiber& become_plain_thread() noexcept {
+  this_thread.id_or_mark.store(reinterpret_cast<std::uintptr_t>(&this_thread) | fiber::thread_mark, relaxed);
+  weft_running_fiber.store(&this_thread, relaxed);
+  census::enlist_this_thread();
+  return this_thread;
 }
 
-fiber* current_fiber_if_any() noexcept { return running; }
-
-fiber*& current_fiber_slot() noexcept { return running; }
+atomic<fiber*>& current_fiber_slot() noexcept { return weft_running_fiber; }
 
 void fiber::cancel(std::errc reason, wakeups& woken, pending_stops& stops) noexcept {
   // Sequentially consistent: pairs with the waiter, which opens its wait and then reads the flag.
@@ -67,7 +65,7 @@ void fiber::drop_extras() noexcept {
 }
 
 message& operator<<(message& out, const fiber& named) noexcept {
-  if (const std::uint64_t id = named.id.load(relaxed)) {
+  if (const std::uint64_t id = named.id()) {
     out << "fiber " << id;
   } else {
     out << "a plain thread";

@@ -16,18 +16,13 @@
 #include "runtime/src/message.hpp"
 #include "runtime/src/quick_random.hpp"
 #include "runtime/src/timer_heap.hpp"
+#include "runtime/src/wait_reason.hpp"
 #include "runtime/src/wait_word.hpp"
 
 namespace weft::detail {
 
 class supervisor;
 class worker;
-
-/// What a parked fiber waits for, in words for people.
-struct wait_reason {
-  const char* action;  // "channel receive"
-  const void* object = nullptr;
-};
 
 /// What few fibers need, kept out of the record so that the others don't pay for it.
 struct fiber_extras {
@@ -53,6 +48,13 @@ class pending_stops {
   std::vector<std::stop_source> sources_;
 };
 
+/// Who last woke a fiber, and when, while a trace is recorded.
+struct wake_note {
+  clock::time_point when = never;
+  std::uint32_t track = 0;
+  bool by_fiber = false;
+};
+
 /// Calls that could have parked, but didn't, which a fiber may make before it has to yield.
 inline constexpr std::int32_t turn_budget = 128;
 
@@ -67,6 +69,15 @@ struct fiber : runnable, timer {
   /// Wakes the fiber, if it waits, to look at its deadline again.
   void poke(wakeups& woken) noexcept {
     if (word.poke()) woken.add(*this);
+  }
+
+  /// What a lock remembers of its holder: a fiber's id, or a plain thread's address with `thread_mark`.
+  std::uint64_t identity() const noexcept { return id_or_mark.load(relaxed); }
+  static constexpr std::uint64_t thread_mark = 1ULL << 63;
+  /// Zero between jobs, and on a plain thread.
+  std::uint64_t id() const noexcept {
+    const std::uint64_t own = identity();
+    return own & thread_mark ? 0 : own;
   }
 
   /// For the fiber itself.
@@ -91,29 +102,56 @@ struct fiber : runnable, timer {
   std::uint32_t unhooked = 0;            // `unhooked` scopes and signal handlers that it is in
   interrupt_scope* scope = nullptr;      // its innermost deadline or shield
   shared_deadline* inherited = nullptr;  // the deadline that it was spawned under
-  supervisor* parent = nullptr;          // whose handle waits for it
   job* work = nullptr;
   quick_random luck;
   int drained_socket = -1, answered_socket = -1;  // only hints, for weft::hook
 
   atomic<std::errc> cancelled{};
-  atomic<const char*> waiting_for{nullptr};
+  atomic<const char*> waiting_for{nullptr};  // these three are its wait_reason
   atomic<const void*> waiting_on{nullptr};
-  atomic<std::uint64_t> id{0};  // zero between jobs, and on a plain thread
+  atomic<wait_describer> describe_wait{nullptr};
+  atomic<std::uint64_t> id_or_mark{0};
+  atomic<const void*> origin{nullptr};  // the code that spawned it
+  atomic<supervisor*> parent{nullptr};  // whose handle waits for it
 
   mutable spin_lock extras_lock;  // the fiber writes `extras` and its contents under it, and others read under it
   fiber_extras* extras = nullptr;
 
-  list_hook<fiber> hook;  // in its runtime's registry
+  list_hook<fiber> hook;       // in its runtime's registry
+  std::size_t stack_size = 0;  // of its own stack, also while it is on a generator's
+  wake_note last_wake;
 };
 
-/// The record of whatever is running. Compilers keep a thread-local's address across a switch, so this is the one way
-/// to reach it. The record stays right after a switch; its `host` must be read again.
-fiber& current_fiber() noexcept;
-/// The same for a signal handler: null on a thread that has never used weft.
-fiber* current_fiber_if_any() noexcept;
+/// The record of whatever is running, or null on a thread that has never used weft. Compilers keep a thread-local's
+/// address across a switch, so it is read in assembly. The record stays right after a switch; its `host` doesn't.
+[[gnu::always_inline]] inline fiber* current_fiber_if_any() noexcept {
+  fiber* running;
+#if defined(__x86_64__)
+  asm volatile("movq weft_running_fiber@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0" : "=r"(running) : : "memory");
+#else
+  void* thread;
+  asm volatile(
+      "mrs %1, tpidr_el0\n\t"
+      "adrp %0, :gottprel:weft_running_fiber\n\t"
+      "ldr %0, [%0, :gottprel_lo12:weft_running_fiber]\n\t"
+      "ldr %0, [%1, %0]"
+      : "=r"(running), "=r"(thread)
+      :
+      : "memory");
+#endif
+  return running;
+}
+
+[[gnu::cold]] fiber& become_plain_thread() noexcept;
+
+/// The same, but it makes a plain thread's record on first use, and so is not for a signal handler.
+[[gnu::always_inline]] inline fiber& current_fiber() noexcept {
+  fiber* running = current_fiber_if_any();
+  return running ? *running : become_plain_thread();
+}
+
 /// The thread-local behind them, which a worker writes at each switch. Null makes this a plain thread again.
-fiber*& current_fiber_slot() noexcept;
+atomic<fiber*>& current_fiber_slot() noexcept;
 
 /// Writes `fiber 7 "name"`. The caller is the fiber, or holds its `extras_lock`.
 message& operator<<(message& out, const fiber& named) noexcept;

@@ -62,6 +62,8 @@ class fiber_pool {
     const std::lock_guard guard(lock_);
     all_.for_each(visit);
   }
+  /// While it is held, a fiber that is seen to run is not destroyed.
+  [[nodiscard]] std::unique_lock<spin_lock> hold() noexcept { return std::unique_lock(lock_); }
 
  private:
   struct shelf {

@@ -13,11 +13,14 @@ class named_job final : public job {
  public:
   named_job(job& inner, std::string_view name) : inner_(inner), extras_(std::make_unique<fiber_extras>()) {
     stack_kib = inner.stack_kib;
+    origin = inner.origin;
     extras_->name = name;
   }
 
   void run() override {
-    current_fiber().adopt_extras(std::move(extras_));
+    fiber& self = current_fiber();
+    self.adopt_extras(std::move(extras_));
+    self.host->announce_name(self);
     inner_.run();
   }
 
@@ -30,6 +33,15 @@ class named_job final : public job {
   job& inner_;
   std::unique_ptr<fiber_extras> extras_;
 };
+
+void queue_on(scheduler& target, job& work) {
+  worker* here = current_fiber().host;
+  if (here && &here->pool() == &target) [[likely]] {
+    here->spawn(work);
+  } else {
+    target.spawn_from_outside(work);
+  }
+}
 
 }  // namespace
 
@@ -44,22 +56,21 @@ void end_own_life() noexcept {
   self.host->count_end(self);
 }
 
-void submit(scheduler& target, job& work) {
-  worker* here = current_fiber().host;
-  if (here && &here->pool() == &target) [[likely]] {
-    here->spawn(work);
-  } else {
-    target.spawn_from_outside(work);
-  }
+[[gnu::noinline]] void submit(scheduler& target, job& work) {
+  work.origin = __builtin_return_address(0);
+  queue_on(target, work);
 }
 
-void submit(scheduler& target, job& work, const fiber_options& how) {
+[[gnu::noinline]] void submit(scheduler& target, job& work, const fiber_options& how) {
+  work.origin = __builtin_return_address(0);
   if (how.stack_size != 0) {
     const std::size_t size = checked_stack_size(how.stack_size);
     if (size != target.settings().stack_size) work.stack_kib = static_cast<std::uint32_t>(size >> 10);
   }
-  if (how.name.empty()) return submit(target, work);
-  start_job<named_job>(target, {}, work, how.name);
+  if (how.name.empty()) return queue_on(target, work);
+  auto named = std::make_unique<named_job>(work, how.name);
+  queue_on(target, *named);
+  static_cast<void>(named.release());  // NOLINT(bugprone-unused-return-value): it disposes of itself.
 }
 
 }  // namespace weft::detail

@@ -1,12 +1,17 @@
 #include "runtime/src/message.hpp"
 
-#include <sys/uio.h>
-
+#include <boost/locale/utf.hpp>
 #include <charconv>
 
-#include "runtime/src/system_call.hpp"
-
 namespace weft::detail {
+namespace {
+
+// Not a control, a separator of lines or paragraphs, or the decoder's sign of an error.
+bool is_printable(std::uint32_t code) noexcept {
+  return code >= ' ' && (code < 0x7F || code > 0x9F) && code != 0x2028 && code != 0x2029 && code <= 0x10'FFFF;
+}
+
+}  // namespace
 
 message& message::operator<<(std::string_view text) noexcept {
   size_ += text.copy(buffer_.data() + size_, buffer_.size() - size_);
@@ -19,24 +24,21 @@ message& message::operator<<(std::uint64_t number) noexcept {
 }
 
 message& message::operator<<(quoted user) noexcept {
-  constexpr std::size_t longest = 200;  // leaves room for the rest of the line, even if every byte is escaped
   constexpr std::string_view hex = "0123456789abcdef";
   *this << "\"";
-  for (const char& c : user.text.substr(0, longest)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < ' ' || byte == 0x7F) {
-      *this << "\\x" << hex.substr(byte / 16, 1) << hex.substr(byte % 16, 1);
+  for (std::string_view rest = user.text.substr(0, quoted::longest); !rest.empty();) {
+    const char* next = rest.data();
+    const std::uint32_t code = boost::locale::utf::utf_traits<char>::decode(next, rest.end());
+    if (is_printable(code)) {
+      *this << (code == '"' || code == '\\' ? "\\" : "") << std::string_view(rest.data(), next);
+      rest = {next, rest.end()};
     } else {
-      *this << (c == '"' || c == '\\' ? "\\" : "") << std::string_view(&c, 1);
+      const auto byte = static_cast<unsigned char>(rest.front());
+      *this << "\\x" << hex.substr(byte / 16, 1) << hex.substr(byte % 16, 1);
+      rest.remove_prefix(1);
     }
   }
-  return *this << (user.text.size() > longest ? "\"..." : "\"");
-}
-
-void message::log() const noexcept {
-  auto part = [](std::string_view text) { return iovec{const_cast<char*>(text.data()), text.size()}; };
-  const std::array parts{part("weft: "), part(text()), part("\n")};
-  system_call(SYS_writev, STDERR_FILENO, parts.data(), parts.size());
+  return *this << (user.text.size() > quoted::longest ? "\"..." : "\"");
 }
 
 }  // namespace weft::detail

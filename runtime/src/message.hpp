@@ -7,10 +7,16 @@
 
 namespace weft::detail {
 
-/// Text that came from a user. It is shown in quotes, escaped so that it can't forge a line or steer a terminal.
+/// Text that came from a user. It is shown in quotes, escaped so that it is UTF-8, and can't forge a line or steer
+/// a terminal.
 struct quoted {
+  static constexpr std::size_t longest = 200;  // leaves room for the rest of a line, even if every byte is escaped
+
   std::string_view text;
 };
+
+/// Every message of weft's goes through here, to stderr or to the program's handler.
+void log_text(std::string_view text) noexcept;
 
 /// One line of weft's own. Building it never allocates, so it works in a signal handler and when memory has run out.
 /// What doesn't fit is cut.
@@ -21,8 +27,7 @@ class message {
   message& operator<<(quoted user) noexcept;
 
   std::string_view text() const noexcept { return {buffer_.data(), size_}; }
-  /// Writes the line to stderr. Every message of weft's goes through here.
-  void log() const noexcept;
+  void log() const noexcept { log_text(text()); }
 
  private:
   std::array<char, 1024> buffer_;

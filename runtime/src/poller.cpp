@@ -1,5 +1,6 @@
 #include "runtime/src/poller.hpp"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include <climits>
@@ -108,6 +109,14 @@ long poller::arm_once(int fd, std::uint32_t events) noexcept {
   epoll_event event{.events = events | EPOLLONESHOT, .data = {.u64 = foreign_mark | static_cast<std::uint32_t>(fd)}};
   const long outcome = system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_MOD, fd, &event);
   return outcome == -ENOENT ? system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, fd, &event) : outcome;
+}
+
+long poller::rouse_at_end_of(pid_t thread) noexcept {
+  constexpr int pidfd_thread = O_EXCL;  // older headers lack the name
+  if (thread == 0) return watched_thread_.reset(), 0;
+  const int fd = watched_thread_.emplace(system_call(SYS_pidfd_open, thread, pidfd_thread)).get();
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = doorbell_key}};
+  return fd < 0 ? fd : system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, fd, &event);
 }
 
 void poller::remove(int fd) noexcept {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <weft/clock.hpp>
 #include <weft/detail/atomic.hpp>
@@ -49,6 +50,10 @@ class poller {
     poller& on_;
   };
 
+  /// Rouses the owner when that thread of this process has ended, instead of the last that was asked for. Zero is
+  /// none. Returns zero or minus the error; it needs Linux 6.9.
+  long rouse_at_end_of(pid_t thread) noexcept;
+
   const scheduler& pool() const noexcept { return pool_; }
   /// Whether the last to poll was a rescuer.
   bool neglected() const noexcept { return neglected_.load(relaxed); }
@@ -62,6 +67,7 @@ class poller {
   const scheduler& pool_;
   scoped_fd epoll_;
   scoped_fd doorbell_;
+  std::optional<scoped_fd> watched_thread_;
   atomic<std::uint32_t> registered_{0};
   atomic<bool> neglected_{false};
 };

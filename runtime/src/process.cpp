@@ -26,7 +26,7 @@ constinit thread_local scheduler* pool_during_exit = nullptr;
 void leave_fiber_behind() noexcept {
   fiber& left = current_fiber();
   if (!left.host) return;
-  current_fiber_slot() = nullptr;
+  current_fiber_slot().store(nullptr, relaxed);
   current_fiber().scope = left.scope;
   current_fiber().pins = left.pins;
   current_fiber().unhooked = left.unhooked;
@@ -36,6 +36,7 @@ void freeze_default() noexcept {
   exiting = true;
   if (scheduler* pool = default_pool.load(acquire)) pool->freeze();
   if (scheduler* pool = std::exchange(pool_during_exit, nullptr)) pool->freeze();
+  diagnostics::report_at_exit();
 }
 
 // exit() destroys its caller's thread-locals before anything else, so this stops the fibers before any static goes.
@@ -59,6 +60,7 @@ void after_fork_in_child() noexcept {
   default_pool.store(nullptr, relaxed);
   threads_blocking_pool = nullptr;
   descriptor::reset_all_after_fork();
+  diagnostics::reset_after_fork();
   fiber& forker = current_fiber();
   leave_fiber_behind();
   forker.host = nullptr;

@@ -19,7 +19,7 @@ runnable* ready_queue::refill_and_pop() noexcept {
     while (runnable* item = spilled.pop()) ring_.push(item);
     if (runnable* item = ring_.pop()) return item;
   }
-  return pinned_.pop();
+  return pop_pinned();
 }
 
 void ready_queue::admit_newest(std::size_t most) noexcept {

@@ -33,6 +33,11 @@ class ready_queue {
       : work_(work), ring_(work.ring, has_thieves), has_thieves_(has_thieves) {}
 
   bool empty() const noexcept { return work_.next.empty() && pinned_.empty() && !work_.has_queued(); }
+  /// For any thread.
+  std::size_t rough_size() const noexcept {
+    return work_.ring.rough_size() + work_.spill.size() + work_.backlog.size() + (work_.next.empty() ? 0 : 1) +
+           pinned_size_.load(relaxed);
+  }
 
   void push(runnable& item) noexcept {
     if (!work_.spill.empty() || !ring_.push(&item)) [[unlikely]]
@@ -41,7 +46,10 @@ class ready_queue {
   void push_all(runnable_list items) noexcept {
     while (runnable* item = items.pop()) push(*item);
   }
-  void push_pinned(runnable& item) noexcept { pinned_.push(item); }
+  void push_pinned(runnable& item) noexcept {
+    pinned_.push(item);
+    pinned_size_.store(pinned_.size(), relaxed);
+  }
 
   /// Throws std::bad_alloc.
   void push_spawned(runnable& job) {
@@ -59,7 +67,7 @@ class ready_queue {
 
   runnable* pop() noexcept {
     if (!pinned_.empty() && (pinned_turn_ = !pinned_turn_)) [[unlikely]]
-      return pinned_.pop();
+      return pop_pinned();
     if (runnable* next = work_.next.empty() ? nullptr : take_next()) {
       if (++streak_ <= longest_streak || !work_.has_queued()) return next;
       push(*next);
@@ -83,6 +91,11 @@ class ready_queue {
   static constexpr std::uint64_t longest_streak = 8;
 
   runnable* take_next() noexcept { return has_thieves_ ? work_.next.take() : work_.next.take_unshared(); }
+  runnable* pop_pinned() noexcept {
+    runnable* item = pinned_.pop();
+    pinned_size_.store(pinned_.size(), relaxed);
+    return item;
+  }
   runnable* refill_and_pop() noexcept;
   std::size_t push_each(std::span<runnable*> items) noexcept;
 
@@ -92,6 +105,7 @@ class ready_queue {
   bool pinned_turn_ = false;  // pinned fibers and the rest take turns
   std::uint64_t streak_ = 0;
   runnable_list pinned_;
+  atomic<std::size_t> pinned_size_{0};
 };
 
 }  // namespace weft::detail

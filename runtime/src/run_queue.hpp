@@ -23,6 +23,11 @@ class run_queue {
   class owner;
 
   bool empty() const noexcept { return head_.load(relaxed) == tail_.load(relaxed); }
+  /// For statistics: the two ends are read at different times.
+  std::uint32_t rough_size() const noexcept {
+    const std::uint32_t tail = tail_.load(acquire), length = tail - head_.load(relaxed);
+    return length > Capacity ? 0 : length;
+  }
 
  private:
   atomic<Item>& slot(std::uint32_t position) noexcept { return slots_[position % Capacity]; }

@@ -1,5 +1,8 @@
+#include <ostream>
 #include <weft/runtime.hpp>
 
+#include "runtime/src/explain/dump.hpp"
+#include "runtime/src/explain/metrics.hpp"
 #include "runtime/src/process.hpp"
 #include "runtime/src/scheduler.hpp"
 
@@ -16,6 +19,10 @@ runtime::~runtime() {
 }
 
 runtime_stats runtime::stats() const { return scheduler_->stats(); }
+
+void runtime::write_metrics(std::ostream& out) const { out << detail::metrics_text(stats()); }
+
+void runtime::dump(std::ostream& out) const { out << detail::dump_text(*scheduler_) << '\n'; }
 
 const options& runtime::settings() const noexcept { return scheduler_->settings_as_options(); }
 

@@ -1,4 +1,4 @@
-// What ASan, LSan and TSan have to be told about stacks and switches. Without them it all compiles to nothing.
+// What ASan, LSan, TSan and valgrind have to be told about stacks and switches. Without them a switch costs no more.
 #pragma once
 
 #include <cstddef>
@@ -22,6 +22,8 @@
 #include <sanitizer/lsan_interface.h>
 #elif defined(WEFT_TSAN)
 #include <sanitizer/tsan_interface.h>
+#elif __has_include(<valgrind/valgrind.h>)
+#include <valgrind/valgrind.h>
 #endif
 
 namespace weft::detail {
@@ -72,10 +74,19 @@ class sanitizer_stack {
   void* fiber_ = nullptr;
 #else
   void adopt_thread() noexcept {}
+#if defined(VALGRIND_STACK_REGISTER)
+  // It would take a switch to a nearby stack for a large frame.
+  void create(const stack& memory) noexcept { valgrind_id_ = VALGRIND_STACK_REGISTER(memory.bottom, memory.top - 1); }
+  void destroy(const stack& /*memory*/) const noexcept { VALGRIND_STACK_DEREGISTER(valgrind_id_); }
+#else
   void create(const stack& /*memory*/) noexcept {}
   void destroy(const stack& /*memory*/) noexcept {}
+#endif
   void leave_for(sanitizer_stack& /*next*/, const stack& /*next_memory*/) noexcept {}
   void arrive() noexcept {}
+
+ private:
+  [[maybe_unused]] unsigned valgrind_id_ = 0;
 #endif
 };
 

@@ -19,6 +19,7 @@ scheduler::scheduler(runtime& handle, const options& requested)
       options_(settings_.as_options()),
       forks_at_start_(fork_count()),
       blocking_(std::make_shared<blocking_pool>(settings_)),
+      diagnostics_(*this),
       idle_(size()),
       shared_(size()),
       fibers_(settings_.stack_guard, &worker::fiber_main) {
@@ -26,6 +27,7 @@ scheduler::scheduler(runtime& handle, const options& requested)
   while (workers_.size() < size()) workers_.push_back(std::make_unique<worker>(*this, workers_.size()));
   try {
     start_workers();
+    diagnostics_.start();
   } catch (...) {
     stop_workers();
     throw;
@@ -33,8 +35,10 @@ scheduler::scheduler(runtime& handle, const options& requested)
 }
 
 scheduler::~scheduler() {
+  diagnostics_.stop();
   blocking_->close();
   stop_workers();
+  diagnostics_.write_reports();
   descriptor::evict_all_from(*this);
   // A fiber can end before the thread that woke it is done with rousing a worker.
   for (backoff delay; outside_calls_.load(acquire) != 0;) delay.pause();
@@ -127,8 +131,10 @@ runtime_stats scheduler::stats() const {
     all.steals += one.steals;
     all.rescues += one.rescues;
     all.blocked_calls += one.blocked_calls;
+    all.timers += one.timers;
   }
   all.live_fibers = live_fibers();
+  all.shared_queue_depth = shared_.size();
   all.stacks = fibers_.size();
   all.blocking = blocking_->stats();
   return all;

@@ -9,9 +9,11 @@
 #include <weft/runtime.hpp>
 
 #include "runtime/src/blocking_pool.hpp"
+#include "runtime/src/explain/diagnostics.hpp"
 #include "runtime/src/fiber_pool.hpp"
 #include "runtime/src/idle_workers.hpp"
 #include "runtime/src/locked_queue.hpp"
+#include "runtime/src/pause_gate.hpp"
 #include "runtime/src/settings.hpp"
 #include "runtime/src/shared_queue.hpp"
 #include "runtime/src/worker.hpp"
@@ -35,6 +37,8 @@ class scheduler {
   shared_queue& shared() noexcept { return shared_; }
   fiber_pool& fibers() noexcept { return fibers_; }
   blocking_pool& blocking() const noexcept { return *blocking_; }
+  diagnostics& observers() noexcept { return diagnostics_; }
+  pause_gate& gate() noexcept { return gate_; }
   /// Jobs for which no stack could be had.
   locked_queue& starved() noexcept { return starved_; }
 
@@ -45,6 +49,9 @@ class scheduler {
     if (const std::size_t called = idle_.call_searcher(); called != idle_workers::nobody) workers_[called]->rouse();
   }
   bool has_work_to_steal() const noexcept;
+  /// Whether an idle worker must stop searching or sleeping, and look why.
+  bool wants_attention() const noexcept { return halting() || gate_.is_closed(); }
+  std::uint64_t live_fibers() const noexcept;
   runtime_stats stats() const;
 
   // The end of a runtime: scheduler_end.cpp.
@@ -71,7 +78,6 @@ class scheduler {
   void start_workers();
   void stop_workers() noexcept;
   void push_from_outside(runnable& item) noexcept;
-  std::uint64_t live_fibers() const noexcept;
   void cancel_every_fiber() noexcept;
   bool wait_until_drained(clock::time_point limit) noexcept;
   void name_holdouts() noexcept;
@@ -83,6 +89,8 @@ class scheduler {
   const std::shared_ptr<blocking_pool> blocking_;
   atomic<state> state_{state::running};
   atomic<bool> stopping_{false};
+  pause_gate gate_;
+  diagnostics diagnostics_;
   std::vector<std::unique_ptr<worker>> workers_;
   std::vector<std::thread> threads_;
 

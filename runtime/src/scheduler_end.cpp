@@ -48,7 +48,7 @@ void scheduler::name_holdouts() noexcept {
   (message() << "a runtime is ending, and still waits for " << live_fibers() << " cancelled fiber(s):").log();
   std::size_t named = 0;
   fibers_.for_each([&](const fiber& each) {
-    if (each.id.load(relaxed) == 0 || named++ >= most_named) return;
+    if (each.id() == 0 || named++ >= most_named) return;
     const char* action = each.waiting_for.load(relaxed);
     const std::lock_guard guard(each.extras_lock);
     (message() << "  " << each << (action ? ", waiting in " : ", running") << (action ? action : "")).log();
@@ -66,6 +66,7 @@ void scheduler::freeze() noexcept {
   const worker* here = current_fiber().host;
   const std::size_t others = size() - (here && &here->pool() == this ? 1 : 0);
   for (backoff delay; frozen_workers_.load(acquire) < others && clock::now() < limit;) delay.pause();
+  diagnostics_.freeze(limit);
 }
 
 void scheduler::freeze_if_exiting() noexcept {

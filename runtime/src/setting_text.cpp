@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <csignal>
+#include <cstring>
+#include <string>
 
 namespace weft::detail {
 
@@ -34,6 +37,24 @@ std::optional<std::uint64_t> parse_quantity(std::string_view text, std::span<con
   if (!(total <= largest)) return std::nullopt;
   if (*unit == 1 && std::abs(total - std::round(total)) > rounding_error) return std::nullopt;
   return static_cast<std::uint64_t>(std::round(total));
+}
+
+std::optional<std::uint64_t> parse_signal(std::string_view text, std::span<const spelling> words) {
+  auto same = [](std::string_view one, std::string_view other) {
+    return std::ranges::equal(one, other, {}, ascii_lower, ascii_lower);
+  };
+  auto counted = [](const char* from, int steps) {
+    return from + (steps == 0 ? "" : (steps > 0 ? "+" : "") + std::to_string(steps));
+  };
+  std::string_view name = trim(text);
+  if (same(name.substr(0, 3), "sig")) name.remove_prefix(3);
+  for (int number = 0; number < NSIG; ++number) {
+    const char* usual = sigabbrev_np(number);
+    const bool is_real_time = number >= SIGRTMIN && (same(name, counted("rtmin", number - SIGRTMIN)) ||
+                                                     same(name, counted("rtmax", number - SIGRTMAX)));
+    if (is_real_time || (usual && same(name, usual)) || name == std::to_string(number)) return number;
+  }
+  return parse_word(text, words);
 }
 
 }  // namespace weft::detail

@@ -26,4 +26,7 @@ std::optional<std::uint64_t> parse_word(std::string_view text, std::span<const s
 /// needs no unit, and neither does anything else if "" is among them.
 std::optional<std::uint64_t> parse_quantity(std::string_view text, std::span<const spelling> units);
 
+/// A signal as kill(1) takes it, with or without "SIG": "USR1", "SIGRTMIN+2", "10". Or else one of `words`.
+std::optional<std::uint64_t> parse_signal(std::string_view text, std::span<const spelling> words);
+
 }  // namespace weft::detail

@@ -1,6 +1,7 @@
 #include "runtime/src/settings.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
@@ -40,6 +41,7 @@ struct setting {
   std::uint64_t least, most;
   std::uint64_t (*fallback)();
   const char* accepted;
+  bool (*also_needs)(std::uint64_t) = nullptr;
 };
 
 constexpr std::uint64_t most_workers = 1024;
@@ -51,6 +53,24 @@ std::uint64_t fixed() {
 
 std::uint64_t usable_cpus() {
   return std::clamp<std::uint64_t>(cpus_within_quota(allowed_cpus().size()), 1, most_workers);
+}
+
+constexpr spelling none[] = {{"off", 0}, {"no", 0}, {"none", 0}, {"false", 0}};
+
+std::optional<std::uint64_t> parse_milliseconds(std::string_view text, std::span<const spelling> units) {
+  constexpr spelling implied_unit[] = {{"", ms}};
+  if (const auto bare = parse_quantity(text, implied_unit)) return bare;
+  if (const auto with_unit = parse_quantity(text, units)) return with_unit;
+  return parse_word(text, none);
+}
+
+bool is_zero_or_a_millisecond(std::uint64_t time) { return time == 0 || time >= ms; }
+
+// Not one that can't be caught, that reports a fault, that glibc keeps for itself, or that takes backtraces.
+bool is_free_signal(std::uint64_t given) {
+  constexpr int taken[] = {SIGKILL, SIGSTOP, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGURG};
+  const auto number = static_cast<int>(given);
+  return number >= SIGRTMIN || (number < SIGSYS && std::ranges::count(taken, number) == 0);
 }
 
 // The table. docs/settings.md gives the reasons for the defaults.
@@ -73,18 +93,35 @@ constexpr setting
   blocking_idle_time{"WEFT_BLOCKING_IDLE_TIME", "blocking_idle_time", parse_quantity, time_units, ms, 24 * hour,
                      fixed<10 * second>, "a time from 1ms to 24h with its unit, such as 500ms, 10s or 5min"},
   hook       {"WEFT_HOOK",        "hook",        parse_word,     switches,   0,        1,            fixed<1>,
-              "on or off (also 1, 0, yes, no, true, false)"};
+              "on or off (also 1, 0, yes, no, true, false)"},
+  dump_signal{"WEFT_DUMP_SIGNAL", "dump_signal", parse_signal,   none,       0,        NSIG - 1,     fixed<0>,
+              "a signal that can be caught and is no fault or URG, such as USR1, SIGQUIT, RTMIN+2 or 10", is_free_signal},
+  detect_deadlock{"WEFT_DETECT_DEADLOCK", "detect_deadlock", parse_word,         switches,   0, 1,           fixed<1>,
+                  "on or off (also 1, 0, yes, no, true, false)"},
+  stall_time     {"WEFT_STALL_MS",        "stall_time",      parse_milliseconds, time_units, 0, 24 * hour,   fixed<0>,
+                  "0 for none, or a time from 1ms to 24h, such as 100, 100ms or 2s", is_zero_or_a_millisecond},
+  stack_report   {"WEFT_STACK_REPORT",    "stack_report",    parse_word,         switches,   0, 1,           fixed<0>,
+                  "on or off (also 1, 0, yes, no, true, false)"},
+  trace_turns    {"WEFT_TRACE_TURNS",     "trace_turns",     parse_quantity,     no_unit,    1, 10'000'000,
+                  fixed<100'000>, "a whole number from 1 to 10000000"};
 // clang-format on
 
-bool allows(const setting& rule, std::uint64_t value) { return value >= rule.least && value <= rule.most; }
+bool allows(const setting& rule, std::uint64_t value) {
+  return value >= rule.least && value <= rule.most && (!rule.also_needs || rule.also_needs(value));
+}
 
 [[noreturn]] void refuse(const setting& rule, message& given) {
   throw std::invalid_argument("weft: " + std::string((given << ": expected " << rule.accepted).text()));
 }
 
+std::string_view text_of(const char* variable) {
+  const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): weft never changes the environment.
+  return text ? text : "";
+}
+
 std::uint64_t from_environment(const setting& rule) {
-  const char* text = std::getenv(rule.variable);  // NOLINT(concurrency-mt-unsafe): weft never changes the environment.
-  if (!text || trim(text).empty()) return rule.fallback();
+  const std::string_view text = text_of(rule.variable);
+  if (trim(text).empty()) return rule.fallback();
   const std::optional<std::uint64_t> value = rule.parse(text, rule.spellings);
   if (!value || !allows(rule, *value)) refuse(rule, message() << rule.variable << "=" << quoted{text});
   return *value;
@@ -117,7 +154,13 @@ resolved_settings resolve_settings(const options& requested) {
           .warm_stacks = decide(warm_stacks, requested.warm_stacks),
           .blocking_threads = decide(blocking_threads, requested.blocking_threads),
           .blocking_idle_time = decide(blocking_idle_time, requested.blocking_idle_time),
-          .hook = decide(hook, requested.hook)};
+          .hook = decide(hook, requested.hook),
+          .dump_signal = decide(dump_signal, requested.dump_signal),
+          .detect_deadlock = decide(detect_deadlock, requested.detect_deadlock),
+          .stall_time = decide(stall_time, requested.stall_time),
+          .stack_report = decide(stack_report, requested.stack_report),
+          .trace_file = requested.trace_file.value_or(std::string(trim(text_of("WEFT_TRACE")))),
+          .trace_turns = decide(trace_turns, requested.trace_turns)};
 }
 
 std::size_t checked_stack_size(std::size_t requested) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <string>
 #include <weft/options.hpp>
 
 namespace weft::detail {
@@ -17,10 +18,17 @@ struct resolved_settings {
   std::size_t blocking_threads;
   std::chrono::nanoseconds blocking_idle_time;
   bool hook;
+  int dump_signal;
+  bool detect_deadlock;
+  std::chrono::nanoseconds stall_time;
+  bool stack_report;
+  std::string trace_file;
+  std::size_t trace_turns;
 
   options as_options() const {
-    return {workers,     stack_size,       pin_workers,        search_time, stack_guard,
-            warm_stacks, blocking_threads, blocking_idle_time, hook};
+    return {workers,         stack_size,       pin_workers,        search_time, stack_guard,
+            warm_stacks,     blocking_threads, blocking_idle_time, hook,        dump_signal,
+            detect_deadlock, stall_time,       stack_report,       trace_file,  trace_turns};
   }
 };
 

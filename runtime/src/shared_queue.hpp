@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <weft/detail/atomic.hpp>
@@ -17,6 +18,7 @@ class shared_queue {
   ~shared_queue();
 
   bool empty() const noexcept { return count_.load(relaxed) <= 0; }
+  std::size_t size() const noexcept { return static_cast<std::size_t>(std::max(count_.load(relaxed), 0L)); }
   void push(runnable& item) noexcept;
   /// A share of what is queued. Each `consumer` is one thread.
   runnable_list take(std::size_t consumer) noexcept;

@@ -16,8 +16,9 @@ namespace weft::detail {
 /// big subtrees are, and so does the owner now and then, so that nothing starves.
 class spawn_backlog {
  public:
-  /// Needs no lock.
-  bool empty() const noexcept { return size_.load(relaxed) == 0; }
+  /// These need no lock.
+  std::size_t size() const noexcept { return size_.load(relaxed); }
+  bool empty() const noexcept { return size() == 0; }
 
   /// Throws std::bad_alloc.
   void push(runnable& job);

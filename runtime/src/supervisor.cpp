@@ -29,7 +29,7 @@ std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) no
   fiber& self = current_fiber();
   const shared_deadline::follower following(deadline_.get(), &self, nullptr);
   self.inherited = deadline_.get();
-  self.parent = this;
+  self.parent.store(this, relaxed);
   running_child entry{{}, &self};
   {
     const std::lock_guard guard(lock_);
@@ -46,7 +46,7 @@ std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) no
   self.destroy_locals();
 
   self.inherited = nullptr;
-  self.parent = nullptr;
+  self.parent.store(nullptr, relaxed);
   const std::lock_guard guard(lock_);
   running_.erase(entry);
   return error;
@@ -70,7 +70,8 @@ void supervisor::cancel(std::errc reason) noexcept {
 }
 
 void supervisor::refuse_own_child() const noexcept {
-  if (current_fiber().parent == this) misuse("a task waits for itself, or for the task_group that it is in");
+  if (current_fiber().parent.load(relaxed) == this)
+    misuse("a task waits for itself, or for the task_group that it is in");
 }
 
 result<void> supervisor::wait_for_children(bool can_interrupt) {

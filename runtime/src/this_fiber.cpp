@@ -19,12 +19,12 @@ result<void> sleep_until(clock::time_point when) {
   fiber& self = enter_wait();
   if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
   if (has_passed(when)) return {};
-  waiter wait(self, {"sleep"}, interruptible, when);
+  waiter wait(self, {.action = "sleep", .ends_by = wait_end::outside}, interruptible, when);
   wait.open();
   return wait.park().status();
 }
 
-std::uint64_t id() noexcept { return current_fiber().id.load(relaxed); }
+std::uint64_t id() noexcept { return current_fiber().id(); }
 
 std::string name() {
   const fiber& self = current_fiber();
@@ -35,8 +35,11 @@ void set_name(std::string_view name) {
   fiber& self = current_fiber();
   std::string copy(name);
   fiber_extras& extras = self.need_extras();
-  const std::lock_guard guard(self.extras_lock);
-  extras.name.swap(copy);
+  {
+    const std::lock_guard guard(self.extras_lock);
+    extras.name.swap(copy);
+  }
+  if (self.host) self.host->announce_name(self);
 }
 
 result<void> checkpoint() {

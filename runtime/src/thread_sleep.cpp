@@ -1,10 +1,9 @@
 #include "runtime/src/thread_sleep.hpp"
 
-#include <linux/futex.h>
-
 #include <algorithm>
 
 #include "runtime/src/clock.hpp"
+#include "runtime/src/futex.hpp"
 #include "runtime/src/system_call.hpp"
 
 namespace weft::detail {
@@ -29,7 +28,7 @@ void thread_sleep::wake() noexcept {
     const std::uint64_t ring = 1;
     system_call(SYS_write, doorbell, &ring, sizeof ring);
   } else if (before == in_kernel) {
-    system_call(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+    futex_wake_all(&state_);
   }
 }
 
@@ -40,14 +39,7 @@ bool thread_sleep::sleep_on_futex(clock::time_point limit) noexcept {
       return true;
     }
     if (timed_out) return false;
-    const timespec until = to_timespec(limit.time_since_epoch());
-    // After a signal, the kernel restarts only a wait that has no time limit.
-    const timespec* end = limit == never && !signals_are_put_off ? nullptr : &until;
-    const long outcome = announce_sleep([&] {
-      return system_call(SYS_futex, &state_, FUTEX_WAIT_BITSET_PRIVATE, in_kernel, end, nullptr,
-                         FUTEX_BITSET_MATCH_ANY);
-    });
-    timed_out = outcome == -ETIMEDOUT;
+    timed_out = futex_wait(state_, in_kernel, limit);
   }
 }
 

@@ -41,6 +41,10 @@ class timer_heap {
   bool arm(timer& item, clock::time_point when) noexcept;
 
   clock::time_point earliest() const noexcept { return earliest_.load(relaxed); }
+  std::size_t size() const noexcept {
+    const std::lock_guard guard(lock_);
+    return entries_.size();
+  }
 
   /// Calls `fire` under the lock for the timers that are due, earliest first.
   template <class Fire>
@@ -71,7 +75,7 @@ class timer_heap {
   void settle(std::size_t hole, entry moving) noexcept;
   void place(std::size_t index, entry placed) noexcept;
 
-  spin_lock lock_;
+  mutable spin_lock lock_;
   atomic<clock::time_point> earliest_{never};
   std::vector<entry> entries_;
 };

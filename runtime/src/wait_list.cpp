@@ -84,7 +84,10 @@ void wakeups::deliver() noexcept {
   while (auto* sleeper = static_cast<fiber*>(sleepers_.pop())) {
     if (!sleeper->host) {
       sleep_of(*sleeper).wake();
-    } else if (!here || !here->may_run(*sleeper)) {
+      continue;
+    }
+    sleeper->host->announce_wake(*sleeper);
+    if (!here || !here->may_run(*sleeper)) {
       sleeper->host->pool().wake_from_outside(*sleeper);
     } else if (only_one) {
       here->run_next(*sleeper);

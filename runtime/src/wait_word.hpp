@@ -56,6 +56,8 @@ class wait_word {
 
   // Acquire: pairs with decide(), so that a cancelled waiter sees the reason.
   bool is_open() const noexcept { return word_.load(acquire) & open; }
+  /// Whether it waits, and nobody owes it a wake-up.
+  bool is_asleep() const noexcept { return word_.load(seq_cst) & asleep; }
   bool won_by(const void* link) const noexcept { return word_.load(acquire) == reinterpret_cast<std::uintptr_t>(link); }
   bool won_by_nobody() const noexcept { return won_by(nullptr); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <weft/detail/misuse.hpp>
 
+#include "runtime/src/explain/census.hpp"
 #include "runtime/src/plain_thread.hpp"
 #include "runtime/src/scheduler.hpp"
 #include "runtime/src/worker.hpp"
@@ -47,17 +48,22 @@ void waiter::open() noexcept {
   if (!self_.host) return sleep_as_thread();
   if (self_.thread_locks) [[unlikely]]
     refuse_to_park_under_lock(self_);
-  // Without memory for a timer, the fiber stays runnable and keeps looking at the clock.
   const clock::time_point limit = std::min(until_, deadline_);
+  if (limit == never && ends_by_ == wait_end::other_code) return self_.host->suspend(self_);
+  // Without memory for a timer, the fiber stays runnable and keeps looking at the clock.
   if (limit < self_.due() && !self_.host->timers().arm(self_, limit) && self_.word.poke()) [[unlikely]]
     return self_.host->yield(self_);
+  self_.host->count_self_ending_waits(+1);
   self_.host->suspend(self_);
+  self_.host->count_self_ending_waits(-1);
 }
 
 void waiter::sleep_as_thread() noexcept {
   thread_sleep& kernel = sleep_of(self_);
+  const clock::time_point limit = std::min(until_, deadline_);
+  const census::thread_wait shown(self_, ends_by_, limit);
   // A thread is its own timer. If the poke fails, someone else was first, and their wake-up must be consumed.
-  if (!kernel.sleep_until(std::min(until_, deadline_)) && !self_.word.poke()) kernel.await_wake();
+  if (!kernel.sleep_until(limit) && !self_.word.poke()) kernel.await_wake();
 }
 
 wait_outcome waiter::park() noexcept {

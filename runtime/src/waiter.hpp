@@ -51,9 +51,10 @@ inline fiber& enter_wait() noexcept {
 class waiter {
  public:
   waiter(fiber& self, wait_reason reason, bool can_interrupt, clock::time_point until = never) noexcept
-      : self_(self), until_(until), can_interrupt_(can_interrupt) {
+      : self_(self), until_(until), can_interrupt_(can_interrupt), ends_by_(reason.ends_by) {
     self.waiting_for.store(reason.action, relaxed);
     self.waiting_on.store(reason.object, relaxed);
+    self.describe_wait.store(reason.describe, relaxed);
   }
   waiter(const waiter&) = delete;
   waiter& operator=(const waiter&) = delete;
@@ -107,6 +108,7 @@ class waiter {
   clock::time_point until_;
   clock::time_point deadline_ = never;
   bool can_interrupt_;
+  wait_end ends_by_;
   bool asleep_ = true;  // a wake-up is owed, or will be
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 #include <weft/detail/misuse.hpp>
 
+#include "runtime/src/explain/census.hpp"
 #include "runtime/src/scheduler.hpp"
 
 namespace weft::detail {
@@ -18,6 +19,7 @@ worker::worker(scheduler& pool, std::size_t index)
     : pool_(pool),
       index_(index),
       has_peers_(pool.size() > 1),
+      observer_(pool.observers().sees_turns() ? &pool.observers() : nullptr),
       ready_(work_, has_peers_),
       cache_(pool.fibers(), pool.settings().stack_size, pool.settings().warm_stacks),
       next_peer_(index),
@@ -31,7 +33,7 @@ worker::worker(scheduler& pool, std::size_t index)
   const exception_state saved_exceptions = *exceptions_;
   to.host = this;
   to.budget = turn_budget;
-  *running_ = &to;
+  running_->store(&to, relaxed);
 
   from.machine.switch_to(to.machine);
 
@@ -111,7 +113,8 @@ void worker::fiber_main(context::transfer from) {
 inline void worker::begin_job(fiber& self) noexcept {
   if (last_id_ % ids_per_block == 0) [[unlikely]]
     last_id_ = last_id_block.fetch_add(ids_per_block, relaxed);
-  self.id.store(++last_id_, relaxed);
+  self.origin.store(self.work->origin, relaxed);
+  self.id_or_mark.store(++last_id_, relaxed);
   // The flag may be the last job's. A runtime that is ending sets `stopping` and then every flag, so either its store
   // comes after the one here, or `stopping` is seen.
   if (self.cancelled.load(relaxed) != std::errc{} || pool_.stopping()) [[unlikely]] {
@@ -136,6 +139,7 @@ inline void worker::end_job(fiber& self) noexcept {
   }
   fiber& to = successor(next);
   cache_.put(self);
+  last_ended_ = &self;
   switch_to(self, to);
 }
 
@@ -145,18 +149,31 @@ void worker::run() noexcept {
   exceptions_ = &exception_state::of_this_thread();
   own_.host = this;
   own_.machine.adopt_thread();
-  *running_ = &own_;
+  running_->store(&own_, relaxed);
   signal_stack_.install();
+  census::enlist_this_thread();
+  thread_id_.store(gettid(), release);
+  busy_.start(clock::now());
 
   while (runnable* next = next_to_run()) {
-    if (fiber* resumable = make_resumable(*next)) {
-      pace_.count_turn();
-      switch_to(own_, *resumable);
-    }
+    fiber* resumable = make_resumable(*next);
+    if (!resumable) continue;
+    pace_.count_turn();
+    observer_ ? give_observed_turn(*resumable) : switch_to(own_, *resumable);
   }
 
   signal_stack_.remove();
-  *running_ = nullptr;
+  running_->store(nullptr, relaxed);
+}
+
+// With chores due, the fiber comes back to this stack, so a switch between two fibers never has to ask who is looking.
+void worker::give_observed_turn(fiber& next) noexcept {
+  const std::uint64_t id_before = last_id_;
+  last_ended_ = nullptr;
+  observer_->turn_begins(index_, next);
+  pace_.nudge();
+  switch_to(own_, next);
+  observer_->turn_ends(index_, last_id_ != id_before ? last_id_ : 0, last_ended_);
 }
 
 // Null when the runtime has ended.
@@ -165,6 +182,10 @@ runnable* worker::next_to_run() noexcept {
   for (;;) {
     if (pace_.chores_due()) do_chores(clock::now());
     if (pool_.halting()) return pool_.freeze_if_exiting(), nullptr;
+    if (pool_.gate().is_closed()) [[unlikely]] {
+      pool_.gate().wait_until_open(at_gate_);
+      continue;
+    }
     if (runnable* next = ready_.pop()) {
       if (searching_) end_search();
       return next;
@@ -253,7 +274,7 @@ void worker::spawn(job& work) {
 void worker::run_next(fiber& woken) noexcept {
   if (woken.pins) [[unlikely]]
     return ready_.push_pinned(woken);
-  if (*running_ == &own_) {
+  if (running_->load(relaxed) == &own_) {
     // A timer or a socket woke it, not a fiber whose data it wants, so it waits its turn.
     const bool has_company = !ready_.empty();
     ready_.push(woken);
@@ -291,7 +312,11 @@ worker_stats worker::stats() const noexcept {
           .steals = steals_.get(),
           .rescues = rescues_.get(),
           .sleeps = sleeps_.get(),
-          .blocked_calls = blocked_calls_.get()};
+          .wakeups = wakeups_.get(),
+          .blocked_calls = blocked_calls_.get(),
+          .busy_time = busy_.total(),
+          .queue_depth = ready_.rough_size() + inbox_.size() + handed_.size(),
+          .timers = timers_.size()};
 }
 
 }  // namespace weft::detail

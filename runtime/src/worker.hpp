@@ -9,12 +9,15 @@
 #include <cstdint>
 #include <weft/stats.hpp>
 
+#include "runtime/src/counters.hpp"
 #include "runtime/src/exception_state.hpp"
+#include "runtime/src/explain/diagnostics.hpp"
 #include "runtime/src/fiber.hpp"
 #include "runtime/src/fiber_cache.hpp"
 #include "runtime/src/idle_workers.hpp"
 #include "runtime/src/overflow.hpp"
 #include "runtime/src/pace.hpp"
+#include "runtime/src/pause_gate.hpp"
 #include "runtime/src/poller.hpp"
 #include "runtime/src/ready_queue.hpp"
 #include "runtime/src/timer_heap.hpp"
@@ -22,17 +25,6 @@
 namespace weft::detail {
 
 class scheduler;
-
-/// A number that one thread changes and any may read. Release and acquire: see scheduler::live_fibers().
-class counter {
- public:
-  void add(std::uint64_t amount = 1) noexcept { value_.store(value_.load(relaxed) + amount, release); }
-  void take_back() noexcept { value_.store(value_.load(relaxed) - 1, relaxed); }
-  std::uint64_t get() const noexcept { return value_.load(acquire); }
-
- private:
-  atomic<std::uint64_t> value_{0};
-};
 
 class worker {
  public:
@@ -54,8 +46,8 @@ class worker {
   /// Throws std::bad_alloc.
   void spawn(job& work);
   void count_end(fiber& self) noexcept {
-    if (self.id.load(relaxed) == 0) return;
-    self.id.store(0, relaxed);
+    if (self.identity() == 0) return;
+    self.id_or_mark.store(0, relaxed);
     finished_.add();
   }
   bool may_run(const fiber& woken) const noexcept {
@@ -83,12 +75,35 @@ class worker {
   };
 
   void count_blocked_call() noexcept { blocked_calls_.add(); }
+  /// Waits that no other fiber has to end. One may begin here and end elsewhere: only the pool's sum is right.
+  void count_self_ending_waits(std::int64_t change) noexcept {
+    self_ending_waits_.add(static_cast<std::uint64_t>(change));
+  }
+  void announce_name(const fiber& self) noexcept {
+    if (observer_) observer_->renamed(index_, self);
+  }
   timer_heap& timers() noexcept { return timers_; }
   poller& events() noexcept { return poller_; }
 
   // For any thread.
 
   scheduler& pool() const noexcept { return pool_; }
+  std::size_t index() const noexcept { return index_; }
+  /// Zero until its thread has started.
+  pid_t thread_id() const noexcept { return thread_id_.load(acquire); }
+  /// Null while it is on its own stack. It may be gone at any moment, unless the caller holds the fiber_pool.
+  const fiber* running() const noexcept {
+    const fiber* seen = thread_id() != 0 ? running_->load(relaxed) : nullptr;
+    return seen == &own_ ? nullptr : seen;
+  }
+  bool is_asleep() const noexcept { return asleep_.load(relaxed); }
+  bool has_mail() const noexcept { return !inbox_.empty() || !handed_.empty(); }
+  const pause_gate::visitor& at_gate() const noexcept { return at_gate_; }
+  /// For whoever is about to queue a fiber that last ran here.
+  void announce_wake(fiber& woken) const noexcept {
+    if (observer_) [[unlikely]]
+      observer_->woke(woken);
+  }
   void wake_pinned(fiber& woken) noexcept;
   /// Makes it look at the scheduler's state, whether it runs or sleeps.
   void demand_attention() noexcept;
@@ -96,6 +111,8 @@ class worker {
   bool has_work_to_steal() const noexcept;
   std::uint64_t spawned() const noexcept { return spawned_.get(); }
   std::uint64_t finished() const noexcept { return finished_.get(); }
+  std::uint64_t turns() const noexcept { return pace_.turns(); }
+  std::uint64_t self_ending_waits() const noexcept { return self_ending_waits_.get(); }
   worker_stats stats() const noexcept;
 
  private:
@@ -108,6 +125,7 @@ class worker {
   fiber* make_resumable(runnable& next) noexcept;
   fiber& successor(runnable* next) noexcept;
   void switch_to(fiber& from, fiber& to) noexcept;
+  void give_observed_turn(fiber& next) noexcept;
   void begin_job(fiber& self) noexcept;
   void end_job(fiber& self) noexcept;
   void do_chores(clock::time_point now) noexcept;
@@ -137,18 +155,25 @@ class worker {
   scheduler& pool_;
   const std::size_t index_;
   const bool has_peers_;
+  diagnostics* const observer_;  // null unless something has to see each turn
+  atomic<pid_t> thread_id_{0};
 
   // Written at every switch.
   alignas(cache_line) pace pace_;
   ready_queue ready_;
   fiber_cache cache_;
-  fiber** running_ = nullptr;  // this thread's thread-locals, whose addresses can't be asked for across a switch
+  atomic<fiber*>* running_ =
+      nullptr;  // this thread's thread-locals, whose addresses can't be asked for across a switch
   int* errno_ = nullptr;
   exception_state* exceptions_ = nullptr;
   runnable* held_ = nullptr;  // popped, but only the worker's own stack can get it going
   std::uint64_t last_id_ = 0;
-  counter spawned_, finished_, steals_, rescues_, sleeps_, blocked_calls_, tied_;
+  counter spawned_, finished_, self_ending_waits_;
   std::size_t handovers_left_ = 0;
+  fiber* last_ended_ = nullptr;
+  counter steals_, rescues_, sleeps_, wakeups_, blocked_calls_, tied_;
+  stopwatch busy_;
+  pause_gate::visitor at_gate_;
 
   fiber own_;  // the thread's own stack
   bool searching_ = false;

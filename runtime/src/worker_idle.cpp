@@ -1,6 +1,7 @@
 // What a worker does when it has nothing to run. idle_workers.hpp explains why no wake-up is lost.
 #include <utility>
 
+#include "runtime/src/explain/census.hpp"
 #include "runtime/src/scheduler.hpp"
 #include "runtime/src/worker.hpp"
 
@@ -30,10 +31,13 @@ void worker::idle() noexcept {
     admit_from_outside();
   }
   if (!ready_.empty()) return;
+  busy_.stop(now);
   // Only a worker that is awake can make work to steal, so with none, searching would just burn the CPU.
   if (searching_ || (pool_.idle().others_awake() && (searching_ = pool_.idle().start_search()))) search(now);
   if (ready_.empty()) sleep();
-  pace_.restart(clock::now());
+  const clock::time_point later = clock::now();
+  busy_.start(later);
+  pace_.restart(later);
 }
 
 void worker::search(clock::time_point now) noexcept {
@@ -42,7 +46,7 @@ void worker::search(clock::time_point now) noexcept {
     next_poll_ = now;
     do_chores(now);
     if (!ready_.empty() || steal()) return;
-    if (now >= until || !pool_.idle().others_awake() || pool_.halting()) return;
+    if (now >= until || !pool_.idle().others_awake() || pool_.wants_attention()) return;
     pause_between_looks();
   }
 }
@@ -103,6 +107,7 @@ void worker::sleep() noexcept {
   wait_for_work(role, woken);
 
   asleep_.store(false, relaxed);
+  pool_.observers().worker_woke();
   const auto [called, new_watcher] = idle.wake_up(index_);
   searching_ = called;
   if (new_watcher != idle_workers::nobody) pool_[new_watcher].rouse();
@@ -112,13 +117,16 @@ void worker::sleep() noexcept {
 
 void worker::wait_for_work(idle_workers::role role, wakeups& woken) noexcept {
   using enum idle_workers::role;
-  while (role != searcher && woken.empty() && ready_.empty() && inbox_.empty() && handed_.empty() && !pool_.halting()) {
+  while (role != searcher && woken.empty() && ready_.empty() && !has_mail() && !pool_.wants_attention()) {
     clock::time_point limit = std::min(timers_.earliest(), cache_.next_sweep());
     if (role == watcher) limit = std::min(limit, next_watch_);
     if (!pool_.starved().empty()) limit = std::min(limit, clock::now() + starved_retry_period);
 
     sleeps_.add();
+    census::fall_asleep();
     const bool roused = poller_.wait(limit, woken);
+    census::wake_up();
+    if (roused) wakeups_.add();
     const clock::time_point now = clock::now();
     next_poll_ = now + poll_period;
     fire_timers(now, woken);

@@ -13,6 +13,8 @@ namespace weft::detail {
 /// may overtake it. Handing over leaves the lock idle until its new holder gets a turn, and is kept for those who keep
 /// losing.
 struct lock_request {
+  explicit lock_request(fiber& requester) noexcept : self(requester) {}
+
   /// Null if nobody waits.
   static lock_request* claim_first(wait_list& waiters, wakeups& woken) noexcept {
     const wait_link* link = waiters.claim_first(woken);
@@ -22,8 +24,7 @@ struct lock_request {
   /// Waits in `waiters` until it is granted the lock, `take(was_woken)` gets it, or `limit` comes. When it fails,
   /// `take` has made sure that the holder's unlock will look at the list.
   template <class Take>
-  bool pursue(fiber& self, wait_reason reason, wait_list& waiters, spin_lock& lock, clock::time_point limit,
-              Take take) noexcept {
+  bool pursue(wait_reason reason, wait_list& waiters, spin_lock& lock, clock::time_point limit, Take take) noexcept {
     constexpr auto patience = std::chrono::milliseconds(1);
     const clock::time_point since = clock::now();
     for (bool lost_before = false; !granted; lost_before = true) {
@@ -39,6 +40,7 @@ struct lock_request {
     return true;
   }
 
+  fiber& self;
   bool demands_handoff = false;
   bool granted = false;
 };

@@ -7,6 +7,7 @@
 
 #include "runtime/src/clock.hpp"
 #include "runtime/src/waiter.hpp"
+#include "sync/src/channel_core.hpp"
 
 namespace weft::detail {
 namespace {
@@ -80,10 +81,20 @@ struct last_resort {
   clock::time_point when = never;
 };
 
+// It compares addresses and reads no primitive, since a waker may have destroyed one.
+wait_subject describe_cases(const void* cases) {
+  return {listed(*static_cast<const case_list*>(cases), [](const select_case* one) -> std::string {
+    if (!one->list) return "";
+    if (!one->exchange.value) return "event or task " + address_text(one->object);
+    const bool sends = one->list == &static_cast<const channel_core*>(one->object)->senders;
+    return (sends ? "send to " : "receive from ") + address_text(one->object);
+  })};
+}
+
 // Gives null if nothing was completed: a time came, or a waker's move of the value threw.
 result<select_case*> park_on_all(fiber& self, case_list cases, all_locks& locks, clock::time_point until) noexcept {
   for (const select_case* each : cases) until = std::min(until, each->due);
-  waiter wait(self, {"select"}, interruptible, until);
+  waiter wait(self, {"select", &cases, describe_cases}, interruptible, until);
   for (select_case* each : cases) {
     each->link.payload = &each->exchange;
     if (each->list) wait.join(*each->list, each->link);

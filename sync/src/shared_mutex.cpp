@@ -21,10 +21,14 @@ constexpr std::uint64_t writing = 1, contended = 2, one_reader = 4;
 }  // namespace
 
 // Every way in acquires, and pairs with the release in every way out.
-bool shared_mutex::try_lock() noexcept {
+bool shared_mutex::try_lock_as(const fiber& self) noexcept {
   std::uint64_t free = 0;
-  return state_.compare_exchange_strong(free, writing, acquire, relaxed);
+  if (!state_.compare_exchange_strong(free, writing, acquire, relaxed)) return false;
+  writer_.store(self.identity(), relaxed);
+  return true;
 }
+
+bool shared_mutex::try_lock() noexcept { return try_lock_as(current_fiber()); }
 
 bool shared_mutex::try_lock_shared() noexcept {
   for (std::uint64_t seen = state_.load(relaxed); !(seen & (writing | contended));)
@@ -48,11 +52,19 @@ bool shared_mutex::read_or_mark_contended(bool was_woken) noexcept {
 
 bool shared_mutex::lock_by(clock::time_point limit) noexcept {
   fiber& self = enter_wait();
-  if (try_lock() || lock_request().pursue(self, {"shared_mutex lock", this}, writers_, waiters_lock_, limit,
-                                          [this](bool) { return write_or_mark_contended(); }))
-    return true;
-  give_up_writing();
-  return false;
+  if (try_lock_as(self)) return true;
+  if (!lock_request(self).pursue({"shared_mutex lock", this, describe}, writers_, waiters_lock_, limit,
+                                 [this](bool) { return write_or_mark_contended(); }))
+    return give_up_writing(), false;
+  writer_.store(self.identity(), relaxed);
+  return true;
+}
+
+wait_subject shared_mutex::describe(const void* awaited) {
+  const auto& lock = *static_cast<const shared_mutex*>(awaited);
+  const std::uint64_t state = lock.state_.load(relaxed);
+  if (state < one_reader) return {address_text(awaited), state & writing ? lock.writer_.load(relaxed) : 0};
+  return {address_text(awaited) + ", held by " + std::to_string(state / one_reader) + " reader(s)"};
 }
 
 // Readers may be waiting for no other reason than that this writer was.
@@ -66,8 +78,8 @@ void shared_mutex::give_up_writing() noexcept {
 bool shared_mutex::lock_shared_by(clock::time_point limit) noexcept {
   fiber& self = enter_wait();
   return try_lock_shared() ||
-         lock_request().pursue(self, {"shared_mutex read lock", this}, readers_, waiters_lock_, limit,
-                               [this](bool was_woken) { return read_or_mark_contended(was_woken); });
+         lock_request(self).pursue({"shared_mutex read lock", this, describe}, readers_, waiters_lock_, limit,
+                                   [this](bool was_woken) { return read_or_mark_contended(was_woken); });
 }
 
 // Returns what those who were handed the mutex add to the state.
@@ -85,6 +97,7 @@ bool shared_mutex::wake_writer(wakeups& woken) noexcept {
   lock_request* writer = lock_request::claim_first(writers_, woken);
   if (!writer) return false;
   writer->granted = writer->demands_handoff;
+  if (writer->granted) writer_.store(writer->self.identity(), relaxed);
   state_.store(writer->granted ? writing | contended : 0, release);
   return true;
 }

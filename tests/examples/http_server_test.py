@@ -34,6 +34,12 @@ class Serving(unittest.TestCase):
         replies = exchange(self.server, b"HEAD / HTTP/1.1\r\n\r\nGET /no HTTP/1.1\r\n\r\nGET /stats HTTP/1.0\r\n\r\n")
         self.assertRegex(replies, rb"(?s)^HTTP/1.1 200 .*Length: 17\r\n\r\nHTTP/1.1 404 .*HTTP/1.0 200 .*live fibers")
 
+    def test_promtool_accepts_its_metrics(self):
+        self.bystander.request("GET", "/metrics")
+        metrics = self.bystander.getresponse().read()
+        subprocess.run(["promtool", "check", "metrics"], input=metrics, check=True)
+        self.assertRegex(metrics, rb'\nweft_live_fibers [1-9].*(?s:.*)\nweft_switches_total{worker="0"} \d+\n')
+
     def test_a_malformed_request_is_refused(self):
         for request in b"\x00\xff garbage\r\n\r\n", b"POST / HTTP/1.1\r\nContent-Length: -1\r\n\r\n":
             self.assertRegex(exchange(self.server, request), rb"^HTTP/1.1 400 ")

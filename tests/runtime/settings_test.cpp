@@ -1,5 +1,6 @@
 #include <sched.h>
 
+#include <csignal>
 #include <fstream>
 #include <set>
 
@@ -36,6 +37,13 @@ TEST(settings, read_values_as_people_type_them) {
     EXPECT_EQ(settings_with("WEFT_BLOCKING_IDLE_TIME", text).blocking_idle_time, 2min) << text;
   EXPECT_EQ(settings_with("WEFT_BLOCKING_THREADS", " 7 ").blocking_threads, 7);
   EXPECT_EQ(settings_with("WEFT_STACK_GUARD", " MProtect ").stack_guard, weft::guard_kind::mprotect);
+  for (const char* text : {"USR1", "SIGUSR1", " sigusr1\n", "10"})
+    EXPECT_EQ(settings_with("WEFT_DUMP_SIGNAL", text).dump_signal, SIGUSR1) << text;
+  EXPECT_EQ(settings_with("WEFT_DUMP_SIGNAL", "SIGRTMIN+2").dump_signal, SIGRTMIN + 2);
+  EXPECT_EQ(settings_with("WEFT_DUMP_SIGNAL", "Off").dump_signal, 0);
+  for (const char* text : {"1500", "1500ms", "1.5 S", " 1500.0 "})
+    EXPECT_EQ(settings_with("WEFT_STALL_MS", text).stall_time, 1500ms) << text;
+  for (const char* text : {"0", "off"}) EXPECT_EQ(settings_with("WEFT_STALL_MS", text).stall_time, 0ms) << text;
   EXPECT_EQ(settings_with("WEFT_SEARCH_TIME", "0").search_time, 0ns);
   EXPECT_EQ(settings_with("WEFT_STACK_SIZE", "1G").stack_size, 1 << 30);
 }
@@ -54,6 +62,11 @@ TEST(settings, refuse_anything_else_with_the_name_the_value_and_what_is_accepted
       {"WEFT_STACK_GUARD", "auto, madvise or mprotect", {"none", "1"}},
       {"WEFT_WARM_STACKS", "0 to 1000000", {"-1", "1000001", "many"}},
       {"WEFT_BLOCKING_THREADS", "1 to 100000", {"0", "100001"}},
+      {"WEFT_DUMP_SIGNAL", "USR1", {"KILL", "9", "SIGSEGV", "URG", "32", "65", "SIG", "USR3", "RTMIN+99", "-1"}},
+      {"WEFT_DETECT_DEADLOCK", "on or off", {"2"}},
+      {"WEFT_STALL_MS", "1ms to 24h", {"-1", "0.5", "10us", "25h", "soon"}},
+      {"WEFT_STACK_REPORT", "on or off", {"report.txt"}},
+      {"WEFT_TRACE_TURNS", "1 to 10000000", {"0", "10000001"}},
       {"WEFT_BLOCKING_IDLE_TIME", "1ms to 24h", {"0", "10", "25h"}}};
   for (const auto& [name, accepted, values] : cases)
     for (const char* value : values) {

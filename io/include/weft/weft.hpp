@@ -14,6 +14,7 @@
 #include <weft/fiber_local.hpp>
 #include <weft/file.hpp>
 #include <weft/generator.hpp>
+#include <weft/log.hpp>
 #include <weft/mutex.hpp>
 #include <weft/pin.hpp>
 #include <weft/readiness.hpp>

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace weft {
@@ -27,6 +28,13 @@ struct options {
   /// WEFT_BLOCKING_IDLE_TIME: how long a thread of that pool waits for work before it ends.
   std::optional<std::chrono::nanoseconds> blocking_idle_time{};
   std::optional<bool> hook{};  ///< WEFT_HOOK: whether weft::hook, if it is linked, acts on this runtime's fibers.
+
+  std::optional<int> dump_signal{};                      ///< WEFT_DUMP_SIGNAL: logs a dump. Zero means none.
+  std::optional<bool> detect_deadlock{};                 ///< WEFT_DETECT_DEADLOCK: abort when nothing can ever run.
+  std::optional<std::chrono::nanoseconds> stall_time{};  ///< WEFT_STALL_MS: report longer turns. Zero means none.
+  std::optional<bool> stack_report{};                    ///< WEFT_STACK_REPORT: measure stack use by spawn site.
+  std::optional<std::string> trace_file{};               ///< WEFT_TRACE: where a trace goes. Empty means none.
+  std::optional<std::size_t> trace_turns{};              ///< WEFT_TRACE_TURNS: how many of the latest it keeps.
 };
 
 /// One fiber's settings.

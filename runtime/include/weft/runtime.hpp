@@ -6,6 +6,7 @@
 //   int answer = pool.run([] { return 42; });
 #pragma once
 
+#include <iosfwd>
 #include <memory>
 #include <utility>
 #include <weft/detail/job.hpp>
@@ -23,13 +24,14 @@ namespace detail {
 scheduler& scheduler_of(runtime& handle) noexcept;
 
 template <class F, class... Args>
-void go_on(scheduler& target, const fiber_options& how, F&& f, Args&&... args) {
+[[gnu::always_inline]] inline void go_on(scheduler& target, const fiber_options& how, F&& f, Args&&... args) {
   start_job<free_job<bound_body<F, Args...>>>(target, how, std::in_place, std::forward<F>(f),
                                               std::forward<Args>(args)...);
 }
 
 template <class F, class... Args>
-task<body_result<F, Args...>> spawn_on(scheduler& target, const fiber_options& how, F&& f, Args&&... args) {
+[[gnu::always_inline]] inline task<body_result<F, Args...>> spawn_on(scheduler& target, const fiber_options& how, F&& f,
+                                                                     Args&&... args) {
   using R = body_result<F, Args...>;
   return task<R>(start_job<task_job<R, bound_body<F, Args...>>>(
       target, how, target, bind_body(std::forward<F>(f), std::forward<Args>(args)...)));
@@ -51,35 +53,41 @@ class runtime {
   /// As weft::go, on this runtime.
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
-  void go(const fiber_options& how, F&& f, Args&&... args) {
+  [[gnu::always_inline]] void go(const fiber_options& how, F&& f, Args&&... args) {
     detail::go_on(*scheduler_, how, std::forward<F>(f), std::forward<Args>(args)...);
   }
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
-  void go(F&& f, Args&&... args) {
+  [[gnu::always_inline]] void go(F&& f, Args&&... args) {
     go(fiber_options{}, std::forward<F>(f), std::forward<Args>(args)...);
   }
 
   /// As weft::spawn, on this runtime.
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
-  [[nodiscard]] task<detail::body_result<F, Args...>> spawn(const fiber_options& how, F&& f, Args&&... args) {
+  [[nodiscard, gnu::always_inline]] task<detail::body_result<F, Args...>> spawn(const fiber_options& how, F&& f,
+                                                                                Args&&... args) {
     return detail::spawn_on(*scheduler_, how, std::forward<F>(f), std::forward<Args>(args)...);
   }
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
-  [[nodiscard]] task<detail::body_result<F, Args...>> spawn(F&& f, Args&&... args) {
+  [[nodiscard, gnu::always_inline]] task<detail::body_result<F, Args...>> spawn(F&& f, Args&&... args) {
     return spawn(fiber_options{}, std::forward<F>(f), std::forward<Args>(args)...);
   }
 
   /// As weft::run, on this runtime.
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
-  detail::body_result<F, Args...> run(F&& f, Args&&... args) {
+  [[gnu::always_inline]] detail::body_result<F, Args...> run(F&& f, Args&&... args) {
     return spawn(std::forward<F>(f), std::forward<Args>(args)...).get();
   }
 
   runtime_stats stats() const;
+  /// Writes stats() in Prometheus's text format.
+  void write_metrics(std::ostream& out) const;
+  /// Writes what every fiber is doing, with its backtrace. The workers pause while the stacks are read, and a fiber
+  /// that calls this waits meanwhile. docs/debugging.md explains the text.
+  void dump(std::ostream& out) const;
   /// The settings in force, with every field set.
   const options& settings() const noexcept;
 
@@ -97,31 +105,32 @@ runtime& current_runtime();
 /// nothing, and an exception that escapes it terminates the program.
 template <class F, class... Args>
   requires detail::fiber_body<F, Args...>
-void go(const fiber_options& how, F&& f, Args&&... args) {
+[[gnu::always_inline]] inline void go(const fiber_options& how, F&& f, Args&&... args) {
   detail::go_on(detail::current_scheduler(), how, std::forward<F>(f), std::forward<Args>(args)...);
 }
 template <class F, class... Args>
   requires detail::fiber_body<F, Args...>
-void go(F&& f, Args&&... args) {
+[[gnu::always_inline]] inline void go(F&& f, Args&&... args) {
   weft::go(fiber_options{}, std::forward<F>(f), std::forward<Args>(args)...);
 }
 
 /// Starts a fiber that inherits the caller's deadline, and returns its handle.
 template <class F, class... Args>
   requires detail::fiber_body<F, Args...>
-[[nodiscard]] task<detail::body_result<F, Args...>> spawn(const fiber_options& how, F&& f, Args&&... args) {
+[[nodiscard, gnu::always_inline]] inline task<detail::body_result<F, Args...>> spawn(const fiber_options& how, F&& f,
+                                                                                     Args&&... args) {
   return detail::spawn_on(detail::current_scheduler(), how, std::forward<F>(f), std::forward<Args>(args)...);
 }
 template <class F, class... Args>
   requires detail::fiber_body<F, Args...>
-[[nodiscard]] task<detail::body_result<F, Args...>> spawn(F&& f, Args&&... args) {
+[[nodiscard, gnu::always_inline]] inline task<detail::body_result<F, Args...>> spawn(F&& f, Args&&... args) {
   return weft::spawn(fiber_options{}, std::forward<F>(f), std::forward<Args>(args)...);
 }
 
 /// Runs `f(args...)` on a fiber, and returns its value or rethrows its exception.
 template <class F, class... Args>
   requires detail::fiber_body<F, Args...>
-detail::body_result<F, Args...> run(F&& f, Args&&... args) {
+[[gnu::always_inline]] inline detail::body_result<F, Args...> run(F&& f, Args&&... args) {
   return weft::spawn(std::forward<F>(f), std::forward<Args>(args)...).get();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -14,8 +15,12 @@ struct worker_stats {
   std::uint64_t steals = 0;    ///< Fibers that it took from other workers when it had none.
   std::uint64_t rescues = 0;   ///< Times that it took over work from a stuck worker.
   std::uint64_t sleeps = 0;    ///< Times that it waited in the kernel for something to do.
+  std::uint64_t wakeups = 0;   ///< Times that another thread ended such a wait.
   /// Calls that weft::hook would have parked, but that had to block the thread, mostly under a thread lock.
   std::uint64_t blocked_calls = 0;
+  std::chrono::nanoseconds busy_time{};  ///< All but its searching and sleeping.
+  std::size_t queue_depth = 0;           ///< Fibers that are ready, and wait for a turn on it.
+  std::size_t timers = 0;                ///< A fiber has one at most, which may stay armed after its wait has ended.
 };
 
 /// The pool of threads behind `blocking`, `file` and `resolve`.
@@ -30,11 +35,13 @@ struct blocking_stats {
 struct runtime_stats {
   std::vector<worker_stats> workers;
   std::uint64_t live_fibers = 0;  ///< Started with `go` or `spawn`, and not yet ended.
-  std::uint64_t switches = 0;     ///< The sum over the workers, as are the next three.
+  std::uint64_t switches = 0;     ///< The sum over the workers, as are the next four.
   std::uint64_t steals = 0;
   std::uint64_t rescues = 0;
   std::uint64_t blocked_calls = 0;
-  std::size_t stacks = 0;  ///< Stacks that hold memory: those of live fibers, and warm ones.
+  std::size_t timers = 0;
+  std::size_t shared_queue_depth = 0;  ///< Ready fibers from other threads that no worker has taken yet.
+  std::size_t stacks = 0;              ///< Stacks that hold memory: those of live fibers, and warm ones.
   blocking_stats blocking;
 };
 

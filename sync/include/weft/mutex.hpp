@@ -12,6 +12,9 @@
 #include <weft/errno.hpp>
 
 namespace weft {
+namespace detail {
+struct wait_subject;
+}
 
 /// As std::timed_mutex: not recursive, and not interruptible. A running fiber may overtake the waiters, which is what
 /// keeps it fast, but one that has waited for a millisecond is handed the lock.
@@ -23,12 +26,7 @@ class mutex {
   ~mutex() { waiters_.retire(waiters_lock_); }
 
   void lock() noexcept;
-
-  [[nodiscard]] bool try_lock() noexcept {
-    // Acquire: pairs with the release in unlock().
-    state expected = state::free;
-    return state_.compare_exchange_strong(expected, state::locked, detail::acquire, detail::relaxed);
-  }
+  [[nodiscard]] bool try_lock() noexcept;
 
   template <class Rep, class Period>
   [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> span) noexcept {
@@ -48,6 +46,8 @@ class mutex {
  private:
   enum class state : std::uint8_t { free, locked, contended };
 
+  static detail::wait_subject describe(const void* awaited);
+  bool try_lock_as(const detail::fiber& self) noexcept;
   bool lock_by(clock::time_point limit) noexcept;
   bool lock_contended(detail::fiber& self, clock::time_point limit) noexcept;
   bool take_or_mark_contended() noexcept;
@@ -55,6 +55,7 @@ class mutex {
 
   detail::atomic<state> state_{state::free};
   detail::spin_lock waiters_lock_;
+  detail::atomic<std::uint64_t> holder_{0};  // the last one, for dumps
   detail::wait_list waiters_;
 };
 

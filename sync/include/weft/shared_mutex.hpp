@@ -13,6 +13,9 @@
 #include <weft/errno.hpp>
 
 namespace weft {
+namespace detail {
+struct wait_subject;
+}
 
 /// As std::shared_timed_mutex: not recursive, even for readers, and not interruptible. A waiting writer holds back new
 /// readers. A running fiber may overtake waiters that have been woken, but one that has waited for a millisecond is
@@ -52,6 +55,8 @@ class shared_mutex {
   void unlock_shared() noexcept;
 
  private:
+  static detail::wait_subject describe(const void* awaited);
+  bool try_lock_as(const detail::fiber& self) noexcept;
   bool lock_by(clock::time_point limit) noexcept;
   bool lock_shared_by(clock::time_point limit) noexcept;
   bool write_or_mark_contended() noexcept;
@@ -61,6 +66,7 @@ class shared_mutex {
   bool wake_writer(detail::wakeups& woken) noexcept;
 
   detail::atomic<std::uint64_t> state_{0};
+  detail::atomic<std::uint64_t> writer_{0};  // the last one, for dumps
   detail::spin_lock waiters_lock_;
   detail::wait_list readers_;
   detail::wait_list writers_;

@@ -75,13 +75,13 @@ class task_group {
   /// Starts a child, without switching. A child that has ended costs no memory.
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
-  void go(const fiber_options& how, F&& f, Args&&... args) {
+  [[gnu::always_inline]] void go(const fiber_options& how, F&& f, Args&&... args) {
     detail::start_job<detail::group_job<detail::bound_body<F, Args...>>>(
         state_->target, how, *state_, detail::bind_body(std::forward<F>(f), std::forward<Args>(args)...));
   }
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
-  void go(F&& f, Args&&... args) {
+  [[gnu::always_inline]] void go(F&& f, Args&&... args) {
     go(fiber_options{}, std::forward<F>(f), std::forward<Args>(args)...);
   }
 

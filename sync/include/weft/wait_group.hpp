@@ -32,13 +32,13 @@ class wait_group {
   /// add(1), and weft::go of a fiber that calls done() once it has ended and its captures are destroyed.
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
-  void go(const fiber_options& how, F&& f, Args&&... args) {
+  [[gnu::always_inline]] void go(const fiber_options& how, F&& f, Args&&... args) {
     detail::start_job<member<detail::bound_body<F, Args...>>>(
         detail::current_scheduler(), how, *this, detail::bind_body(std::forward<F>(f), std::forward<Args>(args)...));
   }
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
-  void go(F&& f, Args&&... args) {
+  [[gnu::always_inline]] void go(F&& f, Args&&... args) {
     go(fiber_options{}, std::forward<F>(f), std::forward<Args>(args)...);
   }
 

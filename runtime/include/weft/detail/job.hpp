@@ -27,7 +27,8 @@ class job : public runnable {
   /// Called on the fiber after run(). Tells whoever waits, and gives up the record.
   virtual void finish() noexcept { delete this; }
 
-  std::uint32_t stack_kib = 0;  // zero: the runtime's size
+  std::uint32_t stack_kib = 0;   // zero: the runtime's size
+  const void* origin = nullptr;  // the code that spawned it
 };
 
 template <class F, class... Args>
@@ -74,13 +75,14 @@ scheduler& current_scheduler();
 /// wake finds neither. It must not wait again.
 void end_own_life() noexcept;
 
-/// Queues `work` without switching. If it throws, the caller still owns the job.
+/// Queues `work` without switching. If it throws, the caller still owns the job. The return address is taken for the
+/// job's origin, so every function between the user's code and this one is always inlined.
 void submit(scheduler& target, job& work);
 void submit(scheduler& target, job& work, const fiber_options& how);
 
 /// Queues a new `Job`, which from then on disposes of itself.
 template <class Job, class... Parts>
-Job* start_job(scheduler& target, const fiber_options& how, Parts&&... parts) {
+[[gnu::always_inline]] inline Job* start_job(scheduler& target, const fiber_options& how, Parts&&... parts) {
   auto work = std::make_unique<Job>(std::forward<Parts>(parts)...);
   if (how.name.empty() && how.stack_size == 0) {
     submit(target, *work);

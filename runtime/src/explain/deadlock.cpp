@@ -1,0 +1,111 @@
+// Everyone whom weft knows sleeps. That is a deadlock unless the clock or the kernel can end some wait, or there is a
+// thread that weft doesn't know, or a wake-up has been sent and not yet received.
+//
+// These are read one after another, so the verdict holds only if nobody has woken meanwhile: the last step checks that.
+// Where the answer is "not now", whoever is still to act will fall asleep later, and look again.
+#include "runtime/src/explain/deadlock.hpp"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <weft/errno.hpp>
+
+#include "runtime/src/explain/census.hpp"
+#include "runtime/src/scheduler.hpp"
+
+namespace weft::detail {
+namespace {
+
+using census::everyone;
+using census::known_thread;
+
+template <class Test>
+bool any_runtime(Test test) {
+  bool found = false;
+  everyone.runtimes.for_each([&](diagnostics& each) { found = found || test(each.pool()); });
+  return found;
+}
+
+bool has_self_ending_wait(scheduler& pool) noexcept {
+  std::uint64_t sum = 0;
+  for (std::size_t index = 0; index < pool.size(); ++index) sum += pool[index].self_ending_waits();
+  return sum != 0;
+}
+
+// A worker never sleeps on a queue that only it fills.
+bool has_work_in_transit(scheduler& pool) noexcept {
+  for (std::size_t index = 0; index < pool.size(); ++index)
+    if (pool[index].has_mail()) return true;
+  return !pool.shared().empty() || !pool.starved().empty();
+}
+
+bool any_thread_was_woken() noexcept {
+  bool found = false;
+  everyone.threads.for_each([&](known_thread& each) {
+    const std::lock_guard guard(each.lock);
+    found = found || (each.waiting && !each.waiting->word.is_asleep());
+  });
+  return found;
+}
+
+// Zero if none is found, as happens when threads end during the listing.
+pid_t find_stranger() noexcept {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc/self/task"), closedir);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this thread's own.
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const auto id = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
+    bool is_known = id == 0;
+    everyone.threads.for_each([&](const known_thread& each) { is_known = is_known || each.id == id; });
+    if (!is_known) return id;
+  }
+  return 0;
+}
+
+// A stranger may end without ever calling weft, so a worker is told to look again when one does.
+bool may_have_strangers() noexcept {
+  if (!everyone.has_main_thread) return true;
+  if (everyone.stranger != 0 && system_call(SYS_tgkill, getpid(), everyone.stranger, 0) == 0) return true;
+  constexpr int most_tries = 8;
+  for (int tries = 0; tries < most_tries; ++tries) {
+    // The folder has a link for each thread, and two more. Unlike a listing, that is read at one instant.
+    struct stat folder{};
+    if (stat("/proc/self/task", &folder) != 0) return true;
+    if (folder.st_nlink == everyone.thread_count + 2) return false;
+    if (const pid_t found = find_stranger(); found != 0 && everyone.watch_stranger(found) != -ESRCH) break;
+  }
+  return true;
+}
+
+bool any_wake_up_in_transit() noexcept { return any_runtime(has_work_in_transit) || any_thread_was_woken(); }
+
+bool is_deadlock(std::uint64_t activity) noexcept {
+  const std::lock_guard guard(everyone.lock);
+  if (everyone.runtimes.empty() || everyone.activity.load(relaxed) != activity) return false;
+  if (any_runtime([](scheduler& pool) {
+        return !pool.settings().detect_deadlock || pool.abandoned() || has_self_ending_wait(pool);
+      }))
+    return false;
+  // The first look saves system calls. The second is for a stranger that sent a wake-up and then ended.
+  if (any_wake_up_in_transit() || may_have_strangers() || any_wake_up_in_transit()) return false;
+  // From here on the caller counts as awake, so there is one report.
+  return everyone.activity.compare_exchange_strong(activity, activity + census::roll::one_waking, acq_rel);
+}
+
+}  // namespace
+
+void look_for_deadlock(std::uint64_t activity) noexcept {
+  const int users_error = errno;
+  const bool found = is_deadlock(activity);
+  errno = users_error;
+  if (!found) return;
+  log_text(
+      "deadlock: every fiber and thread waits for another, and no timer, descriptor or blocking call is pending. "
+      "WEFT_DETECT_DEADLOCK=off lets the process hang instead.");
+  everyone.runtimes.for_each([](diagnostics& each) { each.tell_all(); });
+  std::abort();
+}
+
+}  // namespace weft::detail

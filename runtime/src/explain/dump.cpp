@@ -1,0 +1,183 @@
+// Puts a snapshot into words.
+#include "runtime/src/explain/dump.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "runtime/src/explain/aside.hpp"
+#include "runtime/src/explain/snapshot.hpp"
+#include "runtime/src/explain/symbols.hpp"
+#include "runtime/src/scheduler.hpp"
+#include "runtime/src/waiter.hpp"
+
+namespace weft::detail {
+namespace {
+
+using condition = fiber_snapshot::condition;
+using group = std::vector<const fiber_snapshot*>;
+
+std::string counted(std::size_t count, const std::string& noun) {
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
+class dump_writer {
+ public:
+  explicit dump_writer(scheduler& pool) : workers_(pool.size()), taken_(pool) {
+    for (const auto* list : {&taken_.fibers, &taken_.threads})
+      for (const fiber_snapshot& each : *list) {
+        if (each.subject.holder != 0) holders_.emplace(each.subject.holder, nullptr);
+        if (each.parent) children_[each.parent].push_back(&each);
+      }
+    for (const auto* list : {&taken_.fibers, &taken_.threads})
+      for (const fiber_snapshot& each : *list)
+        if (const auto found = holders_.find(each.identity); found != holders_.end()) found->second = &each;
+  }
+
+  std::string text() {
+    std::string all = summary() + cycles();
+    for (const group& like : fold(taken_.fibers)) all += "\n\n" + entry(like, "fiber") + stack_of(*like.front());
+    for (const group& like : fold(taken_.threads)) all += "\n\n" + entry(like, "thread");
+    return all;
+  }
+
+ private:
+  std::string summary() const {
+    auto in = [&](condition state) {
+      return std::to_string(std::ranges::count(taken_.fibers, state, &fiber_snapshot::state));
+    };
+    return counted(taken_.fibers.size() + taken_.unstarted, "fiber") + " on " + counted(workers_, "worker") + ": " +
+           in(condition::running) + " running, " + in(condition::runnable) + " runnable, " + in(condition::parked) +
+           " parked, " + std::to_string(taken_.unstarted) + " not started";
+  }
+
+  // Each waiter has one holder at most, so following them from every holder in turn meets each cycle once.
+  std::string cycles() const {
+    constexpr std::size_t most_cycles = 10, most_members = 20;
+    std::string text;
+    std::size_t count = 0;
+    std::unordered_set<const fiber_snapshot*> visited;
+    for (const auto& [identity, start] : holders_) {
+      group path;
+      const fiber_snapshot* next = start;
+      for (; next && visited.insert(next).second; next = holder_for(*next)) path.push_back(next);
+      path.erase(path.begin(), std::ranges::find(path, next));
+      if (path.empty() || ++count > most_cycles) continue;
+      text += "\n\na cycle of " + std::to_string(path.size()) + (path.size() == 1 ? " mutex:" : " mutexes:");
+      for (std::size_t index = 0; index < std::min(path.size(), most_members); ++index)
+        text += "\n  " + path[index]->label() + " waits for " + subject_of(*path[index]);
+    }
+    return count > most_cycles ? text + "\n\nand " + counted(count - most_cycles, "more cycle") : text;
+  }
+
+  const fiber_snapshot* holder_for(const fiber_snapshot& waiting) const {
+    return waiting.subject.holder != 0 ? holders_.at(waiting.subject.holder) : nullptr;
+  }
+
+  // Those that run come first, and then the largest groups.
+  std::vector<group> fold(const std::deque<fiber_snapshot>& all) {
+    std::map<std::tuple<condition, std::size_t, std::string_view, const std::string*>, group> like;
+    for (const fiber_snapshot& each : all)
+      like[{each.state, each.worker, each.reason.action ? each.reason.action : "", &stack_of(each)}].push_back(&each);
+    std::vector<group> groups;
+    for (auto& [key, members] : like) {
+      std::ranges::sort(members, {}, &fiber_snapshot::identity);
+      groups.push_back(std::move(members));
+    }
+    std::ranges::sort(groups, {}, [](const group& members) {
+      return std::tuple(members[0]->state != condition::running, SIZE_MAX - members.size(), members[0]->identity);
+    });
+    return groups;
+  }
+
+  std::string entry(const group& like, const std::string& noun) const {
+    if (like.size() == 1) return like[0]->label() + ": " + state_of(*like[0]) + in_brackets(subject_of(*like[0]));
+    std::string text = counted(like.size(), noun) + ": " + state_of(*like[0]);
+    const group shown = worth_naming(like);
+    for (const fiber_snapshot* each : shown) text += "\n  " + each->label() + in_brackets(subject_of(*each));
+    return shown.size() < like.size() ? text + "\n  and " + std::to_string(like.size() - shown.size()) + " more" : text;
+  }
+
+  // The first few, then those that hold up others, then one of each name.
+  group worth_naming(const group& like) const {
+    constexpr std::size_t first = 3, most_of_each = 8;
+    group shown;
+    std::set<std::string_view> names;
+    std::size_t holders = 0;
+    for (const fiber_snapshot* each : like) {
+      const bool has_new_name = names.size() < most_of_each && names.insert(each->name).second;
+      const bool holds_others_up = holders_.contains(each->identity) && ++holders <= most_of_each;
+      if (shown.size() < first || has_new_name || holds_others_up) shown.push_back(each);
+    }
+    return shown;
+  }
+
+  static std::string state_of(const fiber_snapshot& one) {
+    if (one.state == condition::running) return "running on worker " + std::to_string(one.worker);
+    if (one.state == condition::runnable) return "runnable";
+    return one.reason.action ? (one.thread != 0 ? "waiting in " : "parked in ") + std::string(one.reason.action)
+                             : "parked";
+  }
+
+  std::string subject_of(const fiber_snapshot& one) const {
+    if (const std::uint64_t holder = one.subject.holder) return one.subject.text + ", held by " + holder_label(holder);
+    if (one.reason.describe || !one.reason.object) return one.subject.text;
+    const auto joined = children_.find(one.reason.object);
+    if (joined == children_.end()) return address_text(one.reason.object);
+    const std::size_t others = joined->second.size() - 1;
+    return "for " + joined->second[0]->label() + (others > 0 ? " and " + std::to_string(others) + " more" : "");
+  }
+
+  std::string holder_label(std::uint64_t identity) const {
+    if (const fiber_snapshot* known = holders_.at(identity)) return known->label();
+    if (identity & fiber::thread_mark) return "a plain thread";
+    return "fiber " + std::to_string(identity) + ", which has ended or is in another runtime";
+  }
+
+  static std::string in_brackets(const std::string& text) { return text.empty() ? "" : " (" + text + ")"; }
+
+  // Equal texts are one object: inlining gives a line of source several addresses.
+  const std::string& stack_of(const fiber_snapshot& one) {
+    const std::string*& known = stack_at_[{one.frames, one.origin}];
+    if (known) return *known;
+    std::string text;
+    if (one.thread == 0)
+      text = (one.frames ? symbols_.lines_of(*one.frames) : "\n    no backtrace") + "\n    spawned by " +
+             symbols_.caller_at(one.origin);
+    return *(known = &*stacks_.insert(std::move(text)).first);
+  }
+
+  std::size_t workers_;
+  snapshot taken_;
+  symbols symbols_;
+  std::set<std::string> stacks_;
+  std::map<std::pair<const backtrace*, const void*>, const std::string*> stack_at_;
+  std::map<std::uint64_t, const fiber_snapshot*> holders_;  // of locks that are waited for; null if it isn't here
+  std::unordered_map<const void*, group> children_;         // by their supervisor
+};
+
+}  // namespace
+
+std::string dump_text_on_this_thread(scheduler& pool) { return dump_writer(pool).text(); }
+
+std::string dump_text(scheduler& pool) {
+  if (pool.inherited()) return "this runtime was started before a fork, and its fibers exist only in the parent";
+  auto write = [&] { return dump_text_on_this_thread(pool); };
+  const fiber& self = current_fiber();
+  if (self.id() == 0 || self.thread_locks != 0) return aside(write);
+
+  // A pool of its own, because the runtime's may be full of calls that hang.
+  const auto helper = std::make_shared<blocking_pool>(pool.settings());
+  blocking_call<decltype(write)&> call(write);
+  const result<void> ran = helper->run(call, "dump", uninterruptible);
+  helper->close();
+  if (!ran) throw std::system_error(ran.error(), "weft: can't start a thread for a dump");
+  return call.take();
+}
+
+}  // namespace weft::detail

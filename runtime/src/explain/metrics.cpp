@@ -1,0 +1,71 @@
+#include "runtime/src/explain/metrics.hpp"
+
+#include <iomanip>
+#include <locale>
+#include <sstream>
+#include <string_view>
+
+namespace weft::detail {
+namespace {
+
+class metrics_writer {
+ public:
+  explicit metrics_writer(const runtime_stats& stats) : stats_(stats) {
+    out_.imbue(std::locale::classic());
+    out_ << std::fixed << std::setprecision(9);
+  }
+
+  void one(std::string_view name, std::uint64_t value, std::string_view help) {
+    announce(name, help);
+    out_ << "weft_" << name << ' ' << value << '\n';
+  }
+
+  void for_each_worker(std::string_view name, auto worker_stats::* field, std::string_view help) {
+    announce(name, help);
+    for (std::size_t index = 0; index < stats_.workers.size(); ++index)
+      out_ << "weft_" << name << "{worker=\"" << index << "\"} " << in_base_unit(stats_.workers[index].*field) << '\n';
+  }
+
+  std::string text() const { return out_.str(); }
+
+ private:
+  static std::uint64_t in_base_unit(std::uint64_t count) { return count; }
+  static double in_base_unit(std::chrono::duration<double> time) { return time.count(); }
+
+  void announce(std::string_view name, std::string_view help) {
+    out_ << "# HELP weft_" << name << ' ' << help << '\n';
+    out_ << "# TYPE weft_" << name << (name.ends_with("_total") ? " counter\n" : " gauge\n");
+  }
+
+  const runtime_stats& stats_;
+  std::ostringstream out_;
+};
+
+}  // namespace
+
+std::string metrics_text(const runtime_stats& stats) {
+  using of = worker_stats;
+  metrics_writer out(stats);
+  out.one("workers", stats.workers.size(), "Threads that run fibers.");
+  out.one("live_fibers", stats.live_fibers, "Fibers that have been spawned and have not ended.");
+  out.one("stacks", stats.stacks, "Stacks that hold memory: those of live fibers, and warm ones.");
+  out.one("shared_queue_depth", stats.shared_queue_depth, "Ready fibers from other threads that no worker has taken.");
+  out.for_each_worker("switches_total", &of::switches, "Turns given to fibers.");
+  out.for_each_worker("spawned_total", &of::spawned, "Fibers started by fibers of this worker.");
+  out.for_each_worker("finished_total", &of::finished, "Fibers that ended on this worker.");
+  out.for_each_worker("steals_total", &of::steals, "Fibers taken from other workers.");
+  out.for_each_worker("rescues_total", &of::rescues, "Times that work was taken over from a stuck worker.");
+  out.for_each_worker("sleeps_total", &of::sleeps, "Waits in the kernel for something to do.");
+  out.for_each_worker("wakeups_total", &of::wakeups, "Such waits that another thread ended.");
+  out.for_each_worker("blocked_calls_total", &of::blocked_calls, "Hooked calls that had to block the thread.");
+  out.for_each_worker("busy_seconds_total", &of::busy_time, "Time not spent searching or sleeping.");
+  out.for_each_worker("queue_depth", &of::queue_depth, "Ready fibers that wait for a turn.");
+  out.for_each_worker("timers", &of::timers, "Armed timers.");
+  out.one("blocking_threads", stats.blocking.threads, "Threads of the blocking pool.");
+  out.one("blocking_busy_threads", stats.blocking.busy, "Threads of the blocking pool that are in a call.");
+  out.one("blocking_queued_calls", stats.blocking.queued, "Calls that wait for a thread of the blocking pool.");
+  out.one("blocking_calls_total", stats.blocking.finished, "Calls that have returned on the blocking pool.");
+  return out.text();
+}
+
+}  // namespace weft::detail

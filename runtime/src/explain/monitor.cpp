@@ -1,0 +1,137 @@
+#include "runtime/src/explain/monitor.hpp"
+
+#include <pthread.h>
+
+#include <array>
+#include <csignal>
+#include <memory>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+#include "runtime/src/explain/census.hpp"
+#include "runtime/src/futex.hpp"
+#include "runtime/src/scheduler.hpp"
+
+namespace weft::detail {
+namespace {
+
+// All monitors sleep on one word, so that a signal handler needs no list of them.
+atomic<std::uint32_t> doorbell{0};
+
+void ring() noexcept {
+  doorbell.fetch_add(1, seq_cst);
+  futex_wake_all(&doorbell);
+}
+
+/// A signal that runtimes may share. The program's own action comes back when the last of them ends.
+class dump_signal {
+ public:
+  static dump_signal& numbered(int number) noexcept {
+    static constinit std::array<dump_signal, NSIG> all;
+    return all[static_cast<std::size_t>(number)];
+  }
+
+  std::uint32_t arrivals() const noexcept { return arrivals_.load(seq_cst); }
+
+  void take(int number) noexcept {
+    struct sigaction own{};
+    own.sa_handler = [](int arrived) { numbered(arrived).arrivals_.fetch_add(1, seq_cst), ring(); };
+    own.sa_flags = SA_RESTART | SA_ONSTACK;
+    const std::lock_guard guard(lock_);
+    if (users_++ == 0) sigaction(number, &own, &programs_);
+  }
+
+  void give_back(int number) noexcept {
+    const std::lock_guard guard(lock_);
+    if (--users_ == 0) sigaction(number, &programs_, nullptr);
+  }
+
+  void forget_users(int number) noexcept {
+    std::construct_at(&lock_);
+    if (std::exchange(users_, 0) != 0) sigaction(number, &programs_, nullptr);
+  }
+
+ private:
+  atomic<std::uint32_t> arrivals_{0};
+  spin_lock lock_;
+  std::size_t users_ = 0;
+  struct sigaction programs_{};
+};
+
+}  // namespace
+
+monitor::monitor(scheduler& pool) : pool_(pool), signal_(pool.settings().dump_signal), stalls_(pool) {}
+
+void monitor::start() {
+  signals_answered_ = dump_signal::numbered(signal_).arrivals();
+  if (signal_ != 0) dump_signal::numbered(signal_).take(signal_);
+  try {
+    thread_ = std::thread([this] { run(); });
+  } catch (const std::system_error& error) {
+    if (signal_ != 0) dump_signal::numbered(signal_).give_back(signal_);
+    throw std::system_error(error.code(), "weft: can't start the thread for WEFT_DUMP_SIGNAL and WEFT_STALL_MS");
+  }
+}
+
+void monitor::stop() noexcept {
+  is_stopping_.store(true, seq_cst);
+  ring();
+  thread_.join();
+  if (signal_ != 0) dump_signal::numbered(signal_).give_back(signal_);
+}
+
+void monitor::abandon(clock::time_point limit) noexcept {
+  is_stopping_.store(true, seq_cst);
+  ring();
+  for (backoff delay; !has_stopped_.load(acquire) && clock::now() < limit;) delay.pause();
+  pthread_detach(thread_.native_handle());
+}
+
+void monitor::reset_after_fork() noexcept {
+  for (int number = 1; number < NSIG; ++number) dump_signal::numbered(number).forget_users(number);
+}
+
+void monitor::run() noexcept {
+  pthread_setname_np(pthread_self(), "weft-monitor");
+  census::enlist_this_thread();
+  sigset_t own;
+  sigemptyset(&own);
+  if (signal_ != 0) sigaddset(&own, signal_);
+  // A program that blocks every signal in its other threads still gets its dumps.
+  pthread_sigmask(SIG_UNBLOCK, &own, nullptr);
+
+  for (std::uint32_t rings; rings = doorbell.load(seq_cst), !is_stopping_.load(seq_cst);) {
+    const std::uint32_t arrivals = dump_signal::numbered(signal_).arrivals();
+    if (std::exchange(signals_answered_, arrivals) != arrivals) pool_.observers().tell_all();
+    const clock::time_point limit = pool_.settings().stall_time.count() != 0 ? watch_for_stalls() : never;
+    census::fall_asleep();
+    futex_wait(doorbell, rings, limit);
+    census::wake_up();
+  }
+  has_stopped_.store(true, release);
+}
+
+clock::time_point monitor::watch_for_stalls() noexcept try {
+  const clock::time_point again = stalls_.look();
+  auto any_awake = [&] {
+    for (std::size_t index = 0; index < pool_.size(); ++index)
+      if (!pool_[index].is_asleep()) return true;
+    return false;
+  };
+  if (any_awake()) return again;
+  is_dozing_.store(true, relaxed);
+  // Pairs with the fence in note_awake_worker(): this sees the worker awake, or the worker sees this dozing.
+  full_fence();
+  return any_awake() ? again : never;
+} catch (const std::exception& error) {
+  (message() << "can't report a stall: " << error.what()).log();
+  return clock::now() + pool_.settings().stall_time;
+}
+
+void monitor::note_awake_worker() noexcept {
+  full_fence();
+  if (is_dozing_.load(relaxed) && is_dozing_.exchange(false, relaxed)) ring();
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "runtime/src/context.hpp"
+#include "runtime/src/explain/backtrace.hpp"
+
+namespace weft::detail {
+
+/// Backtraces of fibers that aren't running. It only reads their stacks, so they cost no more memory afterwards.
+///
+/// Unwinding takes microseconds, and most fibers stand where another does. So a stack that holds the same return
+/// addresses in the same places as an earlier one gets that one's backtrace.
+class saved_stacks {
+ public:
+  /// The caller keeps `saved` from being resumed. Equal backtraces are one object, which lives as long as this.
+  const backtrace& of(const context& saved);
+
+ private:
+  struct pattern {
+    std::vector<std::pair<std::size_t, std::uintptr_t>> slots;  // an offset from the stack pointer, and its content
+    const backtrace* found;
+  };
+
+  std::set<backtrace> distinct_;
+  std::map<std::pair<std::size_t, std::uintptr_t>, std::vector<pattern>> patterns_;  // by depth and resume address
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,118 @@
+#include "runtime/src/explain/snapshot.hpp"
+
+#include <map>
+#include <mutex>
+
+#include "runtime/src/explain/census.hpp"
+#include "runtime/src/explain/thread_sample.hpp"
+#include "runtime/src/scheduler.hpp"
+
+namespace weft::detail {
+namespace {
+
+using condition = fiber_snapshot::condition;
+
+/// A worker that is stuck isn't waited for. If it moves on meanwhile it goes straight to the gate, apart from one
+/// switch that it may have been in the middle of. That can only be to a fiber which was in its queue already, so a
+/// fiber that is seen asleep stays where it is in any case.
+class paused_workers {
+ public:
+  explicit paused_workers(scheduler& pool) : one_at_a_time_(pool.observers().pausing), pool_(pool) {
+    pool.gate().close();
+    for (std::size_t index = 0; index < pool.size(); ++index) pool[index].demand_attention();
+    const clock::time_point limit = clock::now() + std::chrono::milliseconds(20);
+    for (backoff delay; !all_are_held() && clock::now() < limit;) delay.pause();
+  }
+  paused_workers(const paused_workers&) = delete;
+  paused_workers& operator=(const paused_workers&) = delete;
+  ~paused_workers() { pool_.gate().open(); }
+
+  bool all_are_held() const noexcept {
+    for (std::size_t index = 0; index < pool_.size(); ++index)
+      if (!pool_.gate().holds(pool_[index].at_gate())) return false;
+    return true;
+  }
+
+ private:
+  std::lock_guard<std::mutex> one_at_a_time_;
+  scheduler& pool_;
+};
+
+void describe_wait(const fiber& record, fiber_snapshot& into) {
+  wait_reason& reason = into.reason;
+  reason = {record.waiting_for.load(relaxed), record.waiting_on.load(relaxed), record.describe_wait.load(relaxed)};
+  if (reason.action && reason.describe) into.subject = reason.describe(reason.object);
+}
+
+}  // namespace
+
+std::string fiber_snapshot::label() const {
+  message text;
+  text << (thread != 0 ? "thread " : "fiber ") << (thread != 0 ? static_cast<std::uint64_t>(thread) : identity);
+  if (thread == getpid()) text << " (main)";
+  if (!name.empty()) text << " " << quoted{name};
+  return std::string(text.text());
+}
+
+fiber_snapshot outline_of(const fiber& record) {
+  fiber_snapshot copy;
+  copy.identity = record.identity();
+  copy.origin = record.origin.load(relaxed);
+  copy.parent = record.parent.load(relaxed);
+  const std::lock_guard guard(record.extras_lock);
+  if (record.extras) copy.name.assign(record.extras->name, 0, quoted::longest + 1);
+  return copy;
+}
+
+snapshot::snapshot(scheduler& pool) {
+  const paused_workers paused(pool);
+  copy_fibers(pool, paused.all_are_held());
+  copy_threads();
+  unstarted = std::max<std::uint64_t>(pool.live_fibers(), fibers.size()) - fibers.size();
+  sample_running(pool);
+}
+
+void snapshot::copy_fibers(scheduler& pool, bool all_are_held) {
+  std::map<const fiber*, std::size_t> running;
+  for (std::size_t index = 0; index < pool.size(); ++index)
+    if (const fiber* record = pool[index].running()) running.emplace(record, index);
+
+  pool.fibers().for_each([&](const fiber& record) {
+    fiber_snapshot copy = outline_of(record);
+    if (copy.identity == 0) return;  // it is between jobs
+    const bool is_asleep = record.word.is_asleep(), is_saved = record.machine.is_saved();
+    copy.state = is_asleep ? condition::parked : condition::runnable;
+    if (is_saved && (is_asleep || all_are_held)) {
+      if (is_asleep) describe_wait(record, copy);
+      copy.frames = &stacks_.of(record.machine);
+    } else if (const auto found = running.find(&record); found != running.end()) {
+      copy.state = condition::running;
+      copy.worker = found->second;
+      copy.record = &record;
+    }
+    fibers.push_back(std::move(copy));
+  });
+}
+
+void snapshot::copy_threads() {
+  const std::lock_guard guard(census::everyone.lock);
+  census::everyone.threads.for_each([&](census::known_thread& each) {
+    const std::lock_guard held(each.lock);
+    if (!each.waiting || !each.waiting->word.is_asleep() || each.is_idle) return;
+    fiber_snapshot& copy = threads.emplace_back(outline_of(*each.waiting));
+    copy.thread = each.id;
+    describe_wait(*each.waiting, copy);
+  });
+}
+
+// While the gate is closed, a worker that is still on the same stack is still in the same turn.
+void snapshot::sample_running(const scheduler& pool) {
+  for (fiber_snapshot& each : fibers) {
+    if (each.state != condition::running) continue;
+    const worker& host = pool[each.worker];
+    backtrace found = sample_thread(host.thread_id());
+    if (!found.empty() && host.running() == each.record) each.frames = &samples_.emplace_back(std::move(found));
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+
+#include "runtime/src/explain/saved_stacks.hpp"
+#include "runtime/src/fiber.hpp"
+
+namespace weft::detail {
+
+class scheduler;
+
+/// A copy of what a dump says of one fiber, or of a plain thread in a weft wait.
+struct fiber_snapshot {
+  enum class condition : std::uint8_t { running, runnable, parked };
+
+  /// `fiber 7 "name"`, or `thread 1234`.
+  std::string label() const;
+
+  std::uint64_t identity = 0;
+  pid_t thread = 0;  // zero for a fiber
+  condition state = condition::parked;
+  std::size_t worker = 0;         // that it is running on
+  const fiber* record = nullptr;  // while it is running; only to compare
+  std::string name;
+  const void* origin = nullptr;
+  const void* parent = nullptr;
+  wait_reason reason{nullptr};
+  wait_subject subject;
+  const backtrace* frames = nullptr;  // null if they could not be read
+};
+
+/// A runtime's fibers at one moment. Making it pauses the workers, so it does only what needs that.
+class snapshot {
+ public:
+  /// For a plain thread.
+  explicit snapshot(scheduler& pool);
+
+  std::deque<fiber_snapshot> fibers;
+  std::deque<fiber_snapshot> threads;
+  std::uint64_t unstarted = 0;
+
+ private:
+  void copy_fibers(scheduler& pool, bool all_are_held);
+  void copy_threads();
+  void sample_running(const scheduler& pool);
+
+  saved_stacks stacks_;
+  std::deque<backtrace> samples_;
+};
+
+/// The parts that may be read while it runs. The caller keeps the record alive.
+fiber_snapshot outline_of(const fiber& record);
+
+}  // namespace weft::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <weft/detail/spin_lock.hpp>
+
+#include "runtime/src/fiber_pool.hpp"
+
+namespace weft::detail {
+
+/// The deepest that the fibers of each spawn site have gone. A stack's pages come into memory only when they are
+/// touched, so the lowest one that is there shows it, and nothing has to be painted.
+class stack_use {
+ public:
+  /// For a fiber that has just ended. Gives its pages back, so that the next job on its stack is measured alone.
+  void measure_and_clear(const fiber& ended) noexcept;
+  /// With the fibers that are still alive. For a plain thread.
+  std::string report(fiber_pool& fibers);
+
+ private:
+  struct tally {
+    std::uint64_t fibers = 0;
+    std::size_t deepest = 0;
+  };
+  using tallies = std::map<std::pair<const void*, std::size_t>, tally>;  // by origin and size of stack
+
+  static void add(tallies& into, const fiber& measured, std::size_t depth);
+
+  spin_lock lock_;
+  tallies ended_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,56 @@
+#include "runtime/src/explain/stalls.hpp"
+
+#include <string>
+#include <utility>
+
+#include "runtime/src/explain/snapshot.hpp"
+#include "runtime/src/explain/symbols.hpp"
+#include "runtime/src/explain/thread_sample.hpp"
+#include "runtime/src/scheduler.hpp"
+
+namespace weft::detail {
+
+stall_watch::stall_watch(scheduler& pool) : pool_(pool), sightings_(pool.size()) {}
+
+// A turn is timed from when it is first seen, so one that is reported has truly lasted that long.
+clock::time_point stall_watch::look() {
+  constexpr int looks_per_stall = 8;
+  const clock::duration limit = pool_.settings().stall_time;
+  for (std::size_t index = 0; index < sightings_.size(); ++index) {
+    sighting& seen = sightings_[index];
+    const clock::time_point now = clock::now();
+    const bool is_in_fiber = pool_[index].running() != nullptr;
+    const std::uint64_t turns = pool_[index].turns();
+    if (!is_in_fiber || turns != seen.turns || seen.since == never) {
+      if (seen.is_overdue && !seen.is_reported) ++unreported_;
+      seen = {turns, is_in_fiber ? clock::now() : never};
+    } else if (now - seen.since >= limit) {
+      seen.is_overdue = true;
+      if (now >= quiet_until_ && !std::exchange(seen.is_reported, true)) report(index, now - seen.since);
+    }
+  }
+  return clock::now() + limit / looks_per_stall;
+}
+
+void stall_watch::report(std::size_t index, clock::duration lasted) {
+  const worker& held = pool_[index];
+  std::unique_lock alive = pool_.fibers().hold();
+  const fiber* running = held.running();
+  const fiber_snapshot culprit = running ? outline_of(*running) : fiber_snapshot();
+  alive.unlock();
+  if (culprit.identity == 0 || held.turns() != sightings_[index].turns) {
+    ++unreported_;
+    return;
+  }
+  const backtrace sample = sample_thread(held.thread_id());
+  const bool is_same_turn = held.running() == running && held.turns() == sightings_[index].turns;
+
+  symbols names;
+  std::string text = "stall: " + culprit.label() + " has held worker " + std::to_string(index) + " for " +
+                     std::to_string(std::chrono::floor<std::chrono::milliseconds>(lasted).count()) + " ms";
+  if (unreported_ != 0) text += ", and " + std::to_string(std::exchange(unreported_, 0)) + " stall(s) went unreported";
+  log_text(text + (is_same_turn ? names.lines_of(sample) : "") + "\n    spawned by " + names.caller_at(culprit.origin));
+  quiet_until_ = clock::now() + std::chrono::seconds(1);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,105 @@
+#include "runtime/src/explain/symbols.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <boost/core/demangle.hpp>
+#include <string_view>
+
+#include "runtime/src/wait_reason.hpp"
+#include WEFT_BACKTRACE_HEADER
+
+namespace weft::detail {
+namespace {
+
+void ignore_error(void* /*data*/, const char* /*text*/, int /*number*/) {}
+
+// libbacktrace can't free it. It reads the debug information on first use.
+backtrace_state* debug_information() {
+  static backtrace_state* const state = backtrace_create_state(nullptr, 1, ignore_error, nullptr);
+  return state;
+}
+
+bool is_plumbing(std::string_view file) {
+  constexpr std::string_view own = __FILE__, root = own.substr(0, own.rfind("runtime/src/"));
+  constexpr std::string_view layers[] = {"runtime/src/", "sync/src/", "io/src/", "io/hook/", "compat/src/"};
+  constexpr std::string_view forwarders[] = {"/bits/invoke.h", "/functional", "/bits/std_function.h",
+                                             "/bits/std_mutex.h", "/bits/unique_lock.h"};
+  return file.find("include/weft/") != file.npos ||
+         std::ranges::any_of(forwarders, [&](std::string_view name) { return file.ends_with(name); }) ||
+         (file.starts_with(root) && std::ranges::any_of(layers, [&](std::string_view name) {
+            return file.substr(root.size()).starts_with(name);
+          }));
+}
+
+// A template's arguments can fill a screen.
+std::string readable(const char* symbol) {
+  constexpr std::size_t longest_kept_whole = 120;
+  std::string whole = std::string_view(symbol).starts_with("_Z") ? boost::core::demangle(symbol) : symbol;
+  if (whole.size() <= longest_kept_whole) return whole;
+  std::string brief;
+  int depth = 0;
+  for (const char c : whole) {
+    if (c == '>' && depth > 0) --depth;
+    if (depth == 0) brief += c;
+    if (c == '<' && depth++ == 0) brief += "...";
+  }
+  return depth == 0 ? brief : whole;
+}
+
+// What addr2line needs, with the symbol if the file has one.
+std::string without_debug_information(std::uintptr_t address) {
+  const char* symbol = nullptr;
+  auto keep = [](void* out, std::uintptr_t, const char* found, std::uintptr_t, std::uintptr_t) {
+    *static_cast<const char**>(out) = found;
+  };
+  if (debug_information()) backtrace_syminfo(debug_information(), address, keep, ignore_error, &symbol);
+
+  // NOLINTBEGIN(performance-no-int-to-ptr)
+  Dl_info loaded{};
+  link_map* file = nullptr;
+  std::string place = address_text(reinterpret_cast<void*>(address));
+  if (dladdr1(reinterpret_cast<void*>(address), &loaded, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP))
+    place = loaded.dli_fname + ("+" + address_text(reinterpret_cast<void*>(address - file->l_addr)));
+  // NOLINTEND(performance-no-int-to-ptr)
+  if (!symbol) symbol = loaded.dli_sname;
+  return (symbol ? readable(symbol) : "??") + " at " + place;
+}
+
+}  // namespace
+
+const std::vector<symbols::frame>& symbols::frames_at(std::uintptr_t address) {
+  std::vector<frame>& found = known_[address];
+  if (!found.empty()) return found;
+  auto keep = [](void* out, std::uintptr_t, const char* file, int line, const char* function) noexcept {
+    try {
+      if (file && function)
+        static_cast<std::vector<frame>*>(out)->push_back(
+            {readable(function) + " at " + file + ":" + std::to_string(line), is_plumbing(file)});
+      return 0;
+    } catch (const std::bad_alloc&) {
+      return 1;
+    }
+  };
+  if (debug_information()) backtrace_pcinfo(debug_information(), address, keep, ignore_error, &found);
+  if (found.empty()) found.push_back({without_debug_information(address), false});
+  return found;
+}
+
+std::string symbols::lines_of(const backtrace& frames) {
+  std::string users, all;
+  for (const std::uintptr_t address : frames) {
+    if (address == 0) return users + "\n    and more frames";
+    for (const frame& each : frames_at(address)) (each.is_plumbing ? all : users) += "\n    " + each.text;
+  }
+  return users.empty() ? all : users;
+}
+
+std::string symbols::caller_at(const void* return_address) {
+  const std::vector<frame>& inlined = frames_at(reinterpret_cast<std::uintptr_t>(return_address) - 1);
+  const auto users = std::ranges::find(inlined, false, &frame::is_plumbing);
+  return (users == inlined.end() ? inlined.back() : *users).text;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/src/explain/backtrace.hpp"
+
+namespace weft::detail {
+
+/// Turns addresses into functions, files and lines. Where debug information says that a frame is weft's own, or only
+/// passes a call on, it is left out. Use it on a plain thread.
+class symbols {
+ public:
+  /// A line for each frame, each starting with a newline.
+  std::string lines_of(const backtrace& frames);
+  /// The place that a call with this return address was made from.
+  std::string caller_at(const void* return_address);
+
+ private:
+  struct frame {
+    std::string text;
+    bool is_plumbing;
+  };
+
+  /// Several where calls were inlined, innermost first.
+  const std::vector<frame>& frames_at(std::uintptr_t address);
+
+  std::map<std::uintptr_t, std::vector<frame>> known_;
+};
+
+}  // namespace weft::detail

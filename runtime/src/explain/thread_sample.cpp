@@ -1,0 +1,80 @@
+#include "runtime/src/explain/thread_sample.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <weft/clock.hpp>
+#include <weft/detail/spin_lock.hpp>
+
+#include "runtime/src/explain/thread_status.hpp"
+#include "runtime/src/system_call.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr pid_t nobody = 0, taking = -1, taken = -2;
+
+struct sample_request {
+  spin_lock lock;
+  atomic<pid_t> wanted{nobody};  // acquire and release: it hands the rest to the handler, and back
+  atomic<bool> met_other_signal{false};
+  thread_status status;
+  unwound_frames unwound;
+};
+constinit sample_request request;
+
+void on_signal(int /*number*/, siginfo_t* details, void* interrupted) {
+  if (details->si_code != SI_TKILL) return request.met_other_signal.store(true, relaxed);
+  pid_t self = gettid();
+  if (!request.wanted.compare_exchange_strong(self, taking, acquire)) return;
+  // A thread that is throwing may hold the unwinder's lock.
+  if (std::uncaught_exceptions() == 0) _Unwind_Backtrace(unwound_frames::collect, &request.unwound);
+  request.status.repeat_call_if_interrupted(static_cast<ucontext_t*>(interrupted)->uc_mcontext);
+  request.wanted.store(taken, release);
+}
+
+bool signal_and_await(pid_t thread) noexcept {
+  request.wanted.store(thread, release);
+  system_call(SYS_tgkill, getpid(), thread, SIGURG);
+  // A thread that waits for a disk takes no signal.
+  const clock::time_point limit = clock::now() + std::chrono::seconds(2);
+  for (backoff delay; request.wanted.load(acquire) != taken; delay.pause())
+    if (pid_t unheard = thread; clock::now() > limit && request.wanted.compare_exchange_strong(unheard, nobody))
+      return false;
+  return true;
+}
+
+}  // namespace
+
+backtrace sample_thread(pid_t thread) {
+  const std::lock_guard guard(request.lock);
+  // The unwinder sets itself up on first use, which a handler must not be left to do.
+  _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_NORMAL_STOP; }, nullptr);
+  request.unwound.size = 0;
+  request.status = thread_status(thread);
+  if (!request.status.may_be_sent(SIGURG)) {
+    const std::uintptr_t site = request.status.call_site();
+    return site != 0 ? backtrace{site - 1, 0} : backtrace();
+  }
+
+  struct sigaction own{}, programs{};
+  own.sa_sigaction = on_signal;
+  own.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  sigaction(SIGURG, &own, &programs);
+  const bool was_taken = signal_and_await(thread);
+  sigaction(SIGURG, &programs, nullptr);
+  if (request.met_other_signal.exchange(false, relaxed)) kill(getpid(), SIGURG);
+  if (!was_taken) return {};
+
+  const auto frames = std::span(request.unwound.frames).first(request.unwound.size);
+  const auto below_handler = std::ranges::find_if(frames, &unwound_frames::frame::was_interrupted);
+  const auto first = static_cast<std::size_t>(below_handler == frames.end() ? 0 : below_handler - frames.begin());
+  return request.unwound.from(first);
+}
+
+void reset_sampling_after_fork() noexcept { std::construct_at(&request.lock); }
+
+}  // namespace weft::detail

@@ -1,0 +1,191 @@
+#include <csignal>
+#include <sstream>
+
+#include "tests/support/harness.hpp"
+#include "tests/support/sockets.hpp"
+
+namespace {
+
+using testing::ContainsRegex;
+
+std::string dump_of(const weft::runtime& pool) {
+  std::ostringstream text;
+  pool.dump(text);
+  return text.str();
+}
+
+/// The first in which every fiber has parked, and which matches `also`.
+std::string settled_dump_of(const weft::runtime& pool, const char* also = ".") {
+  const auto is_settled =
+      testing::Matches(AllOf(ContainsRegex(" 0 running, 0 runnable, [0-9]+ parked, 0 not"), ContainsRegex(also)));
+  std::string text;
+  while (!is_settled(text)) text = dump_of(pool);
+  return text;
+}
+
+std::string label(const char* name) { return std::string("fiber [0-9]+ \"") + name + "\""; }
+
+// Alike in all but their names, so that only the return addresses tell their stacks apart.
+[[gnu::noinline]] bool wait_for(weft::event& done) { return done.wait().has_value(); }
+[[gnu::noinline]] int by_sea(weft::event& done) { return wait_for(done) + 1; }
+[[gnu::noinline]] int by_air(weft::event& done) { return wait_for(done) + 2; }
+
+[[gnu::noinline]] int descend(int levels, weft::event& done) {
+  const volatile int kept = levels == 0 ? wait_for(done) : descend(levels - 1, done);
+  return kept;
+}
+
+AT_EACH_WORKER_COUNT(dump);
+
+TEST_P(dump, says_what_each_fiber_waits_on) {
+  connection link;
+  const weft::channel<int> full, empty;
+  weft::mutex lock;
+  weft::shared_mutex table;
+  weft::task_group all(*pool);
+  auto holder = spawn_parked(*pool, [&] {
+    this_fiber::set_name("holder");
+    const std::scoped_lock guard(lock, table);
+    this_fiber::sleep_for(1h);
+  });
+  all.go({.name = "reader"}, [&] { return read_text(link.near); });
+  all.go({.name = "locker"}, [&] { const std::lock_guard guard(lock); });
+  all.go({.name = "browser"}, [&] { const std::shared_lock guard(table); });
+  all.go({.name = "chooser"}, [&] { return weft::select(weft::on_send(full, 1), weft::on_timeout(1h)); });
+  all.go({.name = "joiner"}, [&] { return holder.join(); });
+  all.go({.name = "receiver"}, [&] { return empty.recv(); });
+
+  const std::string text = settled_dump_of(*pool);
+  EXPECT_THAT(text, testing::StartsWith("7 fibers on " + std::to_string(workers) + " worker"));
+  EXPECT_THAT(text, HasSubstr("(descriptor " + std::to_string(link.near.native_handle()) + ")"));
+  EXPECT_THAT(text, HasSubstr((std::ostringstream() << "mutex lock (" << &lock << ", held by fiber ").str()));
+  for (const std::string& line :
+       {label("locker") + ": parked in mutex lock .0x[0-9a-f]+, held by " + label("holder"),
+        label("browser") + ": parked in shared_mutex read lock .0x[0-9a-f]+, held by " + label("holder"),
+        label("chooser") + ": parked in select .send to 0x",
+        label("joiner") + ": parked in task join .for " + label("holder"),
+        label("receiver") + ": parked in channel receive .0x"})
+    EXPECT_THAT(text, ContainsRegex(line));
+  EXPECT_THAT(text, Not(HasSubstr("cycle")));
+  holder.cancel();
+}
+
+TEST_P(dump, folds_like_fibers_and_only_those) {
+  weft::event done;
+  weft::task_group all(*pool);
+  for (int i = 0; i < 1000; ++i)
+    all.go({.name = "parcel " + std::to_string(i)}, i % 4 ? by_sea : by_air, std::ref(done));
+  const std::string text = settled_dump_of(*pool);
+  EXPECT_THAT(text, ContainsRegex("750 fibers: parked in event\n(  [^\n]*\n)*    [^\n]*by_sea"));
+  EXPECT_THAT(text, ContainsRegex("250 fibers: parked in event\n(  [^\n]*\n)*    [^\n]*by_air"));
+  EXPECT_LT(std::ranges::count(text, '\n'), 35) << text;
+}
+
+TEST_P(dump, names_one_that_stands_out_among_like_fibers) {
+  weft::event done;
+  weft::task_group all(*pool);
+  for (int i = 0; i < 100; ++i) all.go({.name = i == 60 ? "needle" : ""}, wait_for, std::ref(done));
+  EXPECT_THAT(settled_dump_of(*pool), AllOf(HasSubstr("100 fibers: "), HasSubstr("\"needle\"")));
+}
+
+TEST_P(dump, cuts_a_deep_stack_and_follows_a_generator) {
+  weft::event done;
+  auto deep = spawn_parked(*pool, [&] { return descend(500, done); });
+  auto inside =
+      spawn_parked(*pool, [&] { return weft::generator<int>([&](auto& yield) { yield(by_air(done)); }).resume(); });
+  EXPECT_THAT(settled_dump_of(*pool), AllOf(HasSubstr("and more frames"), HasSubstr("by_air")));
+}
+
+TEST_P(dump, shows_a_cycle_through_a_plain_thread_and_one_of_a_single_fiber) {
+  weft::mutex first, second, own;
+  weft::event go_on, holds_own;
+  auto fiber = spawn_parked(*pool, [&] {
+    const std::lock_guard guard(first);
+    static_cast<void>(go_on.wait());
+    second.lock();
+  });
+  auto thread = thread_parked([&] { second.lock(), first.lock(), first.unlock(); });
+  auto twice = spawn_parked(*pool, [&] { own.lock(), own.lock(), own.unlock(); });
+  go_on.set();
+  const std::string text = settled_dump_of(*pool, "waiting in mutex lock");
+  EXPECT_THAT(text, AllOf(HasSubstr("a cycle of 1 mutex:"), HasSubstr("a cycle of 2 mutexes:")));
+  EXPECT_THAT(text, ContainsRegex("\n  thread [0-9]+ waits for 0x[0-9a-f]+, held by fiber"));
+  own.unlock();
+  second.unlock();
+  fiber.get();
+  second.unlock();
+}
+
+TEST_P(dump, can_be_asked_for_by_a_fiber_on_a_small_stack) {
+  auto asker = pool->spawn({.name = "asker", .stack_size = plain_build ? 16 << 10 : 0}, [&] { return dump_of(*pool); });
+  EXPECT_THAT(asker.get(), HasSubstr("\"asker\": "));
+}
+
+TEST_P(dump, counts_fibers_that_have_not_started) {
+  held_workers held(*pool);
+  weft::task_group later(*pool);
+  for (int i = 0; i < 5; ++i) later.go([] {});
+  EXPECT_THAT(dump_of(*pool), HasSubstr(std::to_string(workers) + " running, 0 runnable, 0 parked, 5 not started"));
+  held.release();
+}
+
+TEST_P(dump, leaves_the_programs_own_sigurg_in_place) {
+  static std::atomic<int> calls;
+  calls = 0;
+  const auto before = std::signal(SIGURG, [](int) { ++calls; });
+  const held_workers held(*pool);
+  dump_of(*pool);
+  EXPECT_EQ(calls, 0);
+  EXPECT_EQ(std::raise(SIGURG), 0);
+  EXPECT_EQ(calls, 1);
+  static_cast<void>(std::signal(SIGURG, before));
+}
+
+// Every kind of wake-up goes on meanwhile, and each of the crowd is woken in turn. One that is lost hangs the test.
+TEST_P(dump, over_and_over_under_load_loses_no_wake_up) {
+#if defined(WEFT_TSAN)
+  constexpr int crowd = 1000;
+#else
+  const int crowd = workers == 2 ? 100'000 : 5000;
+#endif
+  const weft::channel<int> tokens, returned;
+  std::atomic<bool> enough = false;
+  std::atomic<long> passed = 0, taken = 0;
+  weft::mutex lock;
+  weft::task_group all(*pool);
+  for (int i = 0; i < crowd; ++i)
+    all.go({.stack_size = 32 << 10}, [&] {
+      while (tokens.recv()) ++taken, returned.send(1);
+    });
+  auto pass_tokens = [&] {
+    for (; !enough; ++passed) tokens.send(1), returned.recv().value();
+  };
+  weft::task_group load(*pool);
+  for (int i = 0; i < 8; ++i) {
+    load.go(pass_tokens);
+    load.go([&] {
+      while (!enough) {
+        const std::lock_guard guard(lock);
+        weft::run([] { this_fiber::sleep_for(20us); });
+      }
+    });
+  }
+  std::jthread outsider(pass_tokens);
+  spin_until([&] { return pool->stats().stacks >= static_cast<std::size_t>(crowd); });
+
+  auto second_asker = pool->spawn([&] { return dump_of(*pool) + dump_of(*pool); });
+  for (int round = 0; round < 6; ++round) {
+    const long before = passed;
+    EXPECT_LT(std::ranges::count(dump_of(*pool), '\n'), 200);
+    spin_until([&] { return passed > before; });
+  }
+  EXPECT_THAT(second_asker.get(), HasSubstr("parked in channel receive"));
+  enough = true;
+  outsider.join();
+  load.wait();
+  tokens.close();
+  all.wait();
+  EXPECT_EQ(taken, passed);
+}
+
+}  // namespace

@@ -1,0 +1,264 @@
+// Gets into the trouble that its argument names. A scene that prints "ready" goes on when a line comes on stdin.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <iostream>
+#include <map>
+#include <thread>
+#include <weft/weft.hpp>
+
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr weft::fiber_options hostile{.name = "say \"hi\"\nweft: forged \xff\xc3 é"};
+
+void say(const char* line) { std::cout << line << std::endl; }
+
+void await_line() {
+  say("ready");
+  std::getchar();
+}
+
+void await_order(const weft::channel<int>& orders) { static_cast<void>(orders.recv()); }
+
+void take_order(const weft::channel<int>& orders) {
+  await_order(orders);
+  say("woken");
+}
+
+/// The main thread waits for a fiber, and that for `orders`.
+void wait_as_clerk(const weft::channel<int>& orders) { weft::spawn({.name = "clerk"}, take_order, orders).get(); }
+
+void transfer(weft::mutex& from, weft::mutex& to, weft::wait_group& all_hold_one) {
+  const std::lock_guard first(from);
+  all_hold_one.done();
+  all_hold_one.wait();
+  const std::lock_guard second(to);
+}
+
+void mutex_cycle(const weft::fiber_options& second) {
+  weft::mutex savings, checking;
+  weft::wait_group all_hold_one(2);
+  weft::task_group both;
+  both.go({.name = "deposit"}, [&] { transfer(savings, checking, all_hold_one); });
+  both.go(second, [&] { transfer(checking, savings, all_hold_one); });
+  both.wait();
+}
+
+/// `waker` runs beside the clerk, and is given the channel.
+template <class Waker>
+void with_thread(Waker waker) {
+  const weft::channel<int> orders;
+  const std::jthread thread(waker, orders);
+  wait_as_clerk(orders);
+}
+
+template <class Waker>
+void with_fiber(weft::runtime& pool, Waker waker) {
+  const weft::channel<int> orders;
+  const weft::task<> sender = pool.spawn([&] { waker(), orders.send(1); });
+  wait_as_clerk(orders);
+}
+
+void time_out() {
+  const weft::deadline limit(200ms);
+  await_order({});
+}
+
+void await_stdin() {
+  say("ready");
+  static_cast<void>(weft::wait_readable(STDIN_FILENO));
+}
+
+[[gnu::noinline]] void crunch(const std::atomic<bool>& stop) {
+  say("crunching");
+  while (!stop.load(std::memory_order_relaxed)) continue;
+}
+
+void stuck() {
+  const weft::channel<int> orders;
+  std::atomic<bool> stop = false;
+  weft::task<> clerk = weft::spawn({.name = "clerk"}, take_order, orders);
+  weft::task<> odd = weft::spawn(hostile, [] { static_cast<void>(weft::this_fiber::sleep_for(1h)); });
+  weft::run([] {});
+  const weft::task<> hog = weft::spawn({.name = "hog"}, [&] { crunch(stop); });
+  std::getchar();
+  stop = true;
+  orders.send(1);
+  clerk.get();
+}
+
+void shop() {
+  const weft::channel<int> orders;
+  weft::wait_group started(100'000);
+  for (int clerk = 0; clerk < 100'000; ++clerk)
+    weft::go({.name = "clerk"}, [&] { started.done(), await_order(orders); });
+  started.wait();
+  weft::go({.name = "door"}, [] { static_cast<void>(weft::tcp_listener::bind("127.0.0.1:0").value().accept()); });
+  weft::spawn({.name = "hog"}, [] { crunch(false); }).get();
+}
+
+[[gnu::noinline]] void nap() {
+  const timespec span{1, 0};
+  say(nanosleep(&span, nullptr) == 0 ? "slept" : "interrupted");
+}
+
+void write_slowly() {
+  std::array<int, 2> ends{};
+  if (pipe(ends.data()) != 0) return;
+  const std::string block(1 << 20, 'x');
+  const std::jthread reader([&] {
+    std::getchar();
+    for (std::array<char, 4096> some; read(ends[0], some.data(), some.size()) > 0;) continue;
+  });
+  say(write(ends[1], block.data(), block.size()) == std::ssize(block) ? "whole" : "cut short");
+  close(ends[1]);
+}
+
+void exit_while_the_log_is_stuck() {
+  static std::atomic<bool> is_logging = false;
+  weft::set_log_handler([](std::string_view) {
+    for (is_logging = true;;) pause();
+  });
+  weft::run([] {
+    while (!is_logging) continue;
+    std::exit(0);
+  });
+}
+
+void hog_for(std::chrono::milliseconds span) {
+  for (const auto until = weft::clock::now() + span; weft::clock::now() < until;) continue;
+}
+
+[[gnu::noinline]] int descend(int levels) {
+  volatile char frame[1024] = {};
+  return levels == 0 ? frame[0] : descend(levels - 1) + frame[1];
+}
+
+void spawn_deep() {
+  weft::spawn([] { return descend(100); }).get();
+}
+
+void spawn_shallow() {
+  weft::spawn([] { return descend(0); }).get();
+}
+
+void spawn_lasting() {
+  weft::wait_group went_deep(1);
+  weft::go({.stack_size = 1 << 20}, [&] { descend(500), went_deep.done(), weft::this_fiber::sleep_for(1h); });
+  went_deep.wait();
+}
+
+void exchange(int rounds) {
+  const weft::channel<int> orders;
+  weft::task_group both;
+  both.go({.name = "producer"}, [&] {
+    for (int round = 0; round < rounds; ++round) orders.send(round);
+    orders.close();
+  });
+  both.go(hostile, [&] {
+    while (orders.recv()) continue;
+    weft::this_fiber::sleep_for(1ms);
+  });
+  both.wait();
+}
+
+[[gnu::noinline]] int read_freed_memory() {
+  int* volatile gone = new int;
+  delete gone;
+  return *gone;  // NOLINT(clang-analyzer-cplusplus.NewDelete): valgrind is to find it.
+}
+
+const std::map<std::string_view, void (*)()> scenes{
+    // These never end.
+    {"channel", [] { wait_as_clerk({}); }},
+    {"mutex-cycle", [] { mutex_cycle(hostile); }},
+    {"bank", [] { mutex_cycle({.name = "refund"}); }},
+    {"stranger-ends", [] { with_thread([](auto) { await_line(); }); }},
+    {"known-thread-ends", [] { with_thread([](auto) { weft::run([] {}), await_line(); }); }},
+    {"thread-waits-too", [] { with_thread(await_order); }},
+    {"both-runtimes",
+     [] {
+       weft::runtime other;
+       other.go({.name = "abroad"}, take_order, weft::channel<int>());
+       wait_as_clerk({});
+     }},
+    {"old-timer",
+     [] {
+       weft::run([] {
+         {
+           const weft::deadline distant(1h);
+           weft::run([] {});
+         }
+         wait_as_clerk({});
+       });
+     }},
+    {"idle-pool", [] { weft::run([] { weft::blocking([] {}), wait_as_clerk({}); }); }},
+    {"forked",
+     [] {
+       weft::run([] {});
+       if (fork() == 0) wait_as_clerk({});
+       int status = 0;
+       if (wait(&status) > 0 && WIFSIGNALED(status)) static_cast<void>(std::raise(WTERMSIG(status)));
+     }},
+    {"own-log",
+     [] {
+       weft::set_log_handler([](std::string_view text) { std::cout << "[" << text << "]" << std::endl; });
+       wait_as_clerk({});
+     }},
+
+    // These only look like it.
+    {"stranger", [] { with_thread([](auto orders) { await_line(), orders.send(1); }); }},
+    {"known-thread", [] { with_thread([](auto orders) { weft::run([] {}), await_line(), orders.send(1); }); }},
+    {"thread-on-descriptor", [] { with_thread([](auto orders) { await_stdin(), orders.send(1); }); }},
+    {"thread-with-deadline", [] { with_thread([](auto orders) { time_out(), orders.send(1); }); }},
+    {"sleep", [] { with_fiber(weft::current_runtime(), [] { weft::this_fiber::sleep_for(200ms); }); }},
+    {"deadline", [] { with_fiber(weft::current_runtime(), time_out); }},
+    {"descriptor", [] { with_fiber(weft::current_runtime(), await_stdin); }},
+    {"blocking", [] { with_fiber(weft::current_runtime(), [] { weft::blocking(await_line); }); }},
+    {"other-runtime",
+     [] {
+       weft::runtime other;
+       with_fiber(other, await_stdin);
+     }},
+    {"signal",
+     [] {
+       with_fiber(weft::current_runtime(), [] {
+         weft::signal_set signals{SIGUSR2};
+         say("ready");
+         static_cast<void>(signals.wait());
+       });
+     }},
+
+    {"stuck", stuck},
+    {"shop", shop},
+    {"nap", [] { weft::spawn({.name = "napper"}, nap).get(); }},
+    {"slow-write", [] { weft::run(write_slowly); }},
+    {"stuck-log", exit_while_the_log_is_stuck},
+    {"own-runtime-at-exit",
+     [] {
+       weft::runtime own;
+       own.run(exchange, 1);
+       std::exit(0);
+     }},
+    {"in-generator", [] { weft::generator<int>({.stack_size = 32 << 10}, [](auto&) { wait_as_clerk({}); }).resume(); }},
+    {"many-stalls",
+     [] {
+       for (int stall = 0; stall < 30; ++stall) weft::run(hog_for, 50ms);
+     }},
+    {"depths", [] { spawn_deep(), spawn_shallow(), spawn_shallow(), spawn_lasting(); }},
+    {"exchange", [] { exchange(100); }},
+    {"two-traces", [] { exchange(1), weft::runtime().run(exchange, 1); }},
+    {"bad-read", [] { weft::run(read_freed_memory); }},
+};
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) try { scenes.at(argv[1])(); } catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 2;
+}

@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(weft VERSION 0.1.0 DESCRIPTION "A C++20 fiber runtime for Linux servers" LANGUAGES CXX)
+
+file(STRINGS runtime/include/weft/version.hpp version REGEX "^#define")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(weft VERSION ${version} DESCRIPTION "A C++20 fiber runtime for Linux servers" LANGUAGES CXX)
 
 option(WEFT_BUILD_TESTS "Build weft's tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build weft's examples" ${PROJECT_IS_TOP_LEVEL})
@@ -12,6 +16,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/unified_sources.cmake)
 
 # These reach only the targets of this folder and those below it.
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -32,12 +37,11 @@ target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(weft SYSTEM PRIVATE ${WEFT_CONCURRENTQUEUE_DIR})
 target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context ${WEFT_BACKTRACE_LIBRARY} ${CMAKE_DL_LIBS}
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-set_source_files_properties(runtime/src/explain/symbols.cpp
-  PROPERTIES COMPILE_DEFINITIONS WEFT_BACKTRACE_HEADER="${WEFT_BACKTRACE_HEADER}")
+target_compile_definitions(weft PRIVATE WEFT_BACKTRACE_HEADER="${WEFT_BACKTRACE_HEADER}")
 # Link-time optimisation doesn't see what a file defines in assembly.
 set_source_files_properties(runtime/src/explain/saved_stacks.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
-# Threads run weft's code when they end, so a shared library must never be unloaded.
-target_link_options(weft PRIVATE LINKER:-z,nodelete)
+# Threads run weft's code when they end, so a shared library must never be unloaded. Its copy of libbacktrace is its own.
+target_link_options(weft PRIVATE LINKER:-z,nodelete,--exclude-libs,libbacktrace.a)
 
 function(weft_strict target)
   if(WEFT_WERROR)
@@ -46,9 +50,8 @@ function(weft_strict target)
 endfunction()
 weft_strict(weft)
 
+weft_sources(weft 18 runtime/src/*.cpp runtime/src/explain/*.cpp sync/src/*.cpp io/src/*.cpp)
 foreach(layer IN ITEMS runtime sync io)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/src/*.cpp)
-  target_sources(weft PRIVATE ${sources})
   target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${layer}/include>)
   install(DIRECTORY ${layer}/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endforeach()
@@ -56,6 +59,7 @@ endforeach()
 add_subdirectory(io/hook)
 add_subdirectory(compat)
 include(cmake/install.cmake)
+include(cmake/packages.cmake)
 
 if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_TESTS OR WEFT_BUILD_BENCH)
   enable_language(C)

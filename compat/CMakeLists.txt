@@ -1,6 +1,6 @@
 # Always an archive: it has the program's `main`.
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(weft_libtask STATIC ${sources})
+add_library(weft_libtask STATIC)
+weft_sources(weft_libtask 20 src/*.cpp)
 add_library(weft::libtask ALIAS weft_libtask)
 set_target_properties(weft_libtask PROPERTIES EXPORT_NAME libtask POSITION_INDEPENDENT_CODE ON)
 target_include_directories(weft_libtask PUBLIC

@@ -10,5 +10,5 @@ files '*.py' | xargs -0 flake8
 files '*.py' ':!tests' | xargs -0 mypy --strict --cache-dir build/mypy
 
 cmake --preset lint --log-level=WARNING >/dev/null
-run-clang-tidy-19 -quiet -p build/lint -j "$(nproc)" -source-filter "^(?!$PWD/build/).*" >build/lint/tidy.log 2>&1 ||
+run-clang-tidy-19 -quiet -p build/lint -j "$(nproc)" -source-filter "^(?!$PWD/build/)|.*/UnifiedSource" >build/lint/tidy.log 2>&1 ||
   { grep -Ev '^(\[|$|[0-9]+ warnings? generated)' build/lint/tidy.log; exit 1; }

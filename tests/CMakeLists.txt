@@ -18,9 +18,8 @@ weft_strict(test_support)
 
 # Every test runs in a process of its own, so it may change limits and the environment.
 function(weft_tests name)
-  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-  add_executable(${name}_tests ${sources})
+  add_executable(${name}_tests)
+  weft_sources(${name}_tests 8 ${ARGN})
   target_link_libraries(${name}_tests PRIVATE test_support)
   target_precompile_headers(${name}_tests REUSE_FROM test_support)
   weft_strict(${name}_tests)
@@ -38,6 +37,7 @@ weft_tests(sync sync/*.cpp)
 weft_tests(io io/*_test.cpp)
 target_link_libraries(io_tests PRIVATE OpenSSL::SSL stand_in_resolver)
 weft_tests(explain explain/*_test.cpp)
+weft_tests(simulate simulate/*_test.cpp)
 # What depends on how weft is linked. The presets `shared` and `lto` build only this.
 weft_tests(linking runtime/linking/*_test.cpp)
 # These replace functions of libc for their whole program, to make faults that a test can't cause.
@@ -49,8 +49,7 @@ target_link_libraries(hook_tests PRIVATE weft::hook c_library -Wl,--no-as-needed
 weft_tests(clients hook/clients/*_test.cpp)
 target_link_libraries(clients_tests PRIVATE weft::hook servers hiredis PostgreSQL::PostgreSQL CURL::libcurl)
 add_dependencies(clients_tests http_server read_through)
-set_source_files_properties(hook/clients/libcurl_test.cpp hook/clients/read_through_test.cpp
-  PROPERTIES COMPILE_DEFINITIONS EXAMPLES="${PROJECT_BINARY_DIR}/examples")
+target_compile_definitions(clients_tests PRIVATE EXAMPLES="${PROJECT_BINARY_DIR}/examples")
 
 add_library(libtask_case_objects OBJECT libtask/cases.c)
 target_link_libraries(libtask_case_objects PUBLIC weft::libtask)
@@ -65,7 +64,7 @@ add_executable(ending runtime/programs/ending.cpp)
 target_link_libraries(ending PRIVATE weft::weft)
 weft_strict(ending)
 add_dependencies(runtime_tests ending)
-set_source_files_properties(runtime/exit_test.cpp PROPERTIES COMPILE_DEFINITIONS ENDING="$<TARGET_FILE:ending>")
+target_compile_definitions(runtime_tests PRIVATE ENDING="$<TARGET_FILE:ending>")
 
 add_executable(troubled explain/programs/troubled.cpp)
 target_link_libraries(troubled PRIVATE weft::weft)
@@ -103,6 +102,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   weft_script(examples.ten_thousand_connections examples/soak_test.py)
   weft_script(explain.debuggers explain/debuggers_test.py)
   weft_script(project.package project/package_test.py)
+  weft_script(project.routes project/routes_test.py)
+  set_tests_properties(project.routes PROPERTIES COST 100)
   weft_script(project.dev project/dev_test.py)
   add_subdirectory(model)
 

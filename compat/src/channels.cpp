@@ -10,7 +10,7 @@
 
 using namespace weft::libtask;
 
-namespace {
+namespace weft::libtask {
 
 struct waiting_alt;
 
@@ -27,7 +27,7 @@ struct waiting_alt {
   Alt* done = nullptr;
 };
 
-}  // namespace
+}  // namespace weft::libtask
 
 struct Channel {
   std::size_t element_size, capacity;

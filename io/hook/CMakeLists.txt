@@ -1,6 +1,6 @@
 # Always an archive, so that the hooks end up in the program itself, ahead of libc.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(weft_hook STATIC ${sources})
+add_library(weft_hook STATIC)
+weft_sources(weft_hook 100 *.cpp)
 add_library(weft::hook ALIAS weft_hook)
 target_link_libraries(weft_hook PUBLIC weft::weft PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 target_include_directories(weft_hook PRIVATE ${PROJECT_SOURCE_DIR})
@@ -14,8 +14,7 @@ set_target_properties(weft_hook PROPERTIES
   EXPORT_NAME hook
   POSITION_INDEPENDENT_CODE ON
   INTERPROCEDURAL_OPTIMIZATION OFF
-  UNITY_BUILD ON
   UNITY_BUILD_BATCH_SIZE 0)
-if(WEFT_LINTING)
-  set_target_properties(weft_hook PROPERTIES UNITY_BUILD OFF)
+if(NOT WEFT_UNIFY)
+  set_target_properties(weft_hook PROPERTIES UNITY_BUILD ON)
 endif()

@@ -14,7 +14,7 @@ int park_for(const timespec& span) noexcept {
   const clock::time_point until = time_after(span);
   if (has_passed(until)) return self.host->yield(self), 0;
   const worker::tie waiting(*self.host);
-  waiter wait(self, {.action = "sleep", .ends_by = wait_end::outside}, uninterruptible, until);
+  waiter wait(self, {.action = "sleep", .ends_by = wait_end::time}, uninterruptible, until);
   wait.open();
   wait.park();
   return 0;

@@ -117,7 +117,8 @@ class Graft(Unwinder):
         values = {name: word_at(self.stack_pointer - WORD * words) for name, words in saved.items()}
         values["rsp" if is_x86 else "sp"] = self.stack_pointer
         pointer = gdb.lookup_type("void").pointer()
-        caller = pending.create_unwind_info(FrameId(gdb.Value(self.saved_frame).cast(pointer), pending.read_register("pc")))
+        own_id = FrameId(gdb.Value(self.saved_frame).cast(pointer), pending.read_register("pc"))
+        caller = pending.create_unwind_info(own_id)
         for name, value in values.items():
             caller.add_saved_register(name, gdb.Value(value).cast(pointer))
         return caller

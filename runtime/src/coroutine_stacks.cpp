@@ -1,5 +1,6 @@
 #include "runtime/src/coroutine_stacks.hpp"
 
+#include <memory>
 #include <mutex>
 #include <system_error>
 
@@ -9,7 +10,8 @@ namespace weft::detail {
 
 const resolved_settings& coroutine_stacks::settings_in_force() {
   if (const worker* here = current_fiber().host) return here->pool().settings();
-  static const auto* const from_environment = new resolved_settings(resolve_settings({.workers = 1}));
+  static const auto* const from_environment =
+      std::make_unique<resolved_settings>(resolve_settings({.workers = 1})).release();
   return *from_environment;
 }
 

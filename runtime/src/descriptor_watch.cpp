@@ -122,7 +122,8 @@ result<void> descriptor_watch::wait_as_thread(const watch_terms& terms) {
 
 result<void> descriptor_watch::park(const watch_terms& terms) noexcept {
   const wait_reason reason = places_.size() == 1 ? wait_for_descriptor(terms.action, places_[0].fd)
-                                                 : wait_reason{terms.action, this, describe, wait_end::outside};
+                                                 : wait_reason{terms.action, this, describe,
+                                                               places_.empty() ? wait_end::time : wait_end::outside};
   waiter wait(current_fiber(), reason, terms.can_interrupt, terms.until);
   for (place& one : places_) one.entry->lock_.lock();
   const bool must_wait = std::ranges::all_of(places_, [here = current_fiber().host](const place& one) {

@@ -28,6 +28,7 @@ struct thread_cleanup {
 
 [[gnu::noinline]] fiber& become_plain_thread() noexcept {
   this_thread.id_or_mark.store(reinterpret_cast<std::uintptr_t>(&this_thread) | fiber::thread_mark, relaxed);
+  this_thread.luck = quick_random(&this_thread);
   weft_running_fiber.store(&this_thread, relaxed);
   census::enlist_this_thread();
   return this_thread;

@@ -95,6 +95,7 @@ fiber* fiber_pool::create(std::size_t stack_size) noexcept {
   constexpr std::size_t record_size = (sizeof(fiber) + cache_line - 1) / cache_line * cache_line;
   std::byte* record = memory->top - stagger(*memory) - record_size;
   auto* made = new (record) fiber;
+  made->luck = quick_random(made);
   made->stack_size = stack_size;
   made->machine.create(*memory, record, entry_);
 

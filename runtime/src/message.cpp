@@ -27,10 +27,10 @@ message& message::operator<<(quoted user) noexcept {
   constexpr std::string_view hex = "0123456789abcdef";
   *this << "\"";
   for (std::string_view rest = user.text.substr(0, quoted::longest); !rest.empty();) {
-    const char* next = rest.data();
+    auto next = rest.begin();
     const std::uint32_t code = boost::locale::utf::utf_traits<char>::decode(next, rest.end());
     if (is_printable(code)) {
-      *this << (code == '"' || code == '\\' ? "\\" : "") << std::string_view(rest.data(), next);
+      *this << (code == '"' || code == '\\' ? "\\" : "") << std::string_view(rest.begin(), next);
       rest = {next, rest.end()};
     } else {
       const auto byte = static_cast<unsigned char>(rest.front());

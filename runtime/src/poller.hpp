@@ -29,6 +29,8 @@ class poller {
   /// For another worker, while the owner is stuck.
   void poll_for_owner(wakeups& woken) noexcept;
   void rouse() noexcept;
+  /// For one whose owner is gone. Rousing it then does nothing.
+  void close() noexcept { epoll_.close(), doorbell_.close(); }
 
   /// Registers `fd`, edge-triggered, for everything. Its events carry `key`. Returns zero or minus the error.
   long add(int fd, std::uint64_t key) noexcept;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "runtime/src/clock.hpp"
 #include "runtime/src/descriptor.hpp"
 #include "runtime/src/scheduler.hpp"
 
@@ -47,6 +48,7 @@ struct exit_hook {
 
   ~exit_hook() {
     if (!armed) return;
+    use_virtual_time(nullptr);
     if (own_pool) own_pool->freeze();
     freeze_default();
     leave_fiber_behind();
@@ -56,6 +58,7 @@ thread_local exit_hook hook;
 
 void after_fork_in_child() noexcept {
   forks.fetch_add(1, relaxed);
+  use_virtual_time(nullptr);
   std::construct_at(&starting_default);
   default_pool.store(nullptr, relaxed);
   threads_blocking_pool = nullptr;

@@ -10,7 +10,10 @@ namespace weft {
 
 runtime::runtime() : runtime(options{}) {}
 
-runtime::runtime(options requested) : scheduler_(new detail::scheduler(*this, requested)) {}
+runtime::runtime(options requested) : runtime(requested, nullptr) {}  // NOLINT(performance-unnecessary-value-param)
+
+runtime::runtime(const options& requested, detail::simulation* simulated)
+    : scheduler_(new detail::scheduler(*this, requested, simulated)) {}
 
 runtime::~runtime() {
   if (scheduler_->abandoned()) return;

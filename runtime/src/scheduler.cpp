@@ -13,7 +13,7 @@
 
 namespace weft::detail {
 
-scheduler::scheduler(runtime& handle, const options& requested)
+scheduler::scheduler(runtime& handle, const options& requested, simulation* simulated)
     : handle_(handle),
       settings_(resolve_settings(requested)),
       options_(settings_.as_options()),
@@ -24,7 +24,7 @@ scheduler::scheduler(runtime& handle, const options& requested)
       shared_(size()),
       fibers_(settings_.stack_guard, &worker::fiber_main) {
   watch_for_overflows();
-  while (workers_.size() < size()) workers_.push_back(std::make_unique<worker>(*this, workers_.size()));
+  while (workers_.size() < size()) workers_.push_back(std::make_unique<worker>(*this, workers_.size(), simulated));
   try {
     start_workers();
     diagnostics_.start();

@@ -23,7 +23,7 @@ namespace weft::detail {
 /// What a `runtime` is behind its handle: the workers, and the little that they share.
 class scheduler {
  public:
-  scheduler(runtime& handle, const options& requested);
+  scheduler(runtime& handle, const options& requested, simulation* simulated);
   /// The workers have been stopped by now, or were never started.
   ~scheduler();
 
@@ -56,7 +56,9 @@ class scheduler {
 
   // The end of a runtime: scheduler_end.cpp.
 
-  /// Cancels every fiber, later ones too, and waits for them.
+  /// Cancels every fiber, later ones too.
+  void cancel_all() noexcept;
+  /// The same, and waits for them.
   void drain() noexcept;
   /// For a worker that has fenced and is about to sleep.
   void report_if_drained() noexcept;
@@ -65,6 +67,9 @@ class scheduler {
   bool halting() const noexcept { return state_.load(seq_cst) != state::running; }
   /// For the exit of the process: stops the workers where they are, at their next switch.
   void freeze() noexcept;
+  /// For a simulation whose worker has ended and left fibers behind. Gives back all but their memory; the object must
+  /// never be destroyed.
+  void abandon() noexcept;
   /// For a worker that is halting. Never returns if the process is exiting.
   void freeze_if_exiting() noexcept;
   /// Whether this is a forked child's copy, which has no threads and whose epolls are the parent's.
@@ -78,7 +83,6 @@ class scheduler {
   void start_workers();
   void stop_workers() noexcept;
   void push_from_outside(runnable& item) noexcept;
-  void cancel_every_fiber() noexcept;
   bool wait_until_drained(clock::time_point limit) noexcept;
   void name_holdouts() noexcept;
 

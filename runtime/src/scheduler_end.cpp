@@ -1,9 +1,10 @@
-// The two ways that a runtime ends: drained by its destructor, or frozen by the exit of the process.
+// The ways that a runtime ends: drained by its destructor, frozen by the exit of the process, or abandoned.
 #include <algorithm>
 #include <mutex>
 #include <vector>
 #include <weft/detail/misuse.hpp>
 
+#include "runtime/src/descriptor.hpp"
 #include "runtime/src/scheduler.hpp"
 #include "runtime/src/waiter.hpp"
 
@@ -12,15 +13,15 @@ namespace weft::detail {
 void scheduler::drain() noexcept {
   if (const worker* here = current_fiber().host; here && &here->pool() == this)
     misuse("a runtime was destroyed by one of its own fibers, which it would wait for");
-  stopping_.store(true, seq_cst);
-  cancel_every_fiber();
+  cancel_all();
   constexpr auto patience = std::chrono::seconds(5);
   if (wait_until_drained(clock::now() + patience)) return;
   name_holdouts();
   wait_until_drained(never);
 }
 
-void scheduler::cancel_every_fiber() noexcept {
+void scheduler::cancel_all() noexcept {
+  stopping_.store(true, seq_cst);
   pending_stops stops;
   wakeups woken;
   fibers_.for_each([&](fiber& each) { each.cancel(std::errc::operation_canceled, woken, stops); });
@@ -54,6 +55,16 @@ void scheduler::name_holdouts() noexcept {
     (message() << "  " << each << (action ? ", waiting in " : ", running") << (action ? action : "")).log();
   });
   if (named > most_named) (message() << "  and " << named - most_named << " more").log();
+}
+
+void scheduler::abandon() noexcept {
+  diagnostics_.stop();
+  blocking_->close();
+  stop_workers();
+  state_.store(state::frozen, seq_cst);
+  descriptor::evict_all_from(*this);
+  for (backoff delay; outside_calls_.load(acquire) != 0;) delay.pause();
+  for (const auto& each : workers_) each->events().close();
 }
 
 void scheduler::freeze() noexcept {

@@ -1,6 +1,7 @@
 #include "runtime/src/settings.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <cstdlib>
 #include <stdexcept>
@@ -64,6 +65,14 @@ std::optional<std::uint64_t> parse_milliseconds(std::string_view text, std::span
   return parse_word(text, none);
 }
 
+// A double, which parse_quantity goes through, can't hold every seed.
+std::optional<std::uint64_t> parse_seed(std::string_view text, std::span<const spelling> /*units*/) {
+  text = trim(text);
+  std::uint64_t number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc{} && rest == text.end() ? std::optional(number) : std::nullopt;
+}
+
 bool is_zero_or_a_millisecond(std::uint64_t time) { return time == 0 || time >= ms; }
 
 // Not one that can't be caught, that reports a fault, that glibc keeps for itself, or that takes backtraces.
@@ -74,6 +83,7 @@ bool is_free_signal(std::uint64_t given) {
 }
 
 // The table. docs/settings.md gives the reasons for the defaults.
+namespace known {
 // clang-format off
 constexpr setting
   workers    {"WEFT_WORKERS",     "workers",     parse_quantity, no_unit,    1,        most_workers, usable_cpus,
@@ -103,8 +113,11 @@ constexpr setting
   stack_report   {"WEFT_STACK_REPORT",    "stack_report",    parse_word,         switches,   0, 1,           fixed<0>,
                   "on or off (also 1, 0, yes, no, true, false)"},
   trace_turns    {"WEFT_TRACE_TURNS",     "trace_turns",     parse_quantity,     no_unit,    1, 10'000'000,
-                  fixed<100'000>, "a whole number from 1 to 10000000"};
+                  fixed<100'000>, "a whole number from 1 to 10000000"},
+  seed           {"WEFT_SEED",            "",                parse_seed,         no_unit,    0, UINT64_MAX,  fixed<0>,
+                  "a whole number from 0 to 18446744073709551615"};
 // clang-format on
+}  // namespace known
 
 bool allows(const setting& rule, std::uint64_t value) {
   return value >= rule.least && value <= rule.most && (!rule.also_needs || rule.also_needs(value));
@@ -146,25 +159,30 @@ std::size_t whole_pages(std::size_t bytes) { return (bytes + page_size() - 1) / 
 }  // namespace
 
 resolved_settings resolve_settings(const options& requested) {
-  return {.workers = decide(workers, requested.workers),
-          .stack_size = whole_pages(decide(stack_size, requested.stack_size)),
-          .pin_workers = decide(pin_workers, requested.pin_workers),
-          .search_time = decide(search_time, requested.search_time),
-          .stack_guard = choose_guard_kind(decide(stack_guard, requested.stack_guard)),
-          .warm_stacks = decide(warm_stacks, requested.warm_stacks),
-          .blocking_threads = decide(blocking_threads, requested.blocking_threads),
-          .blocking_idle_time = decide(blocking_idle_time, requested.blocking_idle_time),
-          .hook = decide(hook, requested.hook),
-          .dump_signal = decide(dump_signal, requested.dump_signal),
-          .detect_deadlock = decide(detect_deadlock, requested.detect_deadlock),
-          .stall_time = decide(stall_time, requested.stall_time),
-          .stack_report = decide(stack_report, requested.stack_report),
+  return {.workers = decide(known::workers, requested.workers),
+          .stack_size = whole_pages(decide(known::stack_size, requested.stack_size)),
+          .pin_workers = decide(known::pin_workers, requested.pin_workers),
+          .search_time = decide(known::search_time, requested.search_time),
+          .stack_guard = choose_guard_kind(decide(known::stack_guard, requested.stack_guard)),
+          .warm_stacks = decide(known::warm_stacks, requested.warm_stacks),
+          .blocking_threads = decide(known::blocking_threads, requested.blocking_threads),
+          .blocking_idle_time = decide(known::blocking_idle_time, requested.blocking_idle_time),
+          .hook = decide(known::hook, requested.hook),
+          .dump_signal = decide(known::dump_signal, requested.dump_signal),
+          .detect_deadlock = decide(known::detect_deadlock, requested.detect_deadlock),
+          .stall_time = decide(known::stall_time, requested.stall_time),
+          .stack_report = decide(known::stack_report, requested.stack_report),
           .trace_file = requested.trace_file.value_or(std::string(trim(text_of("WEFT_TRACE")))),
-          .trace_turns = decide(trace_turns, requested.trace_turns)};
+          .trace_turns = decide(known::trace_turns, requested.trace_turns)};
+}
+
+std::optional<std::uint64_t> seed_from_environment() {
+  return trim(text_of(known::seed.variable)).empty() ? std::nullopt : std::optional(from_environment(known::seed));
 }
 
 std::size_t checked_stack_size(std::size_t requested) {
-  if (!allows(stack_size, requested)) refuse(stack_size, message() << "fiber_options::stack_size is " << requested);
+  if (!allows(known::stack_size, requested))
+    refuse(known::stack_size, message() << "fiber_options::stack_size is " << requested);
   return whole_pages(requested);
 }
 

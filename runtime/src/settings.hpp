@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <weft/options.hpp>
 
@@ -35,6 +37,9 @@ struct resolved_settings {
 /// Fills in `requested` from the environment and the defaults. Throws std::invalid_argument with the setting's name,
 /// its value and what is accepted.
 resolved_settings resolve_settings(const options& requested);
+
+/// WEFT_SEED. Throws std::invalid_argument.
+std::optional<std::uint64_t> seed_from_environment();
 
 /// One fiber's stack size, rounded up to whole pages. Throws std::invalid_argument.
 std::size_t checked_stack_size(std::size_t requested);

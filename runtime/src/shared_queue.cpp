@@ -14,10 +14,9 @@
 #include <vector>
 
 namespace weft::detail {
-namespace {
 
 // A type of our own, so that nothing here is merged with a program's other version of concurrentqueue.
-struct traits : moodycamel::ConcurrentQueueDefaultTraits {};
+struct queue_traits : moodycamel::ConcurrentQueueDefaultTraits {};
 
 #if defined(WEFT_TSAN)
 // concurrentqueue hands over data by fences, which TSan can't follow. A lock spares users a suppression file.
@@ -29,10 +28,8 @@ struct sanitizer_lock {
 };
 #endif
 
-}  // namespace
-
 struct shared_queue::state {
-  moodycamel::ConcurrentQueue<runnable*, traits> items;
+  moodycamel::ConcurrentQueue<runnable*, queue_traits> items;
   // A token makes a consumer rotate among the producers. Without one, a busy producer can starve a quiet one.
   std::vector<moodycamel::ConsumerToken> tokens;
   sanitizer_lock lock;

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <ctime>
 #include <system_error>
+#include <utility>
 
 #include "runtime/src/sanitizers.hpp"
 
@@ -46,8 +47,10 @@ class scoped_fd {
   explicit scoped_fd(long fd) noexcept : fd_(static_cast<int>(fd)) {}
   scoped_fd(const scoped_fd&) = delete;
   scoped_fd& operator=(const scoped_fd&) = delete;
-  ~scoped_fd() {
-    if (fd_ >= 0) close_descriptor(fd_);
+  ~scoped_fd() { close(); }
+
+  void close() noexcept {
+    if (fd_ >= 0) close_descriptor(std::exchange(fd_, -1));
   }
 
   int get() const noexcept { return fd_; }

@@ -19,7 +19,7 @@ result<void> sleep_until(clock::time_point when) {
   fiber& self = enter_wait();
   if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
   if (has_passed(when)) return {};
-  waiter wait(self, {.action = "sleep", .ends_by = wait_end::outside}, interruptible, when);
+  waiter wait(self, {.action = "sleep", .ends_by = wait_end::time}, interruptible, when);
   wait.open();
   return wait.park().status();
 }

@@ -53,9 +53,10 @@ void waiter::open() noexcept {
   // Without memory for a timer, the fiber stays runnable and keeps looking at the clock.
   if (limit < self_.due() && !self_.host->timers().arm(self_, limit) && self_.word.poke()) [[unlikely]]
     return self_.host->yield(self_);
-  self_.host->count_self_ending_waits(+1);
+  const std::uint64_t weight = ends_by_ == wait_end::outside ? worker::outside_wait : 1;
+  self_.host->count_self_ending_waits(weight);
   self_.host->suspend(self_);
-  self_.host->count_self_ending_waits(-1);
+  self_.host->count_self_ending_waits(-weight);
 }
 
 void waiter::sleep_as_thread() noexcept {

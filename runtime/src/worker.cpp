@@ -4,8 +4,10 @@
 #include <utility>
 #include <weft/detail/misuse.hpp>
 
+#include "runtime/src/clock.hpp"
 #include "runtime/src/explain/census.hpp"
 #include "runtime/src/scheduler.hpp"
+#include "runtime/src/simulation.hpp"
 
 namespace weft::detail {
 namespace {
@@ -15,11 +17,12 @@ atomic<std::uint64_t> last_id_block{0};
 
 }  // namespace
 
-worker::worker(scheduler& pool, std::size_t index)
+worker::worker(scheduler& pool, std::size_t index, simulation* simulated)
     : pool_(pool),
       index_(index),
       has_peers_(pool.size() > 1),
       observer_(pool.observers().sees_turns() ? &pool.observers() : nullptr),
+      simulation_(simulated),
       ready_(work_, has_peers_),
       cache_(pool.fibers(), pool.settings().stack_size, pool.settings().warm_stacks),
       next_peer_(index),
@@ -32,7 +35,7 @@ worker::worker(scheduler& pool, std::size_t index)
   const int saved_errno = *errno_;
   const exception_state saved_exceptions = *exceptions_;
   to.host = this;
-  to.budget = turn_budget;
+  to.budget = budget_of_a_turn_;
   running_->store(&to, relaxed);
 
   from.machine.switch_to(to.machine);
@@ -153,27 +156,35 @@ void worker::run() noexcept {
   signal_stack_.install();
   census::enlist_this_thread();
   thread_id_.store(gettid(), release);
-  busy_.start(clock::now());
+  if (simulation_) use_virtual_time(&simulation_->now);
+  if (!simulation_) busy_.start(clock::now());
 
-  while (runnable* next = next_to_run()) {
+  while (runnable* next = simulation_ ? next_simulated() : next_to_run()) {
     fiber* resumable = make_resumable(*next);
     if (!resumable) continue;
     pace_.count_turn();
-    observer_ ? give_observed_turn(*resumable) : switch_to(own_, *resumable);
+    observer_ || simulation_ ? give_observed_turn(*resumable) : switch_to(own_, *resumable);
   }
 
   signal_stack_.remove();
   running_->store(nullptr, relaxed);
+  thread_id_.store(0, relaxed);
+  use_virtual_time(nullptr);
+  if (simulation_) simulation_->end();
 }
 
 // With chores due, the fiber comes back to this stack, so a switch between two fibers never has to ask who is looking.
 void worker::give_observed_turn(fiber& next) noexcept {
   const std::uint64_t id_before = last_id_;
   last_ended_ = nullptr;
-  observer_->turn_begins(index_, next);
+  if (observer_) observer_->turn_begins(index_, next);
+  if (simulation_) {
+    budget_of_a_turn_ = simulation_->pick_budget();
+    next.luck = simulation_->pick_luck();
+  }
   pace_.nudge();
   switch_to(own_, next);
-  observer_->turn_ends(index_, last_id_ != id_before ? last_id_ : 0, last_ended_);
+  if (observer_) observer_->turn_ends(index_, last_id_ != id_before ? last_id_ : 0, last_ended_);
 }
 
 // Null when the runtime has ended.

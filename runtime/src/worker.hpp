@@ -25,10 +25,11 @@
 namespace weft::detail {
 
 class scheduler;
+class simulation;
 
 class worker {
  public:
-  worker(scheduler& pool, std::size_t index);
+  worker(scheduler& pool, std::size_t index, simulation* simulated);
 
   /// The body of the thread.
   void run() noexcept;
@@ -76,9 +77,9 @@ class worker {
 
   void count_blocked_call() noexcept { blocked_calls_.add(); }
   /// Waits that no other fiber has to end. One may begin here and end elsewhere: only the pool's sum is right.
-  void count_self_ending_waits(std::int64_t change) noexcept {
-    self_ending_waits_.add(static_cast<std::uint64_t>(change));
-  }
+  /// Each counts as one, or as `outside_wait` if it is for the kernel or a blocking call.
+  void count_self_ending_waits(std::uint64_t change) noexcept { self_ending_waits_.add(change); }
+  static constexpr std::uint64_t outside_wait = 1ULL << 32;
   void announce_name(const fiber& self) noexcept {
     if (observer_) observer_->renamed(index_, self);
   }
@@ -89,7 +90,7 @@ class worker {
 
   scheduler& pool() const noexcept { return pool_; }
   std::size_t index() const noexcept { return index_; }
-  /// Zero until its thread has started.
+  /// Zero unless its thread is running.
   pid_t thread_id() const noexcept { return thread_id_.load(acquire); }
   /// Null while it is on its own stack. It may be gone at any moment, unless the caller holds the fiber_pool.
   const fiber* running() const noexcept {
@@ -146,6 +147,11 @@ class worker {
   // worker_placement.cpp
   void start_elsewhere_if_crowded(fiber& self) noexcept;
 
+  // worker_simulated.cpp
+  runnable* next_simulated() noexcept;
+  bool let_time_pass() noexcept;
+  bool await_outside(clock::time_point due) noexcept;
+
   // worker_rescue.cpp
   bool is_stuck(clock::time_point now) noexcept;
   void check_on(worker& peer, clock::time_point now, wakeups& woken) noexcept;
@@ -155,7 +161,8 @@ class worker {
   scheduler& pool_;
   const std::size_t index_;
   const bool has_peers_;
-  diagnostics* const observer_;  // null unless something has to see each turn
+  diagnostics* const observer_;   // null unless something has to see each turn
+  simulation* const simulation_;  // null but in one
   atomic<pid_t> thread_id_{0};
 
   // Written at every switch.
@@ -168,6 +175,7 @@ class worker {
   exception_state* exceptions_ = nullptr;
   runnable* held_ = nullptr;  // popped, but only the worker's own stack can get it going
   std::uint64_t last_id_ = 0;
+  std::int32_t budget_of_a_turn_ = turn_budget;
   counter spawned_, finished_, self_ending_waits_;
   std::size_t handovers_left_ = 0;
   fiber* last_ended_ = nullptr;

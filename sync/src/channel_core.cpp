@@ -7,16 +7,16 @@
 namespace weft::detail {
 namespace {
 
-using attempt = transfer_state (channel_core::*)(void*, wakeups&);
+using transfer_attempt = transfer_state (channel_core::*)(void*, wakeups&);
 
-template <attempt Attempt>
+template <transfer_attempt Attempt>
 result<void> transfer_or_fail(channel_core& core, void* value) {
   wakeups woken;
   const std::lock_guard guard(core.lock);
   return status_of((core.*Attempt)(value, woken));
 }
 
-template <attempt Attempt>
+template <transfer_attempt Attempt>
 [[gnu::always_inline]] inline result<void> transfer_or_wait(channel_core& core, wait_list& queue, void* value,
                                                             const char* action) {
   fiber& self = enter_wait();

@@ -16,13 +16,15 @@ using case_list = std::span<select_case*>;
 
 class all_locks {
  public:
-  explicit all_locks(case_list cases) noexcept : cases_(cases) {
-    std::ranges::sort(cases, std::less<>(), &select_case::lock);
+  /// Leaves `order` as the cases were written, so that no address has a say in what a simulation does.
+  all_locks(std::span<select_case> cases, case_list order) noexcept : cases_(order) {
+    std::ranges::sort(order, std::less<>(), &select_case::lock);
     const spin_lock* last = nullptr;
-    for (select_case* each : cases) {
+    for (select_case* each : order) {
       each->holds_lock = each->lock != std::exchange(last, each->lock);
       if (each->holds_lock) each->lock->lock();
     }
+    for (std::size_t index = 0; index < cases.size(); ++index) order[index] = &cases[index];
   }
   all_locks(const all_locks&) = delete;
   all_locks& operator=(const all_locks&) = delete;
@@ -120,7 +122,7 @@ result<select_case*> choose(std::span<select_case> cases, case_list order) {
 
   for (const last_resort fallback(cases);;) {
     wakeups woken;
-    all_locks locks(order);
+    all_locks locks(cases, order);
     if (select_case* ready = first_in_random_order(self, order, [&](select_case& one) { return complete(one, woken); }))
       return ready;
     if (has_passed(fallback.when)) return fallback.chosen;

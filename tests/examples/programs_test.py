@@ -1,3 +1,4 @@
+import re
 import unittest
 
 from running import run
@@ -18,6 +19,13 @@ class Examples(unittest.TestCase):
                 done = run(name)
                 self.assertEqual((done.returncode, done.stderr), (0, ""))
                 self.assertIn(text, done.stdout)
+
+    def test_a_simulation_finds_the_planted_race_and_its_seed_replays_it(self):
+        found = run("find_the_race")
+        self.assertEqual(found.returncode, 1)
+        self.assertRegex(found.stdout, r"paid, .*paid, .*balance -\d+")
+        replayed = run("find_the_race", WEFT_SEED=re.search(r"WEFT_SEED=(\d+) replays it", found.stderr)[1])
+        self.assertEqual((replayed.stdout, replayed.stderr), (found.stdout, found.stderr))
 
     def test_those_with_arguments_explain_them(self):
         for name in "http_server", "httpload", "tcp_proxy", "chat", "lookup":

@@ -77,7 +77,8 @@ class StaysQuiet(unittest.TestCase):
         self.assertIn("woken", done.stdout)
 
     def test_and_idle_while_a_wake_up_can_come(self):
-        for scene in "stranger", "known-thread", "thread-on-descriptor", "descriptor", "blocking", "other-runtime", "signal":
+        for scene in ("stranger", "known-thread", "thread-on-descriptor", "descriptor", "blocking", "other-runtime",
+                      "signal"):
             for workers in "1", "8":
                 with self.subTest(scene=scene, workers=workers), started(scene, WEFT_WORKERS=workers) as child:
                     read_through(child.stdout, "ready")

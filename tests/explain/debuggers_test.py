@@ -24,8 +24,8 @@ class Debuggers(unittest.TestCase):
                         "--component", "gdb"], check=True, capture_output=True)
         commands = f"source {self.folder}/prefix/share/weft/weft-gdb.py", *commands
         arguments = [word for command in commands for word in ("-ex", command)]
-        return subprocess.run(["gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", *arguments, PROGRAM, *core],
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", timeout=200,
+        command = ["gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", *arguments, PROGRAM, *core]
+        return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", timeout=200,
                               env=os.environ | {"WEFT_WORKERS": "1"}).stdout
 
     @unittest.skipIf(PATTERN[0] in "|/@" or MOST == 0, "this system sends core files elsewhere")
@@ -37,13 +37,14 @@ class Debuggers(unittest.TestCase):
             read_through(child.stdout, "crunching")
             child.send_signal(signal.SIGABRT)
             child.wait()
-        shown = self.gdb("info fibers", "fiber 1 bt", "echo end\\n", "fiber 4 bt", "echo end\\n", "fiber 99 bt", "fiber x",
-                         "bt", core=list(self.folder.iterdir()))
+        shown = self.gdb("info fibers", "fiber 1 bt", "echo end\\n", "fiber 4 bt", "echo end\\n", "fiber 99 bt",
+                         "fiber x", "bt", core=list(self.folder.iterdir()))
         self.assertRegex(shown, r'\n +1 "clerk" +parked in channel receive \(0x\w+\)\n'
                                 r' +2 "say \\x22hi\\x22\\x0aweft: forged \\xff\\xc3 \\xc3\\xa9" +parked in sleep\n'
                                 r' +4 "hog" +running on thread \d+\n')
         self.assertRegex(shown, CLERK)
-        self.assertRegex(shown, r"(?s)\nend\n.*crunch .*fiber_main [^\n]*\nend\nthere is no fiber 99.*\nusage: .* main \(")
+        self.assertRegex(shown, r"(?s)\nend\n.*crunch .*fiber_main [^\n]*\nend\n")
+        self.assertRegex(shown, r"(?s)\nthere is no fiber 99.*\nusage: .* main \(")
         self.assertNotRegex(shown, r"\?\?|corrupt|Python Exception")
 
     def test_gdb_shows_a_live_process_and_leaves_it_as_it_was(self):
@@ -53,9 +54,11 @@ class Debuggers(unittest.TestCase):
 
     def test_valgrind_ends_at_the_entry_and_finds_nothing_else(self):
         def valgrind(scene):
-            return subprocess.run(["valgrind", "-q", PROGRAM, scene], capture_output=True, text=True, timeout=200).stderr
+            command = ["valgrind", "-q", PROGRAM, scene]
+            return subprocess.run(command, capture_output=True, text=True, timeout=200).stderr
 
-        self.assertRegex(valgrind("bad-read"), r"(?s)Invalid read[^\n]*\n[^\n]*read_freed_memory.*?fiber_main[^\n]*\n=+\d+=+ +Address")
+        self.assertRegex(valgrind("bad-read"),
+                         r"(?s)Invalid read[^\n]*\n[^\n]*read_freed_memory.*?fiber_main[^\n]*\n=+\d+=+ +Address")
         self.assertNotRegex(valgrind("exchange"), "(?m)^==")
 
 

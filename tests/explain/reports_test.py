@@ -49,8 +49,8 @@ class DumpSignal(unittest.TestCase):
         with started("descriptor") as child:
             read_through(child.stdout, "ready")
             caught = int(re.search(r"SigCgt:\s+(\w+)", Path(f"/proc/{child.pid}/status").read_text())[1], 16)
-            faults = signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE
-            self.assertEqual([each for each in signal.valid_signals() if caught >> each - 1 & 1 and each not in faults], [])
+            faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE}
+            self.assertLessEqual({each for each in signal.valid_signals() if caught >> each - 1 & 1}, faults)
 
 
 class Stalls(unittest.TestCase):
@@ -95,8 +95,9 @@ class Stalls(unittest.TestCase):
 class StackUse(unittest.TestCase):
     def test_each_site_is_measured_alone_though_they_share_a_stack(self):
         report = run("depths", WEFT_STACK_REPORT="on", WEFT_WORKERS="1").stderr
-        rows = re.findall(r"(\d+) KiB of (\d+) KiB in (\d+) fiber\(s\) spawned by .*spawn_(\w+).* at .*troubled", report)
-        self.assertEqual([row[1:] for row in rows], [("1024", "1", "lasting"), ("256", "1", "deep"), ("256", "2", "shallow")])
+        rows = re.findall(r"(\d+) KiB of (\d+) KiB in (\d+) fiber\(s\) spawned by .*spawn_(\w+).* at ", report)
+        self.assertEqual([row[1:] for row in rows],
+                         [("1024", "1", "lasting"), ("256", "1", "deep"), ("256", "2", "shallow")])
         for row, least in zip(rows, (500, 100, 1)):
             self.assertTrue(least <= int(row[0]) <= least * 1.1 + 12, report)
 

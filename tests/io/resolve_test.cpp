@@ -9,9 +9,9 @@ namespace {
 using weft::address;
 using weft::tcp_stream;
 
-AT_EACH_WORKER_COUNT(names);
+AT_EACH_WORKER_COUNT(host_names);
 
-TEST_P(names, resolve_to_their_addresses_in_order) {
+TEST_P(host_names, resolve_to_their_addresses_in_order) {
   on_fiber_and_thread([] {
     EXPECT_THAT(weft::resolve(" LocalHost ", 80).value(), testing::Contains(address("127.0.0.1:80")));
     EXPECT_THAT(weft::resolve("127-0-0-3.127-0-0-2.127-0-0-3.test", 1).value(),
@@ -22,11 +22,11 @@ TEST_P(names, resolve_to_their_addresses_in_order) {
   });
 }
 
-TEST_P(names, are_looked_up_at_the_same_time) {
+TEST_P(host_names, are_looked_up_at_the_same_time) {
   fan_out(*pool, 100, [](int) { EXPECT_TRUE(weft::resolve("meet100.127-0-0-1.test", 1)); });
 }
 
-TEST_P(names, are_abandoned_at_an_interrupt_and_hold_up_no_runtime) {
+TEST_P(host_names, are_abandoned_at_an_interrupt_and_hold_up_no_runtime) {
   auto look_up = [] { return weft::resolve("held.127-0-0-1.test", 1).error(); };
   auto cancelled = pool->spawn(look_up);
   await_held_lookups(1);
@@ -55,7 +55,7 @@ TEST(names_that_queue, are_never_asked_once_abandoned) {
   EXPECT_EQ(pool.stats().blocking.finished, 2);
 }
 
-TEST_P(names, connect_past_addresses_that_refuse_or_never_answer) {
+TEST_P(host_names, connect_past_addresses_that_refuse_or_never_answer) {
   on_fiber_and_thread([] {
     const deaf_listener dead("127.0.0.2:0");
     const int port = dead.listener.local_address().port();
@@ -67,7 +67,7 @@ TEST_P(names, connect_past_addresses_that_refuse_or_never_answer) {
   });
 }
 
-TEST_P(names, keep_a_slow_first_address_in_the_race) {
+TEST_P(host_names, keep_a_slow_first_address_in_the_race) {
   deaf_listener slow("127.0.0.2:0");
   const int port = slow.listener.local_address().port();
   const deaf_listener dead({"127.0.0.3", port});
@@ -83,7 +83,7 @@ TEST_P(names, keep_a_slow_first_address_in_the_race) {
   EXPECT_EQ(connected.get().value().peer_address(), slow.listener.local_address());
 }
 
-TEST_P(names, fail_to_connect_when_every_address_has) {
+TEST_P(host_names, fail_to_connect_when_every_address_has) {
   const auto elsewhere = listen_on_loopback();
   on_fiber_and_thread([&] {
     EXPECT_EQ(tcp_stream::connect({"127-0-0-2.127-0-0-3.test", elsewhere.local_address().port()}).error(),

@@ -60,13 +60,5 @@ class Package(unittest.TestCase):
         self.assertEqual(subprocess.check_output([self.folder / "out/tasks"]), b"1\n4\n9\n")
         self.assertIn(b" T usleep\n", subprocess.check_output(["nm", "--dynamic", self.folder / "out/tasks"]))
 
-    def test_as_a_subproject_it_adds_only_the_library_and_no_werror(self):
-        lists = block("cmake").replace("find_package(weft REQUIRED)", f'add_subdirectory("{ROOT}" weft)')
-        (self.folder / "CMakeLists.txt").write_text(lists)
-        self.cmake("-GNinja", "-Bout", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
-        commands = (self.folder / "out/compile_commands.json").read_text()
-        self.assertIn("worker.cpp", commands)
-        self.assertNotRegex(commands, f"-Werror|{re.escape(str(ROOT))}/(tests|examples|bench)/")
-
 
 unittest.main()

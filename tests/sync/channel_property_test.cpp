@@ -12,8 +12,8 @@ struct label {
   int sender, number;
   auto operator<=>(const label&) const = default;
 };
-using parcel = std::unique_ptr<label>;
-using network = std::vector<weft::channel<parcel>>;
+using labelled = std::unique_ptr<label>;
+using network = std::vector<weft::channel<labelled>>;
 
 class actor {
  public:
@@ -35,8 +35,8 @@ class actor {
   std::map<label, int> sent, received;  // with the channel that each went through
 
  private:
-  std::function<void(weft::result<parcel>)> receive_from(int line) {
-    return [this, line](weft::result<parcel> value) {
+  std::function<void(weft::result<labelled>)> receive_from(int line) {
+    return [this, line](weft::result<labelled> value) {
       if (!value) return;
       const label got = **value;
       EXPECT_TRUE(received.emplace(got, line).second);
@@ -89,7 +89,7 @@ class actor {
   const network& lines_;
   int self_;
   dice luck_;
-  parcel held_;
+  labelled held_;
   int made_ = 0;
   std::array<std::array<int, actors>, channels> next_{};
 };

@@ -26,6 +26,7 @@
 #include <weft/shared_mutex.hpp>
 #include <weft/shield.hpp>
 #include <weft/signal_set.hpp>
+#include <weft/simulate.hpp>
 #include <weft/task.hpp>
 #include <weft/task_group.hpp>
 #include <weft/tcp.hpp>
@@ -34,4 +35,5 @@
 #include <weft/udp.hpp>
 #include <weft/unhooked.hpp>
 #include <weft/unix.hpp>
+#include <weft/version.hpp>
 #include <weft/wait_group.hpp>

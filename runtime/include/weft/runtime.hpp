@@ -21,6 +21,8 @@ class runtime;
 
 namespace detail {
 
+class simulation;
+
 scheduler& scheduler_of(runtime& handle) noexcept;
 
 template <class F, class... Args>
@@ -93,6 +95,9 @@ class runtime {
 
  private:
   friend detail::scheduler& detail::scheduler_of(runtime& handle) noexcept;
+  friend class detail::simulation;
+
+  runtime(const options& requested, detail::simulation* simulated);
 
   detail::scheduler* scheduler_;  // owned, but left in place if its workers are frozen
 };

@@ -10,21 +10,13 @@
 #include "runtime/src/scheduler.hpp"
 
 namespace weft::detail {
-namespace {
 
-template <class Part, class... Args>
-std::unique_ptr<Part> make_if(bool is_wanted, Args&... args) {
-  return is_wanted ? std::make_unique<Part>(args...) : nullptr;
+diagnostics::diagnostics(scheduler& pool) : pool_(pool), watches_stalls_(pool.settings().stall_time.count() != 0) {
+  const resolved_settings& settings = pool.settings();
+  if (!settings.trace_file.empty()) trace_ = std::make_unique<trace>(settings);
+  if (settings.stack_report) stack_use_ = std::make_unique<stack_use>();
+  if (watches_stalls_ || settings.dump_signal != 0) monitor_ = std::make_unique<monitor>(pool);
 }
-
-}  // namespace
-
-diagnostics::diagnostics(scheduler& pool)
-    : pool_(pool),
-      watches_stalls_(pool.settings().stall_time.count() != 0),
-      trace_(make_if<trace>(!pool.settings().trace_file.empty(), pool.settings())),
-      stack_use_(make_if<stack_use>(pool.settings().stack_report)),
-      monitor_(make_if<monitor>(watches_stalls_ || pool.settings().dump_signal != 0, pool)) {}
 
 diagnostics::~diagnostics() = default;
 

@@ -61,9 +61,9 @@ class diagnostics {
   scheduler& pool_;
   const bool watches_stalls_;
   atomic<bool> has_reported_at_exit_{false};
-  const std::unique_ptr<trace> trace_;
-  const std::unique_ptr<stack_use> stack_use_;
-  const std::unique_ptr<monitor> monitor_;
+  std::unique_ptr<trace> trace_;
+  std::unique_ptr<stack_use> stack_use_;
+  std::unique_ptr<monitor> monitor_;
 };
 
 }  // namespace weft::detail

@@ -16,7 +16,7 @@ namespace {
 
 constexpr weft::fiber_options hostile{.name = "say \"hi\"\nweft: forged \xff\xc3 é"};
 
-void say(const char* line) { std::cout << line << std::endl; }
+void say(const char* line) { std::cout << line << '\n' << std::flush; }
 
 void await_line() {
   say("ready");
@@ -178,8 +178,8 @@ const std::map<std::string_view, void (*)()> scenes{
     {"channel", [] { wait_as_clerk({}); }},
     {"mutex-cycle", [] { mutex_cycle(hostile); }},
     {"bank", [] { mutex_cycle({.name = "refund"}); }},
-    {"stranger-ends", [] { with_thread([](auto) { await_line(); }); }},
-    {"known-thread-ends", [] { with_thread([](auto) { weft::run([] {}), await_line(); }); }},
+    {"stranger-ends", [] { with_thread([](const auto&) { await_line(); }); }},
+    {"known-thread-ends", [] { with_thread([](const auto&) { weft::run([] {}), await_line(); }); }},
     {"thread-waits-too", [] { with_thread(await_order); }},
     {"both-runtimes",
      [] {
@@ -207,15 +207,15 @@ const std::map<std::string_view, void (*)()> scenes{
      }},
     {"own-log",
      [] {
-       weft::set_log_handler([](std::string_view text) { std::cout << "[" << text << "]" << std::endl; });
+       weft::set_log_handler([](std::string_view text) { std::cout << "[" << text << "]\n" << std::flush; });
        wait_as_clerk({});
      }},
 
     // These only look like it.
-    {"stranger", [] { with_thread([](auto orders) { await_line(), orders.send(1); }); }},
-    {"known-thread", [] { with_thread([](auto orders) { weft::run([] {}), await_line(), orders.send(1); }); }},
-    {"thread-on-descriptor", [] { with_thread([](auto orders) { await_stdin(), orders.send(1); }); }},
-    {"thread-with-deadline", [] { with_thread([](auto orders) { time_out(), orders.send(1); }); }},
+    {"stranger", [] { with_thread([](const auto& orders) { await_line(), orders.send(1); }); }},
+    {"known-thread", [] { with_thread([](const auto& orders) { weft::run([] {}), await_line(), orders.send(1); }); }},
+    {"thread-on-descriptor", [] { with_thread([](const auto& orders) { await_stdin(), orders.send(1); }); }},
+    {"thread-with-deadline", [] { with_thread([](const auto& orders) { time_out(), orders.send(1); }); }},
     {"sleep", [] { with_fiber(weft::current_runtime(), [] { weft::this_fiber::sleep_for(200ms); }); }},
     {"deadline", [] { with_fiber(weft::current_runtime(), time_out); }},
     {"descriptor", [] { with_fiber(weft::current_runtime(), await_stdin); }},

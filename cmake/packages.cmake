@@ -1,0 +1,46 @@
+# The pkg-config files, and what CPack makes.
+
+# Relative to the file itself, so that an unpacked tarball works wherever it lies.
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+
+function(weft_pkg_config name description requires cflags libs)
+  file(CONFIGURE OUTPUT ${name}.pc @ONLY CONTENT [[
+libdir=${pcfiledir}/@to_libraries@
+includedir=${pcfiledir}/@to_headers@
+
+Name: @name@
+Description: @description@
+Version: @PROJECT_VERSION@
+Requires: @requires@
+Cflags: @cflags@
+Libs: -L${libdir} @libs@
+]])
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+set(weft_libs "-lweft -pthread")
+if(NOT BUILD_SHARED_LIBS)
+  set(backtrace_flag ${WEFT_BACKTRACE_LIBRARY})
+  if(NOT IS_ABSOLUTE ${backtrace_flag})
+    string(PREPEND backtrace_flag -l)
+  endif()
+  string(APPEND weft_libs " -lboost_context ${backtrace_flag} -ldl")
+endif()
+weft_pkg_config(weft "${PROJECT_DESCRIPTION}" "" "-I\${includedir} -pthread -fstack-clash-protection" "${weft_libs}")
+weft_pkg_config(weft-hook "Parks weft's fibers in libc's blocking calls" "weft = ${PROJECT_VERSION}" ""
+  "-Wl,--undefined=weft_check_hooks -lweft_hook -ldl")
+weft_pkg_config(weft-libtask "libtask's task.h on weft" "weft = ${PROJECT_VERSION}" "-I\${includedir}/weft/libtask"
+  "-Wl,--wrap=close,--undefined=__wrap_close -lweft_libtask")
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_PACKAGE_FILE_NAME weft-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_PACKAGE_CONTACT "The weft project" CACHE STRING "The maintainer that a .deb names")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_NAME libweft-dev)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "g++ (>= 4:12), libboost-context-dev (>= 1.74)")
+  set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The headers, the libraries, and the files for CMake, pkg-config and gdb.")
+  include(CPack)
+endif()

@@ -1,0 +1,36 @@
+# Most of the time that a compiler or clang-tidy spends on one of these small files goes on the standard headers. The
+# presets that only check weft again set WEFT_UNIFY, and compile a folder's files a batch at a time.
+#
+# CMake's own unity build won't do: clang's analyzer skips included files, unless the one that includes them has
+# "UnifiedSource" in its name.
+option(WEFT_UNIFY "Compile sources in batches" OFF)
+mark_as_advanced(WEFT_UNIFY)
+
+# weft_sources(TARGET BATCH_SIZE PATTERN..)
+function(weft_sources target batch_size)
+  foreach(pattern IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${pattern})
+    foreach(source IN LISTS sources)
+      get_source_file_property(own_options ${source} COMPILE_OPTIONS)
+      if(NOT WEFT_UNIFY OR own_options)
+        target_sources(${target} PRIVATE ${source})
+        list(REMOVE_ITEM sources ${source})
+      endif()
+    endforeach()
+    while(sources)
+      list(SUBLIST sources 0 ${batch_size} batch)
+      list(REMOVE_ITEM sources ${batch})
+      list(GET batch 0 first)
+      cmake_path(RELATIVE_PATH first)
+      string(MAKE_C_IDENTIFIER ${first} name)
+      list(TRANSFORM batch REPLACE ".+" "#include \"\\0\"  // NOLINT(bugprone-suspicious-include)\n")
+      string(CONCAT text ${batch})
+      file(CONFIGURE OUTPUT UnifiedSource-${name}.cpp CONTENT "${text}" @ONLY)
+      target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/UnifiedSource-${name}.cpp)
+    endwhile()
+  endforeach()
+  # clang-tidy looks for a folder's settings beside the file that it is given.
+  if(WEFT_UNIFY AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/.clang-tidy)
+    configure_file(.clang-tidy .clang-tidy COPYONLY)
+  endif()
+endfunction()

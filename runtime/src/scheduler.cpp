@@ -10,12 +10,13 @@
 #include "runtime/src/cpu_budget.hpp"
 #include "runtime/src/descriptor.hpp"
 #include "runtime/src/process.hpp"
+#include "runtime/src/simulation.hpp"
 
 namespace weft::detail {
 
 scheduler::scheduler(runtime& handle, const options& requested, simulation* simulated)
     : handle_(handle),
-      settings_(resolve_settings(requested)),
+      settings_(simulated ? simulation::settings() : resolve_settings(requested)),
       options_(settings_.as_options()),
       forks_at_start_(fork_count()),
       blocking_(std::make_shared<blocking_pool>(settings_)),

@@ -172,7 +172,7 @@ resolved_settings resolve_settings(const options& requested) {
           .detect_deadlock = decide(known::detect_deadlock, requested.detect_deadlock),
           .stall_time = decide(known::stall_time, requested.stall_time),
           .stack_report = decide(known::stack_report, requested.stack_report),
-          .trace_file = requested.trace_file.value_or(std::string(trim(text_of("WEFT_TRACE")))),
+          .trace_file = requested.trace_file.empty() ? std::string(trim(text_of("WEFT_TRACE"))) : requested.trace_file,
           .trace_turns = decide(known::trace_turns, requested.trace_turns)};
 }
 

@@ -17,6 +17,13 @@ namespace weft::detail {
 simulation::simulation(std::uint64_t seed) noexcept
     : seed_(seed), luck_(quick_random(seed).next()), budget_limit_(std::size_t{1} << luck_.below(5)) {}
 
+resolved_settings simulation::settings() {
+  resolved_settings alone =
+      resolve_settings({.workers = 1, .pin_workers = false, .dump_signal = 0, .stall_time = clock::duration()});
+  alone.trace_file.clear();
+  return alone;
+}
+
 runnable* simulation::pick() noexcept {
   if (ready_.empty()) return nullptr;
   runnable* picked = std::exchange(ready_[luck_.below(ready_.size())], ready_.back());
@@ -39,10 +46,7 @@ void simulation::await_end() noexcept {
 }
 
 void simulation::run(const std::function<void()>& body) {
-  // What goes by the real clock is left off.
-  const options alone{
-      .workers = 1, .pin_workers = false, .dump_signal = 0, .stall_time = clock::duration(), .trace_file = ""};
-  std::unique_ptr<runtime> handle(new runtime(alone, this));
+  std::unique_ptr<runtime> handle(new runtime({}, this));
   scheduler& pool = scheduler_of(*handle);
   std::exception_ptr error;
   handle->go({.name = "simulation"}, [&] {

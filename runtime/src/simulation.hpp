@@ -10,6 +10,7 @@
 #include <weft/detail/wait_list.hpp>
 
 #include "runtime/src/quick_random.hpp"
+#include "runtime/src/settings.hpp"
 
 namespace weft::detail {
 
@@ -18,6 +19,9 @@ class scheduler;
 class simulation {
  public:
   explicit simulation(std::uint64_t seed) noexcept;
+
+  /// One worker, and nothing that goes by the real clock.
+  static resolved_settings settings();
 
   /// Returns when every fiber has ended. Rethrows what `body` threw, or throws deadlock_error.
   void run(const std::function<void()>& body);

@@ -33,7 +33,7 @@ struct options {
   std::optional<bool> detect_deadlock{};                 ///< WEFT_DETECT_DEADLOCK: abort when nothing can ever run.
   std::optional<std::chrono::nanoseconds> stall_time{};  ///< WEFT_STALL_MS: report longer turns. Zero means none.
   std::optional<bool> stack_report{};                    ///< WEFT_STACK_REPORT: measure stack use by spawn site.
-  std::optional<std::string> trace_file{};               ///< WEFT_TRACE: where a trace goes. Empty means none.
+  std::string trace_file{};                              ///< WEFT_TRACE: where a trace goes. Empty means unset.
   std::optional<std::size_t> trace_turns{};              ///< WEFT_TRACE_TURNS: how many of the latest it keeps.
 };
 

@@ -5,6 +5,7 @@
 #include "runtime/src/explain/dump.hpp"
 #include "runtime/src/explain/monitor.hpp"
 #include "runtime/src/explain/stack_use.hpp"
+#include "runtime/src/explain/symbols.hpp"
 #include "runtime/src/explain/thread_sample.hpp"
 #include "runtime/src/explain/trace.hpp"
 #include "runtime/src/scheduler.hpp"
@@ -82,6 +83,7 @@ void diagnostics::reset_after_fork() noexcept {
   census::reset_after_fork();
   reset_sampling_after_fork();
   monitor::reset_after_fork();
+  symbols::reset_after_fork();
 }
 
 }  // namespace weft::detail

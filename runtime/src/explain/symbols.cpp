@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <boost/core/demangle.hpp>
+#include <memory>
+#include <mutex>
 #include <string_view>
 
 #include "runtime/src/wait_reason.hpp"
@@ -14,6 +16,9 @@ namespace weft::detail {
 namespace {
 
 void ignore_error(void* /*data*/, const char* /*text*/, int /*number*/) {}
+
+// Two threads would each read all of it, and TSan can't see how libbacktrace hands it over.
+std::mutex one_reader;
 
 // libbacktrace can't free it. It reads the debug information on first use.
 backtrace_state* debug_information() {
@@ -72,6 +77,7 @@ std::string without_debug_information(std::uintptr_t address) {
 const std::vector<symbols::frame>& symbols::frames_at(std::uintptr_t address) {
   std::vector<frame>& found = known_[address];
   if (!found.empty()) return found;
+  const std::lock_guard guard(one_reader);
   auto keep = [](void* out, std::uintptr_t, const char* file, int line, const char* function) noexcept {
     try {
       if (file && function)
@@ -86,6 +92,8 @@ const std::vector<symbols::frame>& symbols::frames_at(std::uintptr_t address) {
   if (found.empty()) found.push_back({without_debug_information(address), false});
   return found;
 }
+
+void symbols::reset_after_fork() noexcept { std::construct_at(&one_reader); }
 
 std::string symbols::lines_of(const backtrace& frames) {
   std::string users, all;

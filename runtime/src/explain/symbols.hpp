@@ -18,6 +18,8 @@ class symbols {
   /// The place that a call with this return address was made from.
   std::string caller_at(const void* return_address);
 
+  static void reset_after_fork() noexcept;
+
  private:
   struct frame {
     std::string text;

@@ -86,7 +86,8 @@ void stuck() {
   weft::task<> odd = weft::spawn(hostile, [] { static_cast<void>(weft::this_fiber::sleep_for(1h)); });
   weft::run([] {});
   const weft::task<> hog = weft::spawn({.name = "hog"}, [&] { crunch(stop); });
-  std::getchar();
+  // In getchar, TSan would put a signal's handler off.
+  static_cast<void>(weft::wait_readable(STDIN_FILENO));
   stop = true;
   orders.send(1);
   clerk.get();

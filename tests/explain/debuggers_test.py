@@ -37,11 +37,11 @@ class Debuggers(unittest.TestCase):
             read_through(child.stdout, "crunching")
             child.send_signal(signal.SIGABRT)
             child.wait()
-        shown = self.gdb("info fibers", "fiber 1 bt", "echo end\\n", "fiber 4 bt", "echo end\\n", "fiber 99 bt",
+        shown = self.gdb("info fibers", "fiber 1 bt", "echo end\\n", "fiber 3 bt", "echo end\\n", "fiber 99 bt",
                          "fiber x", "bt", core=list(self.folder.iterdir()))
         self.assertRegex(shown, r'\n +1 "clerk" +parked in channel receive \(0x\w+\)\n'
                                 r' +2 "say \\x22hi\\x22\\x0aweft: forged \\xff\\xc3 \\xc3\\xa9" +parked in sleep\n'
-                                r' +4 "hog" +running on thread \d+\n')
+                                r' +3 "hog" +running on thread \d+\n')
         self.assertRegex(shown, CLERK)
         self.assertRegex(shown, r"(?s)\nend\n.*crunch .*fiber_main [^\n]*\nend\n")
         self.assertRegex(shown, r"(?s)\nthere is no fiber 99.*\nusage: .* main \(")

@@ -38,17 +38,18 @@ TEST_F(metrics, count_armed_timers) {
 }
 
 TEST_F(metrics, show_busy_time_rising_in_a_stuck_worker_and_not_in_an_idle_one) {
-  pool->run([&] {
+  const weft::worker_stats busy = pool->run([&] {
     const auto before = worker().busy_time;
     spin_for(20ms);
     EXPECT_GE(worker().busy_time - before, 20ms);
+    return worker();
   });
-  await_full_idle(*pool);
+  spin_until([&] { return worker().sleeps > busy.sleeps; });
   const weft::worker_stats idle = worker();
   std::this_thread::sleep_for(5ms);
   EXPECT_EQ(worker().busy_time, idle.busy_time);
   pool->run([] {});
-  EXPECT_GT(worker().wakeups, idle.wakeups);
+  EXPECT_GT(worker().wakeups, busy.wakeups);
 }
 
 TEST_F(metrics, are_written_alike_in_any_locale) {

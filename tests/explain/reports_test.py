@@ -31,7 +31,7 @@ class DumpSignal(unittest.TestCase):
         with started("shop", WEFT_WORKERS="1", WEFT_DUMP_SIGNAL="USR1") as child:
             read_through(child.stdout, "crunching")
             child.send_signal(signal.SIGUSR1)
-            dump = read_through(child.stderr, "(main)")
+            dump = "".join(read_through(child.stderr, "spawned by") for _ in range(3))
             self.assertIn("100000 fibers: parked in channel receive", dump)
             self.assertRegex(dump, r'"door": parked in accept \(descriptor \d+\)')
             self.assertLess(dump.count("\n"), 25)

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <iostream>
 #include <map>
+#include <sstream>
 #include <thread>
 #include <weft/weft.hpp>
 
@@ -84,7 +85,8 @@ void stuck() {
   std::atomic<bool> stop = false;
   weft::task<> clerk = weft::spawn({.name = "clerk"}, take_order, orders);
   weft::task<> odd = weft::spawn(hostile, [] { static_cast<void>(weft::this_fiber::sleep_for(1h)); });
-  weft::run([] {});
+  for (std::ostringstream dump; dump.view().find(" 2 parked") == std::string_view::npos;)
+    weft::current_runtime().dump(dump);
   const weft::task<> hog = weft::spawn({.name = "hog"}, [&] { crunch(stop); });
   // In getchar, TSan would put a signal's handler off.
   static_cast<void>(weft::wait_readable(STDIN_FILENO));
@@ -163,7 +165,7 @@ void exchange(int rounds) {
   });
   both.go(hostile, [&] {
     while (orders.recv()) continue;
-    weft::this_fiber::sleep_for(1ms);
+    weft::this_fiber::sleep_for(50ms);
   });
   both.wait();
 }

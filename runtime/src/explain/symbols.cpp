@@ -53,24 +53,29 @@ std::string readable(const char* symbol) {
   return depth == 0 ? brief : whole;
 }
 
-// What addr2line needs, with the symbol if the file has one.
-std::string without_debug_information(std::uintptr_t address) {
+// NOLINTBEGIN(performance-no-int-to-ptr)
+
+std::string function_by_symbol(std::uintptr_t address) {
   const char* symbol = nullptr;
   auto keep = [](void* out, std::uintptr_t, const char* found, std::uintptr_t, std::uintptr_t) {
     *static_cast<const char**>(out) = found;
   };
   if (debug_information()) backtrace_syminfo(debug_information(), address, keep, ignore_error, &symbol);
+  // libbacktrace doesn't know a library that was loaded after it first looked.
+  if (Dl_info loaded{}; !symbol && dladdr(reinterpret_cast<void*>(address), &loaded)) symbol = loaded.dli_sname;
+  return symbol ? readable(symbol) : "??";
+}
 
-  // NOLINTBEGIN(performance-no-int-to-ptr)
+// What addr2line needs.
+std::string place_in_file(std::uintptr_t address) {
   Dl_info loaded{};
   link_map* file = nullptr;
-  std::string place = address_text(reinterpret_cast<void*>(address));
-  if (dladdr1(reinterpret_cast<void*>(address), &loaded, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP))
-    place = loaded.dli_fname + ("+" + address_text(reinterpret_cast<void*>(address - file->l_addr)));
-  // NOLINTEND(performance-no-int-to-ptr)
-  if (!symbol) symbol = loaded.dli_sname;
-  return (symbol ? readable(symbol) : "??") + " at " + place;
+  if (!dladdr1(reinterpret_cast<void*>(address), &loaded, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP))
+    return address_text(reinterpret_cast<void*>(address));
+  return loaded.dli_fname + ("+" + address_text(reinterpret_cast<void*>(address - file->l_addr)));
 }
+
+// NOLINTEND(performance-no-int-to-ptr)
 
 }  // namespace
 
@@ -78,18 +83,20 @@ const std::vector<symbols::frame>& symbols::frames_at(std::uintptr_t address) {
   std::vector<frame>& found = known_[address];
   if (!found.empty()) return found;
   const std::lock_guard guard(one_reader);
-  auto keep = [](void* out, std::uintptr_t, const char* file, int line, const char* function) noexcept {
+  auto keep = [](void* out, std::uintptr_t at, const char* file, int line, const char* function) noexcept {
     try {
-      if (file && function)
+      // With -g1, some functions have lines but no name.
+      if (file)
         static_cast<std::vector<frame>*>(out)->push_back(
-            {readable(function) + " at " + file + ":" + std::to_string(line), is_plumbing(file)});
+            {(function ? readable(function) : function_by_symbol(at)) + " at " + file + ":" + std::to_string(line),
+             is_plumbing(file)});
       return 0;
     } catch (const std::bad_alloc&) {
       return 1;
     }
   };
   if (debug_information()) backtrace_pcinfo(debug_information(), address, keep, ignore_error, &found);
-  if (found.empty()) found.push_back({without_debug_information(address), false});
+  if (found.empty()) found.push_back({function_by_symbol(address) + " at " + place_in_file(address), false});
   return found;
 }
 

@@ -9,6 +9,7 @@ from troubled import HOSTILE, PROGRAM, await_rest, finish, read_through, run, st
 
 CLERK = (r'fiber \d+ "clerk": parked in channel receive \(0x\w+\)\n'
          r" +.*await_order.* at .*troubled.cpp:\d+\n +.*take_order.* at .*troubled.cpp:\d+\n"
+         r"( +weft::detail::.*\+0x\w+\n)*"  # at -O1, libbacktrace finds no line for some templates
          r" +spawned by .*wait_as_clerk.* at .*troubled.cpp:\d+\n")
 WORKERS = "1", "2", "8"
 

@@ -85,7 +85,7 @@ const std::vector<symbols::frame>& symbols::frames_at(std::uintptr_t address) {
   const std::lock_guard guard(one_reader);
   auto keep = [](void* out, std::uintptr_t at, const char* file, int line, const char* function) noexcept {
     try {
-      // With -g1, some functions have lines but no name.
+      // Code can have lines but no name, as assembly does.
       if (file)
         static_cast<std::vector<frame>*>(out)->push_back(
             {(function ? readable(function) : function_by_symbol(at)) + " at " + file + ":" + std::to_string(line),

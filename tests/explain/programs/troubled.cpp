@@ -50,6 +50,14 @@ void mutex_cycle(const weft::fiber_options& second) {
   both.wait();
 }
 
+/// g++ 12's ASan doesn't release its allocator's locks in a forked child, and a worker allocates while it starts.
+void outwait_allocations_of_workers() {
+#if defined(__SANITIZE_ADDRESS__)
+  for (std::size_t index = 0; index < weft::current_runtime().stats().workers.size(); ++index)
+    while (weft::current_runtime().stats().workers[index].sleeps == 0) std::this_thread::yield();
+#endif
+}
+
 /// `waker` runs beside the clerk, and is given the channel.
 template <class Waker>
 void with_thread(Waker waker) {
@@ -204,6 +212,7 @@ const std::map<std::string_view, void (*)()> scenes{
     {"forked",
      [] {
        weft::run([] {});
+       outwait_allocations_of_workers();
        if (fork() == 0) wait_as_clerk({});
        int status = 0;
        if (wait(&status) > 0 && WIFSIGNALED(status)) static_cast<void>(std::raise(WTERMSIG(status)));

@@ -143,8 +143,10 @@ int fork_beside_waiters(Child child) {
 
 int fork_and_exec() {
   return fork_beside_waiters([](weft::tcp_stream& inherited) {
-    const std::string script = "test ! -e /proc/$$/fd/" + std::to_string(inherited.native_handle());
-    execl("/bin/sh", "sh", "-c", script.c_str(), nullptr);
+    // Not on the heap: g++ 12's ASan doesn't release its allocator's locks in a forked child.
+    std::array<char, 64> script;
+    std::snprintf(script.data(), script.size(), "test ! -e /proc/$$/fd/%d", inherited.native_handle());
+    execl("/bin/sh", "sh", "-c", script.data(), nullptr);
     std::_Exit(1);
   });
 }

@@ -3,38 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include "runtime/src/explain/census.hpp"
-#include "runtime/src/plain_thread.hpp"
-
 namespace weft::detail {
-
-// Neither thread-local has a destructor, so weft still works in the destructors of other thread-locals and of statics.
-extern "C" {
-[[gnu::used, gnu::tls_model("initial-exec")]] constinit thread_local atomic<fiber*> weft_running_fiber{nullptr};
-}
-
-namespace {
-
-constinit thread_local plain_thread this_thread;
-
-struct thread_cleanup {
-  ~thread_cleanup() {
-    this_thread.destroy_locals();
-    this_thread.drop_extras();
-  }
-};
-
-}  // namespace
-
-[[gnu::noinline]] fiber& become_plain_thread() noexcept {
-  this_thread.id_or_mark.store(reinterpret_cast<std::uintptr_t>(&this_thread) | fiber::thread_mark, relaxed);
-  this_thread.luck = quick_random(&this_thread);
-  weft_running_fiber.store(&this_thread, relaxed);
-  census::enlist_this_thread();
-  return this_thread;
-}
-
-atomic<fiber*>& current_fiber_slot() noexcept { return weft_running_fiber; }
 
 void fiber::cancel(std::errc reason, wakeups& woken, pending_stops& stops) noexcept {
   // Sequentially consistent: pairs with the waiter, which opens its wait and then reads the flag.
@@ -42,12 +11,12 @@ void fiber::cancel(std::errc reason, wakeups& woken, pending_stops& stops) noexc
   cancelled.compare_exchange_strong(none, reason, seq_cst);
   if (word.cancel() == wait_word::verdict::won_asleep) woken.add(*this);
   const std::lock_guard guard(extras_lock);
-  if (extras && extras->stop.stop_possible()) stops.add(extras->stop);
+  if (extras) stops.take(extras->yet_to_stop);
 }
 
 fiber_extras& fiber::need_extras() {
   if (!extras) {
-    if (!host) thread_local const thread_cleanup cleanup;
+    if (!host) drop_extras_at_end_of_thread();
     adopt_extras(std::make_unique<fiber_extras>());
   }
   return *extras;

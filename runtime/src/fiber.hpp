@@ -1,17 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <forward_list>
 #include <memory>
 #include <stop_token>
 #include <string>
 #include <system_error>
-#include <vector>
 #include <weft/deadline.hpp>
 #include <weft/detail/job.hpp>
 #include <weft/detail/linked_list.hpp>
 #include <weft/detail/wait_list.hpp>
 
 #include "runtime/src/context.hpp"
+#include "runtime/src/current_fiber.hpp"
 #include "runtime/src/local_values.hpp"
 #include "runtime/src/message.hpp"
 #include "runtime/src/quick_random.hpp"
@@ -28,7 +29,8 @@ class worker;
 struct fiber_extras {
   std::string name;
   std::stop_source stop{std::nostopstate};
-  local_values locals;  // only the fiber itself uses these
+  std::forward_list<std::stop_source> yet_to_stop;  // a copy, which a cancel takes, so that it needs no memory
+  local_values locals;                              // only the fiber itself uses these
 };
 
 /// Stop tokens of cancelled fibers. Stopping one runs users' callbacks, so it is done when this is destroyed, outside
@@ -42,10 +44,12 @@ class pending_stops {
     for (std::stop_source& source : sources_) source.request_stop();
   }
 
-  void add(const std::stop_source& source) { sources_.push_back(source); }
+  void take(std::forward_list<std::stop_source>& more) noexcept {
+    sources_.splice_after(sources_.before_begin(), more);
+  }
 
  private:
-  std::vector<std::stop_source> sources_;
+  std::forward_list<std::stop_source> sources_;
 };
 
 /// Who last woke a fiber, and when, while a trace is recorded.
@@ -121,37 +125,6 @@ struct fiber : runnable, timer {
   std::size_t stack_size = 0;  // of its own stack, also while it is on a generator's
   wake_note last_wake;
 };
-
-/// The record of whatever is running, or null on a thread that has never used weft. Compilers keep a thread-local's
-/// address across a switch, so it is read in assembly. The record stays right after a switch; its `host` doesn't.
-[[gnu::always_inline]] inline fiber* current_fiber_if_any() noexcept {
-  fiber* running;
-#if defined(__x86_64__)
-  asm volatile("movq weft_running_fiber@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0" : "=r"(running) : : "memory");
-#else
-  void* thread;
-  asm volatile(
-      "mrs %1, tpidr_el0\n\t"
-      "adrp %0, :gottprel:weft_running_fiber\n\t"
-      "ldr %0, [%0, :gottprel_lo12:weft_running_fiber]\n\t"
-      "ldr %0, [%1, %0]"
-      : "=r"(running), "=r"(thread)
-      :
-      : "memory");
-#endif
-  return running;
-}
-
-[[gnu::cold]] fiber& become_plain_thread() noexcept;
-
-/// The same, but it makes a plain thread's record on first use, and so is not for a signal handler.
-[[gnu::always_inline]] inline fiber& current_fiber() noexcept {
-  fiber* running = current_fiber_if_any();
-  return running ? *running : become_plain_thread();
-}
-
-/// The thread-local behind them, which a worker writes at each switch. Null makes this a plain thread again.
-atomic<fiber*>& current_fiber_slot() noexcept;
 
 /// Writes `fiber 7 "name"`. The caller is the fiber, or holds its `extras_lock`.
 message& operator<<(message& out, const fiber& named) noexcept;

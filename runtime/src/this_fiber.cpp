@@ -52,9 +52,10 @@ std::stop_token stop_token() {
   fiber& self = current_fiber();
   fiber_extras& extras = self.need_extras();
   if (!extras.stop.stop_possible()) {
-    std::stop_source source;
+    std::forward_list<std::stop_source> made(1);
+    extras.stop = made.front();
     const std::lock_guard guard(self.extras_lock);
-    extras.stop.swap(source);
+    extras.yet_to_stop.swap(made);
   }
   // A cancel sets the flag and then takes the lock, so it either found the source or is seen here.
   if (self.cancelled.load(acquire) != std::errc{}) extras.stop.request_stop();

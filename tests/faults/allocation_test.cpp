@@ -28,6 +28,17 @@ TEST_F(one_worker, allocates_nothing_for_a_select_over_a_fixed_list) {
   });
 }
 
+TEST_F(one_worker, allocates_nothing_to_cancel_a_fiber_that_has_a_stop_token) {
+  std::stop_token token;
+  auto sleeper = spawn_parked(*pool, [&] { return token = this_fiber::stop_token(), this_fiber::sleep_for(1h); });
+  pool->run([&] {
+    const long before = allocations;
+    sleeper.cancel();
+    EXPECT_EQ(allocations, before);
+  });
+  EXPECT_TRUE(token.stop_requested());
+}
+
 }  // namespace
 
 [[gnu::noinline]] void* operator new(std::size_t size) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <weft/address.hpp>
 
+#include "runtime/src/everlasting.hpp"
 #include "runtime/src/setting_text.hpp"
 
 namespace weft {
@@ -71,8 +72,7 @@ bool parse_ipv6(std::string_view text, detail::endpoint& into) {
 }  // namespace
 
 std::error_code make_error_code(address_errc code) noexcept {
-  static const auto* const category = new address_category;
-  return {static_cast<int>(code), *category};
+  return {static_cast<int>(code), detail::everlasting<address_category>()};
 }
 
 address::address(std::string_view text) { keep_if_bad(parse(detail::trim(text)), text); }

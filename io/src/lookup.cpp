@@ -9,6 +9,7 @@
 
 #include "io/src/socket_address.hpp"
 #include "runtime/src/blocking_pool.hpp"
+#include "runtime/src/everlasting.hpp"
 #include "runtime/src/waiter.hpp"
 
 namespace weft {
@@ -60,10 +61,7 @@ result<endpoints> endpoints_of(const address& where) {
 
 }  // namespace detail
 
-const std::error_category& resolver_category() noexcept {
-  static const auto* const category = new detail::getaddrinfo_category;
-  return *category;
-}
+const std::error_category& resolver_category() noexcept { return detail::everlasting<detail::getaddrinfo_category>(); }
 
 result<std::vector<address>> resolve(std::string_view host, int port) { return resolve(address(host, port)); }
 

@@ -1,6 +1,8 @@
 #include <string>
 #include <weft/result.hpp>
 
+#include "runtime/src/everlasting.hpp"
+
 namespace weft {
 namespace {
 
@@ -25,10 +27,6 @@ class category final : public std::error_category {
 
 }  // namespace
 
-const std::error_category& error_category() noexcept {
-  // Never destroyed: fibers and static destructors may compare errors during exit.
-  static const auto* const instance = new category;
-  return *instance;
-}
+const std::error_category& error_category() noexcept { return detail::everlasting<category>(); }
 
 }  // namespace weft

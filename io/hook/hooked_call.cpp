@@ -78,11 +78,12 @@ long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
   for (const pollfd& each : set)
     if (each.fd >= 0) watched.emplace_back(each.fd, each.events);
   const worker::tie waiting(*self_.host);
-  const result<void> waited = await_any({watched.data(), watched.size()}, {name_, until});
-  const int error = waited.error().value();
+  const int error = await_any({watched.data(), watched.size()}, {name_, until}).error().value();
+  if (error == 0 || error == EBADF) return 0;
   if (error == ETIMEDOUT || error == ECANCELED) return -error;
-  // Anything else means that epoll refused a descriptor, as it does past fs.epoll.max_user_watches.
-  return error == 0 || error == EBADF ? 0 : block_thread(set, until);
+  // Epoll refused a descriptor, as it does past fs.epoll.max_user_watches, so the call looks again after a while. If it
+  // blocked the thread, it might wait for a fiber that can run on no other.
+  return -await_any({}, {name_, std::min(until, clock::now() + delay_.next())}).error().value();
 }
 
 long hooked_call::block_thread(std::span<const pollfd> set, clock::time_point until) {

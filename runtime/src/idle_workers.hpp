@@ -44,8 +44,9 @@ class idle_workers {
     return true;
   }
 
-  /// For a searcher that found work. Returns whether it was the last.
-  bool stop_search() noexcept { return searching_.fetch_sub(1, relaxed) == 1; }
+  /// For a searcher that found work. Returns whether it was the last. Release: pairs with the fence that the last
+  /// makes when it stops, so that one sees what this one has left in its queue.
+  bool stop_search() noexcept { return searching_.fetch_sub(1, release) == 1; }
 
   /// Makes a sleeper a searcher unless there is one already, and returns who has to be roused.
   std::size_t call_searcher() noexcept {

@@ -17,8 +17,9 @@ class pace {
   void count_turn() noexcept { turns_.store(turns() + 1, relaxed); }
   bool chores_due() const noexcept { return turns() >= chores_at_.load(relaxed); }
 
-  /// For any thread: makes the chores due at the next switch. Sequentially consistent, as is schedule(): the worker
-  /// looks at its requests after that, so it either sees the request or keeps the nudge.
+  /// For any thread: makes the chores due at the next switch. The caller has fenced since it made its request, or made
+  /// it sequentially consistent. The worker fences in schedule() and then looks, so it sees the request or keeps the
+  /// nudge.
   void nudge() noexcept { chores_at_.store(0, seq_cst); }
 
   /// Whether turns are long enough that waking another worker costs less than waiting for this one.
@@ -53,7 +54,8 @@ class pace {
   void schedule(clock::time_point now) noexcept {
     measured_at_ = now;
     measured_turns_ = turns();
-    chores_at_.store(measured_turns_ + interval_, seq_cst);
+    chores_at_.store(measured_turns_ + interval_, relaxed);
+    full_fence();
   }
 
   atomic<std::uint64_t> turns_{0};

@@ -305,9 +305,9 @@ void worker::wake_pinned(fiber& woken) noexcept {
 }
 
 void worker::call_to_inbox() noexcept {
-  pace_.nudge();
   // Pairs with the fence in fall_asleep(): the worker sees its inbox, or this sees it asleep.
   full_fence();
+  pace_.nudge();
   if (asleep_.load(relaxed)) rouse();
 }
 

@@ -1,5 +1,8 @@
 #include "runtime/src/shared_queue.hpp"
 
+#include <pthread.h>
+
+#include "runtime/src/quick_random.hpp"
 #include "runtime/src/sanitizers.hpp"
 
 #if defined(WEFT_TSAN) && !defined(__clang__)
@@ -10,6 +13,7 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,7 +33,21 @@ struct sanitizer_lock {
 #endif
 
 struct shared_queue::state {
+  // Left to itself, concurrentqueue keeps a producer for every thread that has ever pushed. So threads share a few.
+  struct alignas(cache_line) lane {
+    spin_lock lock;
+    std::optional<moodycamel::ProducerToken> token;
+  };
+
+  bool enqueue(runnable& item) noexcept {
+    lane& own = lanes[quick_random(pthread_self()).below(lanes.size())];
+    const std::lock_guard guard(own.lock);
+    if (!own.token || !own.token->valid()) own.token.emplace(items);
+    return own.token->valid() && items.enqueue(*own.token, &item);
+  }
+
   moodycamel::ConcurrentQueue<runnable*, queue_traits> items;
+  std::array<lane, 32> lanes;
   // A token makes a consumer rotate among the producers. Without one, a busy producer can starve a quiet one.
   std::vector<moodycamel::ConsumerToken> tokens;
   sanitizer_lock lock;
@@ -42,11 +60,11 @@ shared_queue::shared_queue(std::size_t consumers) : state_(std::make_unique<stat
 
 shared_queue::~shared_queue() = default;
 
-// Not inlined: concurrentqueue knows a producer by the address of a thread-local.
+// Not inlined: a compiler may keep the answer of pthread_self() across a switch.
 [[gnu::noinline]] void shared_queue::push(runnable& item) noexcept {
   {
     const std::lock_guard guard(state_->lock);
-    if (!state_->items.enqueue(&item)) when_out_of_memory_.push(item);
+    if (!state_->enqueue(item)) when_out_of_memory_.push(item);
   }
   count_.fetch_add(1, release);
 }

@@ -41,10 +41,9 @@ class context {
   /// A fiber is queued by its waker while it may still be on its way out on another thread. It can be resumed only
   /// once this is true. Acquire: pairs with the release in arrive(), so the stack's contents are visible.
   bool is_saved() const noexcept { return registers_.load(acquire) != nullptr; }
-  /// The stack pointer at the call that switched away, or null while it runs.
+  /// The stack pointer at the call that switched away, for a context that is saved.
   const std::byte* saved_stack_pointer() const noexcept {
-    const auto* frame = static_cast<const std::byte*>(registers_.load(acquire));
-    return frame ? frame + saved_frame_size() : nullptr;
+    return static_cast<const std::byte*>(registers_.load(acquire)) + saved_frame_size();
   }
 
   [[gnu::always_inline]] void switch_to(context& next) noexcept {

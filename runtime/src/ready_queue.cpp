@@ -4,18 +4,14 @@
 #include <array>
 
 namespace weft::detail {
-namespace {
 
-// Each item of a list costs a cache miss under its lock, and each job that is let in may spawn many more.
-constexpr std::size_t batch_size = 32;
-
-}  // namespace
+static_assert(refill_size <= ring_size, "a refill must fit in an empty ring");
 
 runnable* ready_queue::refill_and_pop() noexcept {
   // A thief may empty the ring again between the refill and the pop.
   while (!work_.spill.empty() || !work_.backlog.empty()) {
-    runnable_list spilled = work_.spill.take(batch_size);
-    if (spilled.empty()) admit_newest(batch_size);
+    runnable_list spilled = work_.spill.take(refill_size);
+    if (spilled.empty()) admit_newest(refill_size);
     while (runnable* item = spilled.pop()) ring_.push(item);
     if (runnable* item = ring_.pop()) return item;
   }
@@ -24,7 +20,7 @@ runnable* ready_queue::refill_and_pop() noexcept {
 
 void ready_queue::admit_newest(std::size_t most) noexcept {
   if (work_.backlog.empty()) return;
-  std::array<runnable*, batch_size> batch;
+  std::array<runnable*, refill_size> batch;
   push_each(work_.backlog.take_newest(std::span(batch).first(std::min(most, batch.size()))));
 }
 
@@ -36,11 +32,11 @@ void ready_queue::admit_oldest() noexcept {
 
 std::size_t ready_queue::steal_queued(stealable_work& victim) noexcept {
   if (!victim.backlog.empty()) {
-    std::array<runnable*, stealable_work::ring_size / 2> batch;
+    std::array<runnable*, ring_size / 2> batch;
     if (const std::size_t count = push_each(victim.backlog.take_oldest(batch))) return count;
   }
   if (const std::size_t count = ring_.steal_from(victim.ring)) return count;
-  const runnable_list spilled = victim.spill.take(batch_size);
+  const runnable_list spilled = victim.spill.take(refill_size);
   push_all(spilled);
   return spilled.size();
 }

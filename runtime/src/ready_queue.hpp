@@ -7,6 +7,7 @@
 
 #include "runtime/src/locked_queue.hpp"
 #include "runtime/src/next_slot.hpp"
+#include "runtime/src/queue_sizes.hpp"
 #include "runtime/src/run_queue.hpp"
 #include "runtime/src/spawn_backlog.hpp"
 
@@ -14,7 +15,6 @@ namespace weft::detail {
 
 /// The part that thieves see. `ring` and then `spill` are one first-in, first-out queue.
 struct stealable_work {
-  static constexpr std::uint32_t ring_size = 256;
   using ring_type = run_queue<runnable*, ring_size>;
 
   /// Leaves out the run-next slot, which its owner is about to empty.
@@ -53,7 +53,7 @@ class ready_queue {
 
   /// Throws std::bad_alloc.
   void push_spawned(runnable& job) {
-    if (ring_.size() + work_.spill.size() < stealable_work::ring_size) return push(job);
+    if (ring_.size() + work_.spill.size() < ring_size) return push(job);
     work_.backlog.push(job);
   }
 

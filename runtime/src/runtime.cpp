@@ -5,15 +5,17 @@
 #include "runtime/src/explain/metrics.hpp"
 #include "runtime/src/process.hpp"
 #include "runtime/src/scheduler.hpp"
+#include "runtime/src/simulation.hpp"
 
 namespace weft {
 
 runtime::runtime() : runtime(options{}) {}
 
-runtime::runtime(options requested) : runtime(requested, nullptr) {}  // NOLINT(performance-unnecessary-value-param)
+runtime::runtime(options requested)  // NOLINT(performance-unnecessary-value-param)
+    : scheduler_(new detail::scheduler(*this, detail::resolve_settings(requested), nullptr)) {}
 
-runtime::runtime(const options& requested, detail::simulation* simulated)
-    : scheduler_(new detail::scheduler(*this, requested, simulated)) {}
+runtime::runtime(detail::simulation& simulated)
+    : scheduler_(new detail::scheduler(*this, detail::simulation::settings(), &simulated)) {}
 
 runtime::~runtime() {
   if (scheduler_->abandoned()) return;

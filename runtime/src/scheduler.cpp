@@ -6,17 +6,17 @@
 #include <algorithm>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "runtime/src/cpu_budget.hpp"
 #include "runtime/src/descriptor.hpp"
 #include "runtime/src/process.hpp"
-#include "runtime/src/simulation.hpp"
 
 namespace weft::detail {
 
-scheduler::scheduler(runtime& handle, const options& requested, simulation* simulated)
+scheduler::scheduler(runtime& handle, resolved_settings settings, simulation* simulated)
     : handle_(handle),
-      settings_(simulated ? simulation::settings() : resolve_settings(requested)),
+      settings_(std::move(settings)),
       options_(settings_.as_options()),
       forks_at_start_(fork_count()),
       blocking_(std::make_shared<blocking_pool>(settings_)),
@@ -36,14 +36,19 @@ scheduler::scheduler(runtime& handle, const options& requested, simulation* simu
 }
 
 scheduler::~scheduler() {
+  shut_down(state::ended);
+  diagnostics_.write_reports();
+  drain_waiters_.retire(drain_lock_);
+}
+
+void scheduler::shut_down(state last) noexcept {
   diagnostics_.stop();
   blocking_->close();
   stop_workers();
-  diagnostics_.write_reports();
+  state_.store(last, seq_cst);
   descriptor::evict_all_from(*this);
   // A fiber can end before the thread that woke it is done with rousing a worker.
   for (backoff delay; outside_calls_.load(acquire) != 0;) delay.pause();
-  drain_waiters_.retire(drain_lock_);
 }
 
 void scheduler::start_workers() {

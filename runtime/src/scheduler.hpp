@@ -23,7 +23,7 @@ namespace weft::detail {
 /// What a `runtime` is behind its handle: the workers, and the little that they share.
 class scheduler {
  public:
-  scheduler(runtime& handle, const options& requested, simulation* simulated);
+  scheduler(runtime& handle, resolved_settings settings, simulation* simulated);
   /// The workers have been stopped by now, or were never started.
   ~scheduler();
 
@@ -82,6 +82,7 @@ class scheduler {
 
   void start_workers();
   void stop_workers() noexcept;
+  void shut_down(state last) noexcept;
   void push_from_outside(runnable& item) noexcept;
   bool wait_until_drained(clock::time_point limit) noexcept;
   void name_holdouts() noexcept;

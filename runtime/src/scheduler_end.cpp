@@ -4,7 +4,6 @@
 #include <vector>
 #include <weft/detail/misuse.hpp>
 
-#include "runtime/src/descriptor.hpp"
 #include "runtime/src/scheduler.hpp"
 #include "runtime/src/waiter.hpp"
 
@@ -58,12 +57,7 @@ void scheduler::name_holdouts() noexcept {
 }
 
 void scheduler::abandon() noexcept {
-  diagnostics_.stop();
-  blocking_->close();
-  stop_workers();
-  state_.store(state::frozen, seq_cst);
-  descriptor::evict_all_from(*this);
-  for (backoff delay; outside_calls_.load(acquire) != 0;) delay.pause();
+  shut_down(state::frozen);
   for (const auto& each : workers_) each->events().close();
 }
 

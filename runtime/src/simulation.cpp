@@ -46,7 +46,7 @@ void simulation::await_end() noexcept {
 }
 
 void simulation::run(const std::function<void()>& body) {
-  std::unique_ptr<runtime> handle(new runtime({}, this));
+  std::unique_ptr<runtime> handle(new runtime(*this));
   scheduler& pool = scheduler_of(*handle);
   std::exception_ptr error;
   handle->go({.name = "simulation"}, [&] {

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <string>
 #include <vector>
 #include <weft/clock.hpp>
 #include <weft/detail/wait_list.hpp>
@@ -13,8 +12,6 @@
 #include "runtime/src/settings.hpp"
 
 namespace weft::detail {
-
-class scheduler;
 
 class simulation {
  public:

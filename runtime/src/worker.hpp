@@ -97,6 +97,9 @@ class worker {
     const fiber* seen = thread_id() != 0 ? running_->load(relaxed) : nullptr;
     return seen == &own_ ? nullptr : seen;
   }
+  bool is_still_in(const fiber* seen, std::uint64_t turn) const noexcept {
+    return running() == seen && turns() == turn;
+  }
   bool is_asleep() const noexcept { return asleep_.load(relaxed); }
   bool has_mail() const noexcept { return !inbox_.empty() || !handed_.empty(); }
   const pause_gate::visitor& at_gate() const noexcept { return at_gate_; }

@@ -27,7 +27,7 @@ void worker::check_on(worker& peer, clock::time_point now, wakeups& woken) noexc
   const runnable_list handed = peer.handed_.take(SIZE_MAX);
   ready_.push_all(handed);
   std::size_t taken = handed.size() + ready_.steal_next(peer.work_);
-  while (taken < stealable_work::ring_size) {
+  while (taken < ring_size) {
     const std::size_t more = ready_.steal_queued(peer.work_);
     if (more == 0) break;
     taken += more;

@@ -14,6 +14,10 @@ namespace {
 
 using case_list = std::span<select_case*>;
 
+void list_as_written(std::span<select_case> cases, case_list order) noexcept {
+  for (std::size_t index = 0; index < cases.size(); ++index) order[index] = &cases[index];
+}
+
 class all_locks {
  public:
   /// Leaves `order` as the cases were written, so that no address has a say in what a simulation does.
@@ -24,7 +28,7 @@ class all_locks {
       each->holds_lock = each->lock != std::exchange(last, each->lock);
       if (each->holds_lock) each->lock->lock();
     }
-    for (std::size_t index = 0; index < cases.size(); ++index) order[index] = &cases[index];
+    list_as_written(cases, order);
   }
   all_locks(const all_locks&) = delete;
   all_locks& operator=(const all_locks&) = delete;
@@ -135,7 +139,7 @@ result<select_case*> choose(std::span<select_case> cases, case_list order) {
 }  // namespace
 
 result<std::size_t> select_one(std::span<select_case> cases, std::span<select_case*> order) {
-  for (std::size_t index = 0; index < cases.size(); ++index) order[index] = &cases[index];
+  list_as_written(cases, order);
   const result<select_case*> chosen = choose(cases, order);
   if (!chosen) return chosen.error();
   return static_cast<std::size_t>(*chosen - cases.data());

@@ -97,7 +97,7 @@ class runtime {
   friend detail::scheduler& detail::scheduler_of(runtime& handle) noexcept;
   friend class detail::simulation;
 
-  runtime(const options& requested, detail::simulation* simulated);
+  explicit runtime(detail::simulation& simulated);
 
   detail::scheduler* scheduler_;  // owned, but left in place if its workers are frozen
 };

@@ -65,10 +65,12 @@ fiber_snapshot outline_of(const fiber& record) {
 }
 
 snapshot::snapshot(scheduler& pool) {
-  const paused_workers paused(pool);
-  copy_fibers(pool, paused.all_are_held());
-  copy_threads();
-  unstarted = std::max<std::uint64_t>(pool.live_fibers(), fibers.size()) - fibers.size();
+  {
+    const paused_workers paused(pool);
+    copy_fibers(pool, paused.all_are_held());
+    copy_threads();
+    unstarted = std::max<std::uint64_t>(pool.live_fibers(), fibers.size()) - fibers.size();
+  }
   sample_running(pool);
 }
 
@@ -89,6 +91,7 @@ void snapshot::copy_fibers(scheduler& pool, bool all_are_held) {
       copy.state = condition::running;
       copy.worker = found->second;
       copy.record = &record;
+      copy.turn = pool[copy.worker].turns();
     }
     fibers.push_back(std::move(copy));
   });
@@ -105,13 +108,15 @@ void snapshot::copy_threads() {
   });
 }
 
-// While the gate is closed, a worker that is still on the same stack is still in the same turn.
+// A worker that waits for a disk takes seconds to answer, so the others aren't held for this.
 void snapshot::sample_running(const scheduler& pool) {
   for (fiber_snapshot& each : fibers) {
     if (each.state != condition::running) continue;
     const worker& host = pool[each.worker];
+    if (!host.is_still_in(each.record, each.turn)) continue;
     backtrace found = sample_thread(host.thread_id());
-    if (!found.empty() && host.running() == each.record) each.frames = &samples_.emplace_back(std::move(found));
+    if (!found.empty() && host.is_still_in(each.record, each.turn))
+      each.frames = &samples_.emplace_back(std::move(found));
   }
 }
 

@@ -26,6 +26,7 @@ struct fiber_snapshot {
   condition state = condition::parked;
   std::size_t worker = 0;         // that it is running on
   const fiber* record = nullptr;  // while it is running; only to compare
+  std::uint64_t turn = 0;         // of that worker's
   std::string name;
   const void* origin = nullptr;
   const void* parent = nullptr;

@@ -43,7 +43,7 @@ void stall_watch::report(std::size_t index, clock::duration lasted) {
     return;
   }
   const backtrace sample = sample_thread(held.thread_id());
-  const bool is_same_turn = held.running() == running && held.turns() == sightings_[index].turns;
+  const bool is_same_turn = held.is_still_in(running, sightings_[index].turns);
 
   symbols names;
   std::string text = "stall: " + culprit.label() + " has held worker " + std::to_string(index) + " for " +

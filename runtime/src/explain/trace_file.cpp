@@ -13,7 +13,7 @@ namespace {
 
 using nlohmann::json;
 
-/// Writes one event at a time, so that a long trace is never in memory twice.
+/// Writes one event at a time, so that the JSON of a long trace is never all in memory.
 class event_writer {
  public:
   event_writer(std::ostream& out, clock::time_point start) : out_(out), start_(start) {}

@@ -26,6 +26,8 @@ add_library(weft)
 add_library(weft::weft ALIAS weft)
 set_target_properties(weft PROPERTIES
   POSITION_INDEPENDENT_CODE ON
+  VISIBILITY_INLINES_HIDDEN ON
+  LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(weft PUBLIC cxx_std_20)
@@ -40,8 +42,8 @@ target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context ${WEFT
 target_compile_definitions(weft PRIVATE WEFT_BACKTRACE_HEADER="${WEFT_BACKTRACE_HEADER}")
 # Link-time optimisation doesn't see what a file defines in assembly.
 set_source_files_properties(runtime/src/explain/saved_stacks.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
-# Threads run weft's code when they end, so a shared library must never be unloaded. Its copy of libbacktrace is its own.
-target_link_options(weft PRIVATE LINKER:-z,nodelete,--exclude-libs,libbacktrace.a)
+# Threads run weft's code when they end, so a shared library must never be unloaded.
+target_link_options(weft PRIVATE LINKER:-z,nodelete LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 function(weft_strict target)
   if(WEFT_WERROR)

@@ -15,6 +15,11 @@ target_link_libraries(test_support PUBLIC weft::weft Boost::headers GTest::gmock
 target_compile_options(test_support PUBLIC $<$<CONFIG:RelWithDebInfo>:-g1>)
 target_precompile_headers(test_support PRIVATE <gmock/gmock.h> <weft/weft.hpp> <random> <thread>)
 weft_strict(test_support)
+# Under ASan, g++ 12 warns falsely about libstdc++'s stop_source.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  add_compile_options(-Wno-maybe-uninitialized)
+  target_compile_options(test_support PRIVATE -Wno-maybe-uninitialized)
+endif()
 
 # Every test runs in a process of its own, so it may change limits and the environment.
 function(weft_tests name)
@@ -33,6 +38,9 @@ target_compile_features(stand_in_resolver PRIVATE cxx_std_20)
 weft_strict(stand_in_resolver)
 
 weft_tests(runtime runtime/*_test.cpp)
+if(BUILD_SHARED_LIBS)
+  target_sources(runtime_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src/cpu_budget.cpp)  # which isn't exported
+endif()
 weft_tests(sync sync/*.cpp)
 weft_tests(io io/*_test.cpp)
 target_link_libraries(io_tests PRIVATE OpenSSL::SSL stand_in_resolver)
@@ -70,10 +78,18 @@ add_executable(troubled explain/programs/troubled.cpp)
 target_link_libraries(troubled PRIVATE weft::weft)
 weft_strict(troubled)
 
+add_executable(planted sanitizers/planted.cpp)
+target_link_libraries(planted PRIVATE weft::hook)
+weft_strict(planted)
+
+# `./dev models` and `./dev stress` build and run these.
+add_subdirectory(model EXCLUDE_FROM_ALL)
+add_subdirectory(stress EXCLUDE_FROM_ALL)
+
 function(weft_script name script)
   cmake_parse_arguments(given "" PYTHON "" ${ARGN})
   if(NOT given_PYTHON)
-    set(given_PYTHON Python3::Interpreter)
+    set(given_PYTHON ${Python3_EXECUTABLE})
   endif()
   add_test(NAME ${name} COMMAND ${given_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${script})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${WEFT_TEST_TIME_LIMIT} ENVIRONMENT
@@ -97,19 +113,25 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   weft_script(explain.deadlock explain/deadlock_test.py)
 endif()
 
-# A sanitizer adds nothing to these, or can't work with them.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(BUILD_SHARED_LIBS)
+  weft_script(project.exports project/exports_test.py)
+  set_tests_properties(project.exports PROPERTIES LABELS linking)
+endif()
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  weft_script(sanitizers sanitizers/planted_test.py)
+else()
+  # A sanitizer adds nothing to these, or can't work with them.
   weft_script(examples.ten_thousand_connections examples/soak_test.py)
   weft_script(explain.debuggers explain/debuggers_test.py)
   weft_script(project.package project/package_test.py)
   weft_script(project.routes project/routes_test.py)
   set_tests_properties(project.routes PROPERTIES COST 100)
   weft_script(project.dev project/dev_test.py)
-  add_subdirectory(model)
 
   file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
   add_custom_command(OUTPUT doc_examples.cpp DEPENDS project/doc_examples.py ${pages}
-    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/project/doc_examples.py doc_examples.cpp ${pages})
+    COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/project/doc_examples.py doc_examples.cpp ${pages})
   add_library(doc_examples OBJECT doc_examples.cpp)
   target_link_libraries(doc_examples PRIVATE weft::weft Boost::headers)
   target_compile_options(doc_examples PRIVATE -O0 -g0)

@@ -9,7 +9,7 @@ import time
 import unittest
 from pathlib import Path
 
-from troubled import HOSTILE, SANITIZED, await_rest, finish, read_through, run, started
+from troubled import EMULATED, HOSTILE, SANITIZED, await_rest, finish, read_through, run, started
 
 
 class DumpSignal(unittest.TestCase):
@@ -45,6 +45,7 @@ class DumpSignal(unittest.TestCase):
             child.send_signal(signal.SIGUSR1)
             self.assertRegex(read_through(child.stderr, "spawned by"), r'"hog": running .*\n    no backtrace')
 
+    @unittest.skipIf(EMULATED, "qemu catches every signal")
     def test_unset_weft_catches_no_such_signal(self):
         with started("descriptor") as child:
             read_through(child.stdout, "ready")
@@ -63,12 +64,14 @@ class Stalls(unittest.TestCase):
                 self.assertEqual(finish(child).returncode, 0)
 
     @unittest.skipIf(SANITIZED, "a sanitizer stands between a signal and its handler")
+    @unittest.skipIf(EMULATED, "/proc shows qemu's system calls")
     def test_a_system_call_is_named_once_and_not_cut_short(self):
         done = run("nap", WEFT_STALL_MS="100", WEFT_WORKERS="1")
         self.assertRegex(done.stderr, r'^weft: stall: fiber 1 "napper" has held worker 0 for \d+ ms\n.*nanosleep')
         self.assertRegex(done.stderr, r"nap\b.* at .*troubled.cpp")
         self.assertEqual((done.stderr.count("stall:"), done.stdout), (1, "slept\n"))
 
+    @unittest.skipIf(EMULATED, "/proc shows qemu's system calls")
     def test_a_write_is_not_cut_short(self):
         with started("slow-write", WEFT_STALL_MS="100") as child:
             self.assertRegex(read_through(child.stderr, "spawned by"), "(?s)stall: .*write")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 PROGRAM = Path(os.environ["WEFT_BUILD"], "tests", "troubled")
 SANITIZED = "-fsanitize" in os.environ["CXXFLAGS"]
+EMULATED = "QEMU_LD_PREFIX" in os.environ
 HOSTILE = r'"say \"hi\"\x0aweft: forged \xff\xc3 é"'
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))

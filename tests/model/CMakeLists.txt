@@ -1,13 +1,21 @@
-# A model compiles weft's own headers against this folder's <weft/detail/atomic.hpp>, and doesn't link the library.
-file(GLOB models CONFIGURE_DEPENDS *_model.cpp)
-foreach(source IN LISTS models)
-  cmake_path(GET source STEM name)
-  add_executable(${name} ${source})
-  target_compile_features(${name} PRIVATE cxx_std_20)
-  target_include_directories(${name} PRIVATE . ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
-  # Relacy switches stacks with longjmp, which the fortified one takes for corruption.
-  target_compile_options(${name} PRIVATE -g0 -U_FORTIFY_SOURCE)
-  weft_strict(${name})
-  add_test(NAME model.${name} COMMAND ${name})
-  set_tests_properties(model.${name} PROPERTIES TIMEOUT ${WEFT_TEST_TIME_LIMIT})
-endforeach()
+# A model compiles weft's own source against the stand-ins, which come first on the include path. check.py takes its
+# compile commands from here.
+function(weft_model name)
+  add_executable(${name}_model ${name}_model.cpp)
+  target_compile_features(${name}_model PRIVATE cxx_std_20)
+  list(TRANSFORM ARGN PREPEND stand_ins/)
+  target_include_directories(${name}_model PRIVATE ${ARGN} stand_ins/all ${PROJECT_SOURCE_DIR}
+    ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/sync/include ${PROJECT_SOURCE_DIR}/io/include)
+  # Relacy switches stacks with longjmp, which the fortified one takes for corruption, and replaces only the unsized
+  # operator delete. What a model doesn't call is dropped by the linker, and needs no stand-in.
+  target_compile_options(${name}_model PRIVATE -O1 -g0 -U_FORTIFY_SOURCE -ffunction-sections -fno-sized-deallocation)
+  target_link_options(${name}_model PRIVATE LINKER:--gc-sections)
+  weft_strict(${name}_model)
+endfunction()
+
+weft_model(run_queue)
+weft_model(ready_queue)
+weft_model(idle_workers scheduling)
+weft_model(waiter parking)
+weft_model(mutex parking)
+weft_model(descriptor parking)

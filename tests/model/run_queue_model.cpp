@@ -1,6 +1,7 @@
 // An owner pushes and pops while two thieves steal, from it and from each other. The ring is small, so it fills and
 // wraps. Each item must be taken exactly once, by someone who sees what was written before it was pushed.
 #include "runtime/src/run_queue.hpp"
+#include "tests/model/model.hpp"
 
 namespace {
 
@@ -40,8 +41,4 @@ struct model : rl::test_suite<model, 3> {
 
 }  // namespace
 
-int main() {
-  rl::test_params params;
-  params.iteration_count = 200'000;
-  return rl::simulate<model>(params) ? 0 : 1;
-}
+int main() { return weft::detail::check<model>(200'000); }

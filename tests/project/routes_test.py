@@ -74,13 +74,15 @@ class Routes(unittest.TestCase):
         self.call("tar", "--extract", "--file", *self.folder.glob("packed/weft-*.tar.gz"))
         [found] = self.folder.glob("weft-*/**/pkgconfig")
         flags = self.call("pkg-config", "--cflags", "--libs", "weft-hook", PKG_CONFIG_PATH=str(found))
-        self.call(os.environ["CXX"], "-std=c++20", "server.cpp", *shlex.split(flags), "-o", "server")
+        self.call(os.environ["CXX"], "-std=c++20", "server.cpp", *shlex.split(flags), f"-Wl,-rpath,{found.parent}",
+                  "-o", "server")
         self.assert_serves("server")
 
     def test_add_subdirectory_adds_only_the_libraries_and_no_werror(self):
         self.build_with_cmake(f'add_subdirectory("{ROOT}" weft)', "-DWEFT_UNIFY=ON")
         commands = (self.folder / "out/compile_commands.json").read_text()
-        self.assertNotRegex(commands, "-Werror|/weft/(tests|examples|bench)")
+        self.assertIn(f"{ROOT}/runtime/src/", commands)
+        self.assertNotRegex(commands, f"-Werror|(/weft|{re.escape(str(ROOT))})/(tests|examples|bench)")
 
     def test_fetch_content_from_a_git_url(self):
         origin = self.folder / "origin"

@@ -2,7 +2,7 @@
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
-#include "runtime/src/scheduler.hpp"
+#include "runtime/src/fiber.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/sockets.hpp"
 
@@ -87,20 +87,20 @@ TEST_F(starvation, spares_those_beside_a_reader_of_a_socket_that_is_always_full)
 }
 
 /// Has its successor queued from outside before it ends, so the worker never sleeps and never has two fibers.
-struct trickle final : weft::detail::job {
-  explicit trickle(std::function<bool()>& each_turn) : go_on(each_turn) {}
-  void run() override {
-    if (go_on()) weft::detail::current_scheduler().spawn_from_outside(*new trickle(go_on));
-  }
-  std::function<bool()>& go_on;
-};
+void trickle(weft::runtime& pool, const std::function<bool()>& go_on) {
+  if (!go_on()) return;
+  weft::detail::fiber& self = weft::detail::current_fiber();
+  auto* const host = std::exchange(self.host, nullptr);  // which makes it pass for a plain thread
+  pool.go([&] { trickle(pool, go_on); });
+  self.host = host;
+}
 
 TEST_F(starvation, spares_a_sleeper_beside_a_trickle_of_fibers_from_outside) {
   auto due = weft::clock::time_point::max();
   int turns_past_due = 0;
   std::function<bool()> each_turn = [&] { return turns_past_due += weft::clock::now() > due, !stop; };
   pool->run([&] {
-    weft::go([&] { trickle(each_turn).run(); });
+    weft::go([&] { trickle(*pool, each_turn); });
     for (int round = 0; round < 20; ++round) {
       turns_past_due = 0;
       this_fiber::sleep_until(due = weft::clock::now() + 1ms);

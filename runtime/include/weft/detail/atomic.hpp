@@ -4,11 +4,9 @@
 #pragma once
 
 #include <atomic>
+#include <weft/detail/atomic_type.hpp>
 
 namespace weft::detail {
-
-template <class T>
-using atomic = std::atomic<T>;
 
 inline constexpr auto relaxed = std::memory_order_relaxed;
 inline constexpr auto acquire = std::memory_order_acquire;

@@ -1,0 +1,94 @@
+# shellcheck shell=bash disable=SC2154  # the lists of packages are in ./dev, which sources this
+# The platforms of `./dev matrix`. docs/platforms.md describes them.
+
+platforms=(static shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64)
+with_clang=(-DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19)
+with_gcc=(-DCMAKE_CXX_COMPILER=g++ -DCMAKE_C_COMPILER=gcc)
+
+# build_platform PRESET [CMAKE_ARG..]
+build_platform() {
+  configure "$@" -B "$folder" -DWEFT_UNIFY=ON
+  cmake --build "$folder" --parallel "$(nproc)" --target "$target"
+}
+
+# test_platform [WRAPPER..]
+test_platform() {
+  local left_out
+  left_out=$(awk -v here="$platform" '$1 ~ "(^|,)" here "(,|$)" { printf "|%s", $2 }' tests/left_out.txt)
+  "$@" ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+    --tests-regex "$only" --exclude-regex "^(none$left_out)"
+}
+
+# Debian's arm64 libraries, unpacked into a folder. The system's own packages and architectures are left alone.
+unpack_arm64_libraries() {
+  local package apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User="$(id -un)"
+    -o Dir::State="$1.apt" -o Dir::State::status=/dev/null -o Dir::Cache="$1.apt")
+  mkdir -p "$1.apt"/{lists,archives}/partial
+  "${apt[@]}" update || true
+  "${apt[@]}" install --download-only --no-install-recommends \
+    libboost-context-dev libgmock-dev libssl-dev libhiredis-dev libpq-dev libcurl4-openssl-dev libjemalloc2 \
+    libconcurrentqueue-dev nlohmann-json3-dev
+  for package in "$1.apt"/archives/*.deb; do dpkg-deb --extract "$package" "$1.partial"; done
+  find "$1.partial" -lname '/*' -exec sh -c 'ln -sfn "$0$(readlink "$1")" "$1"' "$1" {} \;
+  mv "$1.partial" "$1"
+}
+
+run_platform() {
+  local platform=$1 folder=build/matrix/$1 target=all only=. wrapper=()
+  case $platform in
+    static)
+      build release
+      folder=build/release
+      ;;
+    shared) build_platform release -DBUILD_SHARED_LIBS=ON ;;
+    lto) build_platform release -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON ;;
+    clang)
+      need "${clang_packages[@]}"
+      build_platform release "${with_clang[@]}"
+      ;;
+    clang-shared-lto)
+      need "${clang_packages[@]}"
+      build_platform release "${with_clang[@]}" -DBUILD_SHARED_LIBS=ON -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON
+      ;;
+    clang-asan)
+      need "${clang_packages[@]}"
+      target=planted only=^sanitizers$
+      build_platform asan "${with_clang[@]}"
+      ;;
+    gcc-tsan)
+      target=planted only=^sanitizers$
+      build_platform tsan "${with_gcc[@]}"
+      ;;
+    old-kernel)
+      need python3-seccomp
+      build release
+      folder=build/release wrapper=(/usr/bin/python3 scripts/as_old_kernel.py)
+      ;;
+    boost)
+      command -v micromamba >/dev/null || fail "the platform boost needs micromamba, to fetch Boost from conda-forge"
+      [[ -d $folder-prefix ]] || micromamba create --yes --quiet --prefix "$PWD/$folder-prefix" -c conda-forge libboost-devel
+      build_platform release -DBoost_DIR="$(echo "$PWD/$folder-prefix"/lib/cmake/Boost-*)"
+      ;;
+    aarch64)
+      need g++-aarch64-linux-gnu qemu-user
+      local -x QEMU_LD_PREFIX=$PWD/$folder-root
+      [[ -d $QEMU_LD_PREFIX ]] || unpack_arm64_libraries "$QEMU_LD_PREFIX"
+      build_platform release --toolchain cmake/aarch64.cmake -DCMAKE_SYSROOT="$QEMU_LD_PREFIX"
+      wrapper=(scripts/with_qemu.sh)
+      ;;
+  esac
+  test_platform "${wrapper[@]}"
+}
+
+matrix() {
+  local name
+  [[ $# -gt 0 ]] || set -- "${platforms[@]}"
+  for name in "${@,,}"; do
+    [[ " ${platforms[*]} " == *" $name "* ]] || fail "there is no platform \"$name\": expected ${platforms[*]}"
+  done
+  need "${test_packages[@]}"
+  for name in "${@,,}"; do
+    echo "==== $name"
+    run_platform "$name"
+  done
+}

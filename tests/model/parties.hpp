@@ -1,0 +1,39 @@
+// The shipped parking mechanism, and a record for each of a model's threads to wait with.
+#pragma once
+
+#include "tests/model/model.hpp"
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "runtime/src/fiber.cpp"
+#include "runtime/src/interrupts.cpp"
+#include "runtime/src/shared_deadline.cpp"
+#include "runtime/src/timer_heap.cpp"
+#include "runtime/src/wait_list.cpp"
+#include "runtime/src/waiter.cpp"
+// NOLINTEND(bugprone-suspicious-include)
+
+namespace weft::detail {
+
+template <class Model, unsigned Threads>
+struct parties : rl::test_suite<Model, Threads> {
+  parties() {
+    for (unsigned index = 0; index < Threads; ++index) running.on_thread.at(index).store(&records[index], relaxed);
+  }
+  ~parties() {
+    for (plain_thread& each : records) RL_ASSERT(!each.sleep.has_unused_wake());
+  }
+
+  fiber& make_fiber(unsigned index) { return records[index].host = &host, records[index]; }
+
+  void fire_timers(clock::time_point now) {
+    model_time::reach(now);
+    wakeups woken;
+    host.timers().expire(now, [&](timer& due) { static_cast<fiber&>(due).poke(woken); });
+  }
+
+  model_time time;
+  running_fibers running;
+  worker host;
+  std::array<plain_thread, Threads> records;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstdint>
+
+namespace weft::detail {
+
+inline constexpr std::uint32_t ring_size = 2;
+inline constexpr std::uint32_t refill_size = 2;
+
+}  // namespace weft::detail

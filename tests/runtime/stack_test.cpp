@@ -111,7 +111,8 @@ TEST(unguarded_stacks, are_checked_at_a_switch) {
     started.wait();
     pool.spawn({.name = "late"}, descend, 4 << 10,
                [] {
-                 auto* beyond = static_cast<volatile char*>(alloca(16 << 10));
+                 const volatile std::size_t size = 16 << 10;  // or clang keeps only the byte that is used
+                 auto* beyond = static_cast<volatile char*>(alloca(size));
                  this_fiber::sleep_for(1ms);
                  beyond[0] = 1;
                })

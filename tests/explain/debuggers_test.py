@@ -48,10 +48,12 @@ class Debuggers(unittest.TestCase):
         self.assertNotRegex(shown, r"\?\?|corrupt|Python Exception")
 
     def test_gdb_shows_a_live_process_and_leaves_it_as_it_was(self):
-        shown = self.gdb("break write_to_stderr", "run channel", "fiber 1 bt", "echo end\\n", "delete", "continue")
+        shown = self.gdb("set breakpoint pending on", "break write_to_stderr", "run channel", "fiber 1 bt",
+                         "echo end\\n", "delete", "continue")
         self.assertRegex(shown, CLERK)
         self.assertRegex(shown, r'(?s)\nend\n.*"clerk": parked in channel receive.*SIGABRT')
 
+    @unittest.skipIf("clang" in os.environ["CXX"], "valgrind 3.19 can't read clang's DWARF 5")
     def test_valgrind_ends_at_the_entry_and_finds_nothing_else(self):
         def valgrind(scene):
             command = ["valgrind", "-q", PROGRAM, scene]

@@ -31,8 +31,9 @@ def run(model, mutation=None):
             copy.parent.mkdir(parents=True)
             copy.write_text(source.replace(mutation["old"], mutation["new"]))
         compiler, *flags, _, _, _, main = COMMANDS[model]  # it ends in -o OBJECT -c SOURCE
-        subprocess.run([compiler, f"-I{folder}", *flags, main, "-Wl,--gc-sections", "-o", f"{folder}/model"], check=True)
-        return subprocess.run([f"{folder}/model"], capture_output=True, text=True)
+        program = Path(folder, "model")
+        subprocess.run([compiler, f"-I{folder}", *flags, main, "-Wl,--gc-sections", "-o", program], check=True)
+        return subprocess.run([program], capture_output=True, text=True)
 
 
 def check(model, mutation):
@@ -42,7 +43,8 @@ def check(model, mutation):
         holds, story = done.returncode == 0, f"{schedules:,} schedules" if done.returncode == 0 else done.stdout
     else:
         verdict = VERDICT.search(done.stdout)
-        holds, story = bool(verdict), f"{mutation['fault']}: {verdict[1].lower() if verdict else f'not caught, status {done.returncode}'}"
+        found = verdict[1].lower() if verdict else f"not caught, status {done.returncode}"
+        holds, story = bool(verdict), f"{mutation['fault']}: {found}"
     print("ok    " if holds else "FAILED", f"{model}: {story}", flush=True)
     return holds
 

@@ -1,11 +1,10 @@
 // A fiber reads from a socket while bytes arrive, a worker reports the events, and another thread may close it. The
 // reader must miss no byte and no close. The number must be closed once, and after every call on it.
 #include "tests/model/parties.hpp"
-// NOLINTBEGIN(bugprone-suspicious-include)
+// The source under test.
 #include "io/src/socket_call.hpp"
 #include "runtime/src/descriptor.cpp"
 #include "runtime/src/registrations.cpp"
-// NOLINTEND(bugprone-suspicious-include)
 
 namespace weft::detail {
 namespace {

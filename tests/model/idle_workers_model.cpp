@@ -1,14 +1,13 @@
 // The shipped loop of up to three workers, which search, fall asleep and rouse each other. Each fiber keeps its worker
 // until all have started, so they finish only if no worker sleeps while there is one to run.
 #include "tests/model/model.hpp"
-// NOLINTBEGIN(bugprone-suspicious-include)
+// The source under test.
 #include "runtime/src/ready_queue.cpp"
 #include "runtime/src/spawn_backlog.cpp"
 #include "runtime/src/timer_heap.cpp"
 #include "runtime/src/wait_list.cpp"
 #include "runtime/src/worker.cpp"
 #include "runtime/src/worker_idle.cpp"
-// NOLINTEND(bugprone-suspicious-include)
 
 namespace weft::detail {
 

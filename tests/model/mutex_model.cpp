@@ -1,10 +1,9 @@
 // Fibers and a plain thread contend for a mutex, the thread with a time limit. Time passes under the lock, so that
 // long waiters are handed it. Whoever holds it is alone, and sees what the last holder wrote; nobody is left waiting.
 #include "tests/model/parties.hpp"
-// NOLINTBEGIN(bugprone-suspicious-include)
+// The source under test.
 #include "runtime/src/wait_reason.cpp"
 #include "sync/src/mutex.cpp"
-// NOLINTEND(bugprone-suspicious-include)
 
 namespace weft::detail {
 namespace {

@@ -2,14 +2,13 @@
 #pragma once
 
 #include "tests/model/model.hpp"
-// NOLINTBEGIN(bugprone-suspicious-include)
+// The source under test.
 #include "runtime/src/fiber.cpp"
 #include "runtime/src/interrupts.cpp"
 #include "runtime/src/shared_deadline.cpp"
 #include "runtime/src/timer_heap.cpp"
 #include "runtime/src/wait_list.cpp"
 #include "runtime/src/waiter.cpp"
-// NOLINTEND(bugprone-suspicious-include)
 
 namespace weft::detail {
 

@@ -1,10 +1,9 @@
 // All that a worker has to run, beside two thieves: the run-next slot, the ring, the spill list and the backlog. Each
 // item must be taken exactly once, by someone who sees what was written before it was queued.
 #include "tests/model/model.hpp"
-// NOLINTBEGIN(bugprone-suspicious-include)
+// The source under test.
 #include "runtime/src/ready_queue.cpp"
 #include "runtime/src/spawn_backlog.cpp"
-// NOLINTEND(bugprone-suspicious-include)
 
 namespace weft::detail {
 namespace {

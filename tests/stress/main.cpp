@@ -19,7 +19,7 @@ extern "C" std::size_t __sanitizer_get_current_allocated_bytes();
 #endif
 
 void fail(const char* what) {
-  std::cerr << "stress: " << what << ", with WEFT_TEST_SEED=" << test_seed() << std::endl;
+  std::cerr << "stress: " << what << ", with WEFT_TEST_SEED=" << test_seed() << '\n';
   std::abort();
 }
 
@@ -117,7 +117,7 @@ void keep_to_few_cores() {
 void show_the_unexpected(std::string_view text) {
   for (const std::string_view expected : {"accept is out of", "no address space", "stacks have guards"})
     if (text.find(expected) != text.npos) return;
-  std::cerr << "weft: " << text << std::endl;
+  std::cerr << "weft: " << text << '\n';
 }
 
 }  // namespace
@@ -146,8 +146,8 @@ int main(int argc, char** argv) try {
   std::cout << rounds * directors * scenes_of_a_director << " scenes in " << rounds << " rounds\n"
             << "failures injected: " << failures_so_far() << '\n';
   for (const gauge& each : levels) {
-    std::cout << each.name << ": " << each.least[0] << ", " << each.least[1] << " and " << each.least[2] << " in turn"
-              << std::endl;
+    std::cout << each.name << ": " << each.least[0] << ", " << each.least[1] << " and " << each.least[2] << " in turn\n"
+              << std::flush;
     require(each.least[2] <= each.least[1] + each.slack, "that is a leak");
   }
   require(!plays_all || length < 30s || every_kind_has_failed(), "a kind of failure was never injected");

@@ -25,6 +25,7 @@ enum class address_errc {
   path_too_long,
 };
 
+/// Found by std::error_code's constructor.
 std::error_code make_error_code(address_errc code) noexcept;
 
 namespace detail {
@@ -48,15 +49,20 @@ struct endpoint {
 class address {
  public:
   address() = default;
+  /// Parses `host:port`.
   address(std::string_view text);
+  /// @overload
   address(const char* text) : address(std::string_view(text ? text : "")) {}
+  /// @overload
   address(const std::string& text) : address(std::string_view(text)) {}
   /// An IPv6 `host` needs no brackets here, and an empty one means all interfaces.
   address(std::string_view host, int port);
+  /// For weft's own use.
   explicit address(const detail::endpoint& numeric) noexcept : endpoint_(numeric), problem_() {}
 
   /// Without brackets.
   std::string host() const;
+  /// Zero if the text was bad.
   std::uint16_t port() const noexcept { return endpoint_.port; }
   /// The canonical text, or the text as it was given if that was bad.
   std::string to_string() const;
@@ -66,6 +72,7 @@ class address {
   /// Of `unknown` family if the host is a name.
   const detail::endpoint& numeric() const noexcept { return endpoint_; }
 
+  /// Compares what the text means, and looks no name up.
   bool operator==(const address&) const = default;
 
  private:
@@ -80,10 +87,13 @@ class address {
 
 }  // namespace weft
 
+/// Lets an address_errc convert to a std::error_code.
 template <>
 struct std::is_error_code_enum<weft::address_errc> : std::true_type {};
 
+/// Lets an address be the key of an unordered container.
 template <>
 struct std::hash<weft::address> {
+  /// Equal addresses have equal hashes.
   std::size_t operator()(const weft::address& where) const { return std::hash<std::string>()(where.to_string()); }
 };

@@ -43,18 +43,26 @@ inline boost::asio::io_context& idle_io_context() {
 template <class Stream>
 class asio_stream {
  public:
+  /// It is its own lowest layer.
   using lowest_layer_type = asio_stream;
+  /// That of an io_context which never runs.
   using executor_type = boost::asio::io_context::executor_type;
 
+  /// Takes or borrows `stream`.
   explicit asio_stream(Stream stream) noexcept : stream_(std::forward<Stream>(stream)) {}
 
   /// The weft stream.
   std::remove_reference_t<Stream>& stream() noexcept { return stream_; }
+  /// Itself, as Asio's TLS asks.
   lowest_layer_type& lowest_layer() noexcept { return *this; }
+  /// @overload
   const lowest_layer_type& lowest_layer() const noexcept { return *this; }
+  /// Nothing that is posted to it ever runs.
   executor_type get_executor() const { return detail::idle_io_context().get_executor(); }
+  /// Closes the weft stream.
   void close() noexcept { stream_.close(); }
 
+  /// Reads into the first buffer that isn't empty.
   template <class Buffers>
   std::size_t read_some(const Buffers& buffers, boost::system::error_code& error) {
     std::span<char> into;
@@ -66,6 +74,7 @@ class asio_stream {
     return report(stream_.read(into), error);
   }
 
+  /// Writes from up to 64 buffers, in one system call.
   template <class Buffers>
   std::size_t write_some(const Buffers& buffers, boost::system::error_code& error) {
     std::array<const_buffer, 64> pieces;
@@ -84,6 +93,7 @@ class asio_stream {
     boost::system::error_code error;
     return checked(read_some(buffers, error), error);
   }
+  /// @overload
   template <class Buffers>
   std::size_t write_some(const Buffers& buffers) {
     boost::system::error_code error;
@@ -113,6 +123,7 @@ class asio_stream {
   Stream stream_;
 };
 
+/// An lvalue is borrowed, and an rvalue owned.
 template <class Stream>
 asio_stream(Stream&&) -> asio_stream<Stream>;
 

@@ -32,6 +32,7 @@ concept char_array =
 class mutable_buffer : public std::span<std::byte> {
  public:
   mutable_buffer() = default;
+  /// Views `bytes`.
   template <detail::writable_byte_range Range>
   mutable_buffer(Range&& bytes) noexcept  // NOLINT(bugprone-forwarding-reference-overload): a copy means the same.
       : span(reinterpret_cast<std::byte*>(std::ranges::data(bytes)), std::ranges::size(bytes)) {}
@@ -41,11 +42,13 @@ class mutable_buffer : public std::span<std::byte> {
 class const_buffer : public std::span<const std::byte> {
  public:
   const_buffer() = default;
+  /// Views `bytes`.
   template <detail::byte_range Range>
     requires(!detail::char_array<Range>)
   const_buffer(Range&& bytes) noexcept  // NOLINT(bugprone-forwarding-reference-overload): a copy means the same.
       : span(reinterpret_cast<const std::byte*>(std::ranges::data(bytes)), std::ranges::size(bytes)) {}
 
+  /// Views a literal up to its first NUL.
   template <std::size_t Size>
   const_buffer(const char (&literal)[Size]) noexcept
       : const_buffer(std::string_view(literal, Size).substr(0, std::string_view(literal, Size).find('\0'))) {}

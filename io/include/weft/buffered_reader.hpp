@@ -39,11 +39,13 @@ class buffered_reader {
   [[nodiscard]] result<std::string> read_line(std::size_t max);
   /// The same for what comes before `delimiter`. Throws std::invalid_argument if that is empty.
   [[nodiscard]] result<std::string> read_until(std::string_view delimiter, std::size_t max);
+  /// @overload
   [[nodiscard]] result<std::string> read_until(char delimiter, std::size_t max) {
     return read_until(std::string_view(&delimiter, 1), max);
   }
   /// At least one byte, unless the buffer is empty.
   [[nodiscard]] result<std::size_t> read(mutable_buffer into);
+  /// Fills the buffer, which may be larger than the capacity.
   [[nodiscard]] result<void> read_exact(mutable_buffer into);
 
   /// What has been read ahead. It is valid until the next call.

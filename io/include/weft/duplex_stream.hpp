@@ -29,6 +29,7 @@ namespace weft {
 /// Borrows a tcp_stream or a unix_stream, and is a stream itself.
 class duplex_stream {
  public:
+  /// `socket` must outlive it.
   explicit duplex_stream(detail::stream_socket& socket) : socket_(socket) {}
   duplex_stream(const duplex_stream&) = delete;
   duplex_stream& operator=(const duplex_stream&) = delete;
@@ -62,10 +63,13 @@ class duplex_stream {
   [[nodiscard]] result<std::size_t> read(mutable_buffer into);
   /// Succeeds once the bytes are kept, even if the wait to send them is interrupted.
   [[nodiscard]] result<std::size_t> write(std::span<const const_buffer> pieces);
+  /// @overload
   [[nodiscard]] result<std::size_t> write(const_buffer from) { return write(std::span(&from, 1)); }
+  /// As write(), which always takes everything.
   [[nodiscard]] result<void> write_all(const_buffer from);
   /// Sends what is kept first.
   [[nodiscard]] result<void> shutdown_write();
+  /// Closes the socket. What is kept is lost.
   void close() noexcept { socket_.close(); }
 
  private:

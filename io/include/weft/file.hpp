@@ -31,13 +31,17 @@ class file {
   [[nodiscard]] result<void> write_at(const_buffer from, std::uint64_t offset) noexcept;
   /// Returns once what was written is on the disk, as fsync(2) does.
   [[nodiscard]] result<void> sync() noexcept;
+  /// In bytes.
   [[nodiscard]] result<std::uint64_t> size() const noexcept;
+  /// Cuts it, or extends it with zeros.
   [[nodiscard]] result<void> resize(std::uint64_t bytes) noexcept;
 
   /// Calls that have started still finish; the others fail with std::errc::bad_file_descriptor. It doesn't use the
   /// pool. On a network file system, where closing writes data back, call sync() first.
   void close() noexcept { owner_.close(); }
+  /// False for one that is default-made, moved from or closed.
   bool is_open() const noexcept { return owner_.is_open(); }
+  /// The descriptor, which still belongs to this object, or -1.
   int native_handle() const noexcept { return owner_.native_handle(); }
 
  private:

@@ -11,6 +11,7 @@ namespace weft {
 /// Its flags are left alone. Closing one of weft's own sockets fails the wait with std::errc::bad_file_descriptor. weft
 /// can't see any other descriptor being closed, so cancel the waiter first.
 [[nodiscard]] result<void> wait_readable(int fd) noexcept;
+/// The same for writing.
 [[nodiscard]] result<void> wait_writable(int fd) noexcept;
 
 }  // namespace weft

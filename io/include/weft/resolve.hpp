@@ -14,6 +14,7 @@ const std::error_category& resolver_category() noexcept;
 /// The numeric addresses of `host`, best first and never none. It asks the system's resolver on the blocking pool, so
 /// /etc/hosts and nsswitch.conf apply and look-ups overlap. An interrupt abandons the look-up.
 [[nodiscard]] result<std::vector<address>> resolve(std::string_view host, int port);
+/// @overload
 [[nodiscard]] result<std::vector<address>> resolve(const address& where);
 
 }  // namespace weft

@@ -12,7 +12,7 @@
 namespace weft {
 namespace detail {
 struct signal_subscription;
-}
+}  // namespace detail
 
 /// It catches its signals from the moment that it is made, whatever threads exist by then, and keeps each until it is
 /// waited for. One that comes again meanwhile counts once. Every set that names a signal gets it, and when the last is
@@ -22,7 +22,9 @@ class signal_set {
   /// Throws std::invalid_argument for what is no signal, can't be caught or reports a fault, and std::system_error if
   /// it can't have the two descriptors that it needs.
   explicit signal_set(std::initializer_list<int> signals);
+  /// Takes over the signals.
   signal_set(signal_set&&) noexcept = default;
+  /// Gives back those that it had.
   signal_set& operator=(signal_set&& other) noexcept;
   ~signal_set() { close(); }
 

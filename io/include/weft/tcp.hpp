@@ -31,12 +31,16 @@ class tcp_stream : public detail::stream_socket {
   /// Takes over a connected TCP socket, and makes it non-blocking. If it fails, the descriptor stays the caller's.
   [[nodiscard]] static result<tcp_stream> adopt(int fd) noexcept;
 
+  /// The other end.
   address peer_address() const noexcept { return address(peer_); }
+  /// This end.
   address local_address() const noexcept;
 
+  /// Off lets the kernel gather small writes.
   [[nodiscard]] result<void> set_no_delay(bool on) noexcept;
   /// It is off by default.
   [[nodiscard]] result<void> set_keep_alive(keep_alive_options how = {}) noexcept;
+  /// Stops the probes.
   [[nodiscard]] result<void> clear_keep_alive() noexcept;
   /// Closes it so that the peer gets an error instead of a clean end. Data that has not been sent is dropped.
   void abort() noexcept;
@@ -65,6 +69,7 @@ class tcp_listener : public detail::socket {
   /// Fails with errc::would_block instead of waiting. A server that is ending uses it to empty the backlog.
   [[nodiscard]] result<tcp_stream> try_accept() noexcept;
 
+  /// Where it is bound.
   address local_address() const noexcept;
 
  private:

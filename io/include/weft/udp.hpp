@@ -15,12 +15,13 @@ namespace weft {
 
 /// What was received.
 struct datagram {
-  std::size_t size = 0;  ///< The bytes that are now in the buffer. None is an empty datagram, not an end.
-  address from;
+  std::size_t size = 0;    ///< The bytes that are now in the buffer. None is an empty datagram, not an end.
+  address from;            ///< The sender.
   bool truncated = false;  ///< It didn't fit, and the rest is lost. That is no error, so a peer can't end a loop by it.
   std::size_t full_size = 0;  ///< The bytes that were sent.
 };
 
+/// A UDP socket.
 class udp_socket : public detail::socket {
  public:
   udp_socket() noexcept = default;
@@ -39,9 +40,12 @@ class udp_socket : public detail::socket {
   /// Sends one whole datagram, or fails: with std::errc::message_size if it is too large. A name is looked up each
   /// time, so resolve() it first if there is much to send.
   [[nodiscard]] result<std::size_t> send_to(const_buffer from, const address& peer);
+  /// The same, to the peer that was set.
   [[nodiscard]] result<std::size_t> send(const_buffer from) noexcept;
+  /// Waits for one datagram.
   [[nodiscard]] result<datagram> recv_from(mutable_buffer into) noexcept;
 
+  /// Where it is bound.
   address local_address() const noexcept;
 
  private:

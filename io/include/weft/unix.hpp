@@ -25,19 +25,25 @@ class unix_address {
  public:
   /// That of a socket which was never bound, as a client's seldom is.
   unix_address() = default;
+  /// Takes a path, or "@name".
   unix_address(std::string_view text);
+  /// @overload
   unix_address(const char* text) : unix_address(std::string_view(text ? text : "")) {}
+  /// @overload
   unix_address(const std::string& text) : unix_address(std::string_view(text)) {}
   /// From a std::filesystem::path.
   template <class Path>
     requires std::same_as<typename Path::string_type, std::string>
   unix_address(const Path& path) : unix_address(path.native()) {}
 
+  /// An abstract name has "@" in front.
   const std::string& to_string() const noexcept { return text_; }
+  /// Whether it has no file.
   bool is_abstract() const noexcept { return text_.starts_with('@'); }
   /// An address_errc, or the empty code.
   std::error_code error() const noexcept;
 
+  /// Compares the text.
   bool operator==(const unix_address&) const = default;
 
  private:
@@ -46,11 +52,12 @@ class unix_address {
 
 /// Who the peer was when it connected, or made the pair.
 struct credentials {
-  pid_t pid;
-  uid_t uid;
-  gid_t gid;
+  pid_t pid;  ///< Its process.
+  uid_t uid;  ///< Its effective user.
+  gid_t gid;  ///< Its effective group.
 };
 
+/// A connection over a Unix socket.
 class unix_stream : public detail::stream_socket {
  public:
   unix_stream() noexcept = default;
@@ -62,8 +69,11 @@ class unix_stream : public detail::stream_socket {
   /// Takes over a Unix stream socket, and makes it non-blocking. If it fails, the descriptor stays the caller's.
   [[nodiscard]] static result<unix_stream> adopt(int fd) noexcept;
 
+  /// Empty unless the peer is bound.
   unix_address peer_address() const;
+  /// Empty unless it is bound.
   unix_address local_address() const;
+  /// As SO_PEERCRED gives them.
   [[nodiscard]] result<credentials> peer_credentials() const noexcept;
 
  private:
@@ -72,6 +82,7 @@ class unix_stream : public detail::stream_socket {
   explicit unix_stream(socket&& connected) noexcept;
 };
 
+/// A listening Unix socket. Any number of fibers may accept from it at once.
 class unix_listener : public detail::socket {
  public:
   unix_listener() noexcept = default;
@@ -85,8 +96,10 @@ class unix_listener : public detail::socket {
 
   /// As tcp_listener's.
   [[nodiscard]] result<unix_stream> accept() noexcept;
+  /// As tcp_listener's.
   [[nodiscard]] result<unix_stream> try_accept() noexcept;
 
+  /// Where it is bound.
   unix_address local_address() const;
 
  private:

@@ -1,6 +1,9 @@
 // All of weft, apart from <weft/asio_stream.hpp>, which needs Boost.Asio.
 #pragma once
 
+/// @namespace weft
+/// Fibers, and all that they wait on. Everything here also works on a plain thread.
+
 #include <weft/address.hpp>
 #include <weft/blocking.hpp>
 #include <weft/buffered_reader.hpp>

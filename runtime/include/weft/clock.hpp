@@ -7,12 +7,13 @@ namespace weft {
 
 /// The one clock behind every sleep and deadline. It is steady, and its time points are std::chrono::steady_clock's.
 struct clock {
-  using duration = std::chrono::steady_clock::duration;
-  using rep = duration::rep;
-  using period = duration::period;
-  using time_point = std::chrono::steady_clock::time_point;
-  static constexpr bool is_steady = true;
+  using duration = std::chrono::steady_clock::duration;      ///< Nanoseconds.
+  using rep = duration::rep;                                 ///< Their count.
+  using period = duration::period;                           ///< Their unit.
+  using time_point = std::chrono::steady_clock::time_point;  ///< Shared with steady_clock.
+  static constexpr bool is_steady = true;                    ///< It never jumps back.
 
+  /// CLOCK_MONOTONIC, or in a simulation its virtual time.
   static time_point now() noexcept;
 };
 

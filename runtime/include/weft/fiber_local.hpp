@@ -54,10 +54,12 @@ class fiber_local {
       : initial_(std::make_shared<const T>(std::move(initial))),
         make_([](const T* original) { return std::make_unique<box>(*original); }) {}
 
+  /// The calling fiber's value.
   T& operator*() const {
     detail::local_value* found = key_.find();
     return static_cast<box&>(found ? *found : key_.insert(make_(initial_.get()))).value;
   }
+  /// The same.
   T* operator->() const { return std::addressof(**this); }
 
  private:

@@ -63,6 +63,7 @@ class generator {
    public:
     /// Hands the value to resume(), and returns at the next resume().
     void operator()(T&& value) { next_.emplace(std::move(value)), suspend(); }
+    /// Hands over a copy.
     void operator()(const T& value) { next_.emplace(value), suspend(); }
 
    private:
@@ -78,6 +79,7 @@ class generator {
     std::optional<T> next_;
   };
 
+  /// `body` is called with a yielder.
   template <class F>
     requires(!std::is_same_v<std::decay_t<F>, generator>)
   explicit generator(F&& body) : generator(fiber_options{}, std::forward<F>(body)) {}  // NOLINT(*-reference-overload)
@@ -89,7 +91,9 @@ class generator {
   /// The next value, or nothing once the body has ended. Rethrows what the body threw.
   std::optional<T> resume() { return state_ ? std::move(state_->advance()) : std::nullopt; }
 
+  /// Resumes it, for `for (auto value : g)`.
   iterator begin() { return iterator(state_.get()); }
+  /// See begin().
   std::default_sentinel_t end() const noexcept { return {}; }
 
  private:
@@ -109,20 +113,28 @@ class generator {
   std::unique_ptr<yielder> state_;
 };
 
+/// An input iterator, each step of which is a resume().
 template <class T>
 class generator<T>::iterator {
  public:
+  /// What the generator yields.
   using value_type = T;
+  /// As std::input_iterator asks.
   using difference_type = std::ptrdiff_t;
 
+  /// Takes the first value.
   explicit iterator(yielder* source) : source_(source) {
     if (source_) source_->advance();
   }
 
+  /// The value, to be moved from.
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the caller has compared it with the end.
   T&& operator*() const noexcept { return *std::move(source_->next_); }
+  /// Takes the next.
   iterator& operator++() { return source_->advance(), *this; }
+  /// @overload
   void operator++(int) { ++*this; }
+  /// Whether the body has ended.
   bool operator==(std::default_sentinel_t) const noexcept { return !source_ || !source_->next_; }
 
  private:

@@ -21,11 +21,14 @@ enum class errc {
   too_long,     ///< The data is longer than the limit that the caller set.
 };
 
+/// The category of errc.
 const std::error_category& error_category() noexcept;
+/// Found by std::error_code's constructor.
 inline std::error_code make_error_code(errc code) noexcept { return {static_cast<int>(code), error_category()}; }
 
 }  // namespace weft
 
+/// Lets an errc convert to a std::error_code.
 template <>
 struct std::is_error_code_enum<weft::errc> : std::true_type {};
 
@@ -38,18 +41,24 @@ class result;
 template <>
 class result<void> {
  public:
+  /// It holds nothing on success.
   using value_type = void;
 
   constexpr result() noexcept = default;
   /// A code of zero is success.
   result(std::error_code error) noexcept : code_(error.value()), category_(&error.category()) {}
+  /// Failure.
   result(std::errc error) noexcept : result(std::make_error_code(error)) {}
+  /// @overload
   template <class Enum>
     requires std::is_error_code_enum_v<Enum>
   result(Enum error) noexcept : result(std::error_code(error)) {}
 
+  /// Whether it succeeded.
   bool has_value() const noexcept { return code_ == 0; }
+  /// The same.
   explicit operator bool() const noexcept { return has_value(); }
+  /// Does nothing, for generic code.
   void operator*() const noexcept {}
   /// Throws std::system_error on failure.
   void value() const {
@@ -90,38 +99,53 @@ struct failure {
 template <class T>
 class result {
  public:
+  /// What it holds on success.
   using value_type = T;
 
   result()
     requires std::default_initializable<T>
       : value_(std::in_place) {}
+  /// Success.
   template <detail::value_for<T> U = T>
   explicit(!std::is_convertible_v<U, T>) result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
+  /// Failure.
   template <detail::error_like E>
     requires(!std::same_as<E, T>)
   result(E error) noexcept : status_(error) {}
+  /// For weft's own use.
   result(detail::failure failure) noexcept : status_(failure.status) {}
 
+  /// Whether it succeeded.
   bool has_value() const noexcept { return value_.has_value(); }
+  /// The same.
   explicit operator bool() const noexcept { return has_value(); }
 
   // NOLINTBEGIN(bugprone-unchecked-optional-access): as with std::expected, the caller has checked.
+  /// The value, which must be there.
   T& operator*() & noexcept { return *value_; }
+  /// @overload
   const T& operator*() const& noexcept { return *value_; }
+  /// @overload
   T&& operator*() && noexcept { return *std::move(value_); }
+  /// The same.
   T* operator->() noexcept { return std::addressof(*value_); }
+  /// @overload
   const T* operator->() const noexcept { return std::addressof(*value_); }
   // NOLINTEND(bugprone-unchecked-optional-access)
 
   /// Throws std::system_error on failure.
   T& value() & { return require_value(), **this; }
+  /// @overload
   const T& value() const& { return require_value(), **this; }
+  /// @overload
   T&& value() && { return require_value(), *std::move(*this); }
 
+  /// The value, or `fallback` on failure.
   template <class U = T>
   T value_or(U&& fallback) const& {
     return value_.value_or(std::forward<U>(fallback));
   }
+  /// @overload
   template <class U = T>
   T value_or(U&& fallback) && {
     return std::move(value_).value_or(std::forward<U>(fallback));
@@ -130,6 +154,7 @@ class result {
   /// The empty code on success.
   std::error_code error() const noexcept { return has_value() ? std::error_code() : status_.error(); }
 
+  /// Makes a value in place, and so makes it a success.
   template <class... Args>
   T& emplace(Args&&... args) {
     return value_.emplace(std::forward<Args>(args)...);

@@ -58,6 +58,7 @@ class runtime {
   [[gnu::always_inline]] void go(const fiber_options& how, F&& f, Args&&... args) {
     detail::go_on(*scheduler_, how, std::forward<F>(f), std::forward<Args>(args)...);
   }
+  /// @overload
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
   [[gnu::always_inline]] void go(F&& f, Args&&... args) {
@@ -71,6 +72,7 @@ class runtime {
                                                                                 Args&&... args) {
     return detail::spawn_on(*scheduler_, how, std::forward<F>(f), std::forward<Args>(args)...);
   }
+  /// @overload
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
   [[nodiscard, gnu::always_inline]] task<detail::body_result<F, Args...>> spawn(F&& f, Args&&... args) {
@@ -84,6 +86,7 @@ class runtime {
     return spawn(std::forward<F>(f), std::forward<Args>(args)...).get();
   }
 
+  /// Its counters, as they are now.
   runtime_stats stats() const;
   /// Writes stats() in Prometheus's text format.
   void write_metrics(std::ostream& out) const;
@@ -113,6 +116,7 @@ template <class F, class... Args>
 [[gnu::always_inline]] inline void go(const fiber_options& how, F&& f, Args&&... args) {
   detail::go_on(detail::current_scheduler(), how, std::forward<F>(f), std::forward<Args>(args)...);
 }
+/// @overload
 template <class F, class... Args>
   requires detail::fiber_body<F, Args...>
 [[gnu::always_inline]] inline void go(F&& f, Args&&... args) {
@@ -126,6 +130,7 @@ template <class F, class... Args>
                                                                                      Args&&... args) {
   return detail::spawn_on(detail::current_scheduler(), how, std::forward<F>(f), std::forward<Args>(args)...);
 }
+/// @overload
 template <class F, class... Args>
   requires detail::fiber_body<F, Args...>
 [[nodiscard, gnu::always_inline]] inline task<detail::body_result<F, Args...>> spawn(F&& f, Args&&... args) {

@@ -25,7 +25,7 @@ struct worker_stats {
 
 /// The pool of threads behind `blocking`, `file` and `resolve`.
 struct blocking_stats {
-  std::size_t threads = 0;
+  std::size_t threads = 0;     ///< That it has now.
   std::size_t busy = 0;        ///< Threads that are in a call.
   std::size_t queued = 0;      ///< Calls that wait for a thread.
   std::uint64_t finished = 0;  ///< Calls that have returned.
@@ -33,16 +33,16 @@ struct blocking_stats {
 
 /// A runtime's counters. They are read one by one while the workers run, so they may be a moment apart.
 struct runtime_stats {
-  std::vector<worker_stats> workers;
-  std::uint64_t live_fibers = 0;  ///< Started with `go` or `spawn`, and not yet ended.
-  std::uint64_t switches = 0;     ///< The sum over the workers, as are the next four.
-  std::uint64_t steals = 0;
-  std::uint64_t rescues = 0;
-  std::uint64_t blocked_calls = 0;
-  std::size_t timers = 0;
+  std::vector<worker_stats> workers;   ///< One for each.
+  std::uint64_t live_fibers = 0;       ///< Started with `go` or `spawn`, and not yet ended.
+  std::uint64_t switches = 0;          ///< The sum over the workers, as are the next four.
+  std::uint64_t steals = 0;            ///< See worker_stats::steals.
+  std::uint64_t rescues = 0;           ///< See worker_stats::rescues.
+  std::uint64_t blocked_calls = 0;     ///< See worker_stats::blocked_calls.
+  std::size_t timers = 0;              ///< See worker_stats::timers.
   std::size_t shared_queue_depth = 0;  ///< Ready fibers from other threads that no worker has taken yet.
   std::size_t stacks = 0;              ///< Stacks that hold memory: those of live fibers, and warm ones.
-  blocking_stats blocking;
+  blocking_stats blocking;             ///< Its pool of threads.
 };
 
 }  // namespace weft

@@ -80,8 +80,11 @@ template <class R = void>
 class task {
  public:
   task() noexcept = default;
+  /// For weft's own use.
   explicit task(detail::task_outcome<R>* record) noexcept : record_(record) {}
+  /// Leaves `other` without a fiber.
   task(task&& other) noexcept : record_(std::exchange(other.record_, nullptr)) {}
+  /// Cancels the fiber that it had, and waits for it.
   task& operator=(task&& other) noexcept {
     task replaced(std::exchange(record_, std::exchange(other.record_, nullptr)));
     return *this;

@@ -1,4 +1,3 @@
-// What a fiber can do to itself. A plain thread counts as a fiber of its own.
 #pragma once
 
 #include <chrono>
@@ -11,6 +10,7 @@
 #include <weft/clock.hpp>
 #include <weft/result.hpp>
 
+/// What a fiber can do to itself. A plain thread counts as a fiber of its own.
 namespace weft::this_fiber {
 
 /// Lets the worker's other fibers run first.
@@ -18,10 +18,12 @@ void yield();
 
 /// Sleeps, and never wakes early unless it is interrupted.
 result<void> sleep_until(clock::time_point when);
+/// @overload
 template <class Clock, class Duration>
 result<void> sleep_until(std::chrono::time_point<Clock, Duration> when) {
   return sleep_until(detail::to_time_point(when));
 }
+/// The same for a time from now.
 template <class Rep, class Period>
 result<void> sleep_for(std::chrono::duration<Rep, Period> span) {
   return sleep_until(detail::to_time_point(span));
@@ -29,7 +31,9 @@ result<void> sleep_for(std::chrono::duration<Rep, Period> span) {
 
 /// Unique in the process, and 0 on a plain thread.
 std::uint64_t id() noexcept;
+/// Empty unless it was given one.
 std::string name();
+/// Names it in dumps, traces and messages.
 void set_name(std::string_view name);
 
 /// For long computations: yields if the fiber's turn is used up, and fails if it is interrupted.

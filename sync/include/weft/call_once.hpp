@@ -11,6 +11,7 @@
 
 namespace weft {
 
+/// Remembers whether a call_once has succeeded.
 class once_flag {
  public:
   constexpr once_flag() noexcept = default;

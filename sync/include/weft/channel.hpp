@@ -32,6 +32,7 @@ class channel {
                 "a channel carries movable values");
 
  public:
+  /// What it carries.
   using value_type = T;
   class iterator;
 
@@ -42,6 +43,7 @@ class channel {
 
   /// Fails with errc::closed, or when interrupted. A send that fails leaves the value with the caller.
   result<void> send(T&& value) const { return detail::channel_send(core(), std::addressof(value)); }
+  /// Sends a copy.
   result<void> send(const T& value) const { return send(T(value)); }
 
   /// After close(), gives what is buffered and then errc::closed.
@@ -51,21 +53,27 @@ class channel {
   [[nodiscard]] result<void> try_send(T&& value) const {
     return detail::channel_try_send(core(), std::addressof(value));
   }
+  /// @overload
   [[nodiscard]] result<void> try_send(const T& value) const { return try_send(T(value)); }
+  /// As recv(), in the way of try_send().
   [[nodiscard]] result<T> try_recv() const { return receive(detail::channel_try_recv); }
 
   /// Wakes every waiter. Closing twice is fine.
   void close() const noexcept { detail::channel_close(core()); }
+  /// It may still hold values.
   bool is_closed() const noexcept { return detail::channel_is_closed(core()); }
 
   /// The number of buffered values.
   std::size_t size() const noexcept { return detail::channel_size(core()); }
+  /// Zero for a rendezvous.
   std::size_t capacity() const noexcept { return detail::channel_capacity(core()); }
 
   /// `for (auto value : ch)` moves values out until the channel is closed and drained, or the fiber is interrupted.
   iterator begin() const { return iterator(*this); }
+  /// See begin().
   std::default_sentinel_t end() const noexcept { return {}; }
 
+  /// Whether both are handles of one channel.
   bool operator==(const channel&) const = default;
 
  private:
@@ -85,21 +93,29 @@ class channel {
   std::shared_ptr<detail::channel_core> core_;
 };
 
+/// An input iterator, each step of which is a recv().
 template <class T>
 class channel<T>::iterator {
  public:
+  /// What the channel carries.
   using value_type = T;
+  /// As std::input_iterator asks.
   using difference_type = std::ptrdiff_t;
 
+  /// Receives the first value.
   explicit iterator(channel source) : source_(std::move(source)) { ++*this; }
 
+  /// The value, to be moved from.
   T&& operator*() const noexcept { return *std::move(current_); }
+  /// Receives the next.
   iterator& operator++() {
     current_.fail({});
     static_cast<void>(detail::channel_recv(source_.core(), &current_));
     return *this;
   }
+  /// @overload
   void operator++(int) { ++*this; }
+  /// Whether the last receive failed.
   bool operator==(std::default_sentinel_t) const noexcept { return !current_; }
 
  private:

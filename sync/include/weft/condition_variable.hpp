@@ -23,22 +23,28 @@ class condition_variable {
   condition_variable& operator=(const condition_variable&) = delete;
   ~condition_variable() { waiters_.retire(lock_); }
 
+  /// Wakes the oldest waiter, if there is one.
   void notify_one() noexcept;
+  /// Wakes all who wait now.
   void notify_all() noexcept;
 
+  /// Unlocks `held`, waits to be notified, and locks it again.
   template <class Lock>
   void wait(Lock& held) {
     wait_by(held, detail::never);
   }
+  /// The same until `is_met()`.
   template <class Lock, class Predicate>
   void wait(Lock& held, Predicate is_met) {
     while (!is_met()) wait(held);
   }
 
+  /// The same, but gives up at `when`.
   template <class Lock, class Clock, class Duration>
   std::cv_status wait_until(Lock& held, std::chrono::time_point<Clock, Duration> when) {
     return wait_by(held, detail::to_time_point(when)) ? std::cv_status::no_timeout : std::cv_status::timeout;
   }
+  /// Returns the last answer of `is_met()`.
   template <class Lock, class Clock, class Duration, class Predicate>
   bool wait_until(Lock& held, std::chrono::time_point<Clock, Duration> when, Predicate is_met) {
     for (const clock::time_point limit = detail::to_time_point(when); !is_met();)
@@ -46,10 +52,12 @@ class condition_variable {
     return true;
   }
 
+  /// As wait_until(), for a time from now.
   template <class Lock, class Rep, class Period>
   std::cv_status wait_for(Lock& held, std::chrono::duration<Rep, Period> span) {
     return wait_until(held, detail::to_time_point(span));
   }
+  /// @overload
   template <class Lock, class Rep, class Period, class Predicate>
   bool wait_for(Lock& held, std::chrono::duration<Rep, Period> span, Predicate is_met) {
     return wait_until(held, detail::to_time_point(span), std::move(is_met));

@@ -20,10 +20,13 @@ class event {
 
   /// Every wait that is under way succeeds, even if reset() follows at once.
   void set() noexcept;
+  /// Makes later waits wait again.
   void reset() noexcept { set_.store(false, detail::relaxed); }
+  /// Never waits.
   // Acquire: pairs with the release in set().
   bool is_set() const noexcept { return set_.load(detail::acquire); }
 
+  /// Returns once it is set, or fails when interrupted.
   [[nodiscard]] result<void> wait() noexcept;
 
  private:

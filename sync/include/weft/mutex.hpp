@@ -14,7 +14,7 @@
 namespace weft {
 namespace detail {
 struct wait_subject;
-}
+}  // namespace detail
 
 /// As std::timed_mutex: not recursive, and not interruptible. A running fiber may overtake the waiters, which is what
 /// keeps it fast, but one that has waited for a millisecond is handed the lock.
@@ -25,18 +25,23 @@ class mutex {
   mutex& operator=(const mutex&) = delete;
   ~mutex() { waiters_.retire(waiters_lock_); }
 
+  /// Waits for it.
   void lock() noexcept;
+  /// Never waits.
   [[nodiscard]] bool try_lock() noexcept;
 
+  /// Waits for so long at most.
   template <class Rep, class Period>
   [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> span) noexcept {
     return lock_by(detail::to_time_point(span));
   }
+  /// Waits until then at most.
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> when) noexcept {
     return lock_by(detail::to_time_point(when));
   }
 
+  /// Unlocking a mutex that is free aborts.
   void unlock() noexcept {
     state expected = state::locked;
     if (!state_.compare_exchange_strong(expected, state::free, detail::release, detail::relaxed)) [[unlikely]]

@@ -83,6 +83,7 @@ template <class Handler = detail::no_handler>
   return detail::signal_argument<detail::supervisor&, Handler>{detail::access::children(awaited), std::move(handler)};
 }
 
+/// Ready while the event is set.
 template <class Handler = detail::no_handler>
 [[nodiscard]] auto on_event(event& awaited, Handler handler = {}) {
   return detail::signal_argument<event&, Handler>{awaited, std::move(handler)};

@@ -18,7 +18,9 @@ class semaphore {
   class permit {
    public:
     permit() noexcept = default;
+    /// Leaves `other` empty.
     permit(permit&& other) noexcept : source_(std::exchange(other.source_, nullptr)) {}
+    /// Gives back what it held.
     permit& operator=(permit&& other) noexcept {
       const permit replaced(std::exchange(source_, std::exchange(other.source_, nullptr)));
       return *this;
@@ -29,6 +31,7 @@ class semaphore {
     void release() noexcept {
       if (source_) std::exchange(source_, nullptr)->take_back();
     }
+    /// Whether it holds one.
     explicit operator bool() const noexcept { return source_ != nullptr; }
 
    private:
@@ -44,6 +47,7 @@ class semaphore {
   semaphore& operator=(const semaphore&) = delete;
   ~semaphore() { waiters_.retire(lock_); }
 
+  /// Waits for a permit, or fails when interrupted.
   [[nodiscard]] result<permit> acquire() noexcept;
   /// Fails with errc::would_block instead of waiting.
   [[nodiscard]] result<permit> try_acquire() noexcept;

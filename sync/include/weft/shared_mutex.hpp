@@ -15,7 +15,7 @@
 namespace weft {
 namespace detail {
 struct wait_subject;
-}
+}  // namespace detail
 
 /// As std::shared_timed_mutex: not recursive, even for readers, and not interruptible. A waiting writer holds back new
 /// readers. A running fiber may overtake waiters that have been woken, but one that has waited for a millisecond is
@@ -30,28 +30,38 @@ class shared_mutex {
     writers_.retire(waiters_lock_);
   }
 
+  /// Waits to write.
   void lock() noexcept { lock_by(detail::never); }
+  /// Never waits.
   [[nodiscard]] bool try_lock() noexcept;
+  /// Waits to write for so long at most.
   template <class Rep, class Period>
   [[nodiscard]] bool try_lock_for(std::chrono::duration<Rep, Period> span) noexcept {
     return lock_by(detail::to_time_point(span));
   }
+  /// Waits to write until then at most.
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> when) noexcept {
     return lock_by(detail::to_time_point(when));
   }
+  /// For the writer.
   void unlock() noexcept;
 
+  /// Waits to read.
   void lock_shared() noexcept { lock_shared_by(detail::never); }
+  /// Never waits.
   [[nodiscard]] bool try_lock_shared() noexcept;
+  /// Waits to read for so long at most.
   template <class Rep, class Period>
   [[nodiscard]] bool try_lock_shared_for(std::chrono::duration<Rep, Period> span) noexcept {
     return lock_shared_by(detail::to_time_point(span));
   }
+  /// Waits to read until then at most.
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_shared_until(std::chrono::time_point<Clock, Duration> when) noexcept {
     return lock_shared_by(detail::to_time_point(when));
   }
+  /// For a reader.
   void unlock_shared() noexcept;
 
  private:

@@ -67,6 +67,7 @@ class group_job final : public group_member {
 class task_group {
  public:
   task_group();
+  /// Its children run on `pool`.
   explicit task_group(runtime& pool);
   task_group(const task_group&) = delete;
   task_group& operator=(const task_group&) = delete;
@@ -79,6 +80,7 @@ class task_group {
     detail::start_job<detail::group_job<detail::bound_body<F, Args...>>>(
         state_->target, how, *state_, detail::bind_body(std::forward<F>(f), std::forward<Args>(args)...));
   }
+  /// @overload
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
   [[gnu::always_inline]] void go(F&& f, Args&&... args) {

@@ -24,6 +24,7 @@ class ticker {
   [[nodiscard]] result<void> wait();
   /// Takes a tick that is due, or fails with errc::would_block.
   [[nodiscard]] result<void> try_wait() noexcept;
+  /// When the next tick is due, which may have passed.
   clock::time_point next_tick() const noexcept { return next_.load(detail::relaxed); }
 
  private:

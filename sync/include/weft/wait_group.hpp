@@ -18,6 +18,7 @@ namespace weft {
 class wait_group {
  public:
   constexpr wait_group() noexcept = default;
+  /// Starts at `count`.
   explicit wait_group(std::ptrdiff_t count) noexcept { add(count); }
   wait_group(const wait_group&) = delete;
   wait_group& operator=(const wait_group&) = delete;
@@ -25,6 +26,7 @@ class wait_group {
 
   /// Taking the counter below zero aborts.
   void add(std::ptrdiff_t count = 1) noexcept;
+  /// add(-1).
   void done() noexcept { add(-1); }
   /// Not interruptible.
   void wait() noexcept;
@@ -36,6 +38,7 @@ class wait_group {
     detail::start_job<member<detail::bound_body<F, Args...>>>(
         detail::current_scheduler(), how, *this, detail::bind_body(std::forward<F>(f), std::forward<Args>(args)...));
   }
+  /// @overload
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
   [[gnu::always_inline]] void go(F&& f, Args&&... args) {

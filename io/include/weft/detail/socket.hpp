@@ -15,8 +15,11 @@ namespace weft::detail {
 class socket {
  public:
   socket() noexcept = default;
+  /// For weft's own use.
   explicit socket(std::uint64_t key) noexcept : key_(key) {}
+  /// Leaves `other` closed.
   socket(socket&& other) noexcept : key_(std::exchange(other.key_, 0)) {}
+  /// Closes what it had.
   socket& operator=(socket&& other) noexcept {
     const socket replaced(std::exchange(key_, std::exchange(other.key_, 0)));
     return *this;
@@ -27,6 +30,7 @@ class socket {
 
   /// Fails its waiters, and every later call, with std::errc::bad_file_descriptor. Closing twice is fine.
   void close() noexcept;
+  /// False for one that is default-made, moved from or closed.
   bool is_open() const noexcept { return native_handle() >= 0; }
   /// The descriptor, which is non-blocking and still belongs to this object, or -1 once it is closed.
   int native_handle() const noexcept;
@@ -34,16 +38,21 @@ class socket {
   /// The kernel doubles these for its own bookkeeping, within the limits of net.core.rmem_max and wmem_max, and no
   /// longer tunes them by itself.
   [[nodiscard]] result<void> set_receive_buffer_size(std::size_t bytes) noexcept;
+  /// The same for sending.
   [[nodiscard]] result<void> set_send_buffer_size(std::size_t bytes) noexcept;
+  /// As the kernel has it, so doubled.
   [[nodiscard]] result<std::size_t> receive_buffer_size() const noexcept;
+  /// The same for sending.
   [[nodiscard]] result<std::size_t> send_buffer_size() const noexcept;
   /// Any option of setsockopt(2) whose value is an int.
   [[nodiscard]] result<void> set_option(int level, int name, int value) noexcept;
+  /// Reads such an option.
   [[nodiscard]] result<int> option(int level, int name) const noexcept;
 
  protected:
   friend struct access;
 
+  /// Its entry in the table of descriptors.
   std::uint64_t key() const noexcept { return key_; }
 
  private:
@@ -54,6 +63,7 @@ class socket {
 class stream_socket : public socket {
  public:
   stream_socket() noexcept = default;
+  /// For weft's own use.
   explicit stream_socket(socket&& connected) noexcept : socket(std::move(connected)) {}
 
   /// Reads at least one byte, unless the buffer is empty. Gives errc::closed at the end of the stream.
@@ -66,12 +76,15 @@ class stream_socket : public socket {
   [[nodiscard]] result<std::size_t> write(const_buffer from) noexcept;
   /// The same for a list of buffers, in one system call.
   [[nodiscard]] result<std::size_t> write(std::span<const const_buffer> pieces) noexcept;
+  /// @overload
   [[nodiscard]] result<std::size_t> write(std::initializer_list<const_buffer> pieces) noexcept {
     return write(std::span<const const_buffer>(pieces));
   }
   /// After a failure the position in the stream is unknown: close it.
   [[nodiscard]] result<void> write_all(const_buffer from) noexcept;
+  /// The same for a list of buffers.
   [[nodiscard]] result<void> write_all(std::span<const const_buffer> pieces) noexcept;
+  /// @overload
   [[nodiscard]] result<void> write_all(std::initializer_list<const_buffer> pieces) noexcept {
     return write_all(std::span<const const_buffer>(pieces));
   }

@@ -35,6 +35,7 @@ has_package() {
     libjemalloc2) [[ $("${CXX:-c++}" -print-file-name=libjemalloc.so.2) == /* ]] ;;
     postgresql) command -v initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' ;;
     python3-websockets) /usr/bin/python3 -c 'import websockets' ;;
+    python3-matplotlib) /usr/bin/python3 -c 'import matplotlib' ;;
     python3-seccomp) /usr/bin/python3 -c 'import seccomp' ;;
     g++-aarch64-linux-gnu) command -v aarch64-linux-gnu-g++ ;;
     qemu-user) command -v qemu-aarch64 ;;

@@ -53,7 +53,7 @@ std::stop_token stop_token() {
   fiber_extras& extras = self.need_extras();
   if (!extras.stop.stop_possible()) {
     std::forward_list<std::stop_source> made(1);
-    extras.stop = made.front();
+    std::stop_source(made.front()).swap(extras.stop);
     const std::lock_guard guard(self.extras_lock);
     extras.yet_to_stop.swap(made);
   }

@@ -88,8 +88,10 @@ bool is_deadlock(std::uint64_t activity) noexcept {
         return !pool.settings().detect_deadlock || pool.abandoned() || has_self_ending_wait(pool);
       }))
     return false;
-  // The first look saves system calls. The second is for a stranger that sent a wake-up and then ended.
-  if (any_wake_up_in_transit() || may_have_strangers() || any_wake_up_in_transit()) return false;
+  // Looking for strangers opens descriptors. It must not take a number from a thread that has woken meanwhile.
+  if (any_wake_up_in_transit() || everyone.activity.load(relaxed) != activity) return false;
+  // A stranger may have sent a wake-up and then ended.
+  if (may_have_strangers() || any_wake_up_in_transit()) return false;
   // From here on the caller counts as awake, so there is one report.
   return everyone.activity.compare_exchange_strong(activity, activity + census::roll::one_waking, acq_rel);
 }

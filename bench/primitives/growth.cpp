@@ -45,14 +45,14 @@ void growth_of_timers(benchmark::State& state) {
 }
 BENCHMARK(growth_of_timers)->Apply(up_to_a_million);
 
-/// All are opened, and then each makes ten round trips, with a fiber at each end.
-void growth_of_connections(benchmark::State& state) {
+/// Each has a fiber. All are connected in pairs, and then each pair makes ten round trips.
+void growth_of_sockets(benchmark::State& state) {
   raise_descriptor_limit();
   each_of_many(state, [](long count) {
     auto listener = weft::tcp_listener::bind("127.0.0.1:0").value();
     weft::event all_open;
     weft::task_group ends;
-    for (long index = 0; index < count; ++index) {
+    for (long index = 0; index < count; index += 2) {
       ends.go([&, client = weft::tcp_stream::connect(listener.local_address()).value()]() mutable {
         all_open.wait().value();
         std::array<char, 64> text{};
@@ -67,6 +67,6 @@ void growth_of_connections(benchmark::State& state) {
     ends.wait();
   });
 }
-BENCHMARK(growth_of_connections)->Arg(1000)->Arg(10'000)->UseRealTime();
+BENCHMARK(growth_of_sockets)->Arg(1000)->Arg(10'000)->UseRealTime();
 
 }  // namespace

@@ -4,6 +4,10 @@ set -euo pipefail
 
 files() { git ls-files -zco --exclude-standard "$@"; }
 
+if git grep -n 'store(.*seq_cst' runtime sync io compat; then
+  echo "Write that store as an exchange: runtime/include/weft/detail/atomic.hpp says why." >&2
+  exit 1
+fi
 files '*.[ch]pp' '*.[ch]' | xargs -0 clang-format-19 --dry-run -Werror
 files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
 files '*.py' | xargs -0 flake8

@@ -107,7 +107,7 @@ void subscribe(signal_subscription& added) noexcept {
   ours.sa_flags = SA_RESTART | SA_ONSTACK;  // not on a fiber's small stack
   const std::lock_guard guard(registry_lock);
   added.next.store(subscriptions.load(relaxed), relaxed);
-  subscriptions.store(&added, seq_cst);
+  subscriptions.exchange(&added, seq_cst);
   for (int signal = 1; signal <= last_signal; ++signal)
     if (disposition& slot = dispositions[static_cast<std::size_t>(signal)];
         added.wanted & bit(signal) && slot.sets++ == 0)
@@ -124,7 +124,7 @@ bool unsubscribe(signal_subscription& removed) noexcept {
     if (disposition& slot = dispositions[static_cast<std::size_t>(signal)];
         removed.wanted & bit(signal) && --slot.sets == 0)
       sigaction(signal, &slot.found, nullptr);
-  link->store(removed.next.load(relaxed), seq_cst);
+  link->exchange(removed.next.load(relaxed), seq_cst);
   for (backoff delay; running_handlers.load(seq_cst) != 0;) delay.pause();
   return true;
 }

@@ -61,7 +61,7 @@ void interrupt_scope::reset(clock::time_point when) noexcept {
     when_.store(when, relaxed);
   } else {
     // Sequentially consistent: the owner opens its wait and then reads the time, so it sees this store or is poked.
-    when_.store(when, seq_cst);
+    when_.exchange(when, seq_cst);
     if (owner_) owner_->poke(woken);
   }
   if (shared_) shared_->reset(when, woken);

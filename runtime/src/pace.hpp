@@ -20,7 +20,7 @@ class pace {
   /// For any thread: makes the chores due at the next switch. The caller has fenced since it made its request, or made
   /// it sequentially consistent. The worker fences in schedule() and then looks, so it sees the request or keeps the
   /// nudge.
-  void nudge() noexcept { chores_at_.store(0, seq_cst); }
+  void nudge() noexcept { chores_at_.exchange(0, seq_cst); }
 
   /// Whether turns are long enough that waking another worker costs less than waiting for this one.
   bool has_long_turns() const noexcept { return long_turns_.load(relaxed); }

@@ -45,7 +45,7 @@ void scheduler::shut_down(state last) noexcept {
   diagnostics_.stop();
   blocking_->close();
   stop_workers();
-  state_.store(last, seq_cst);
+  state_.exchange(last, seq_cst);
   descriptor::evict_all_from(*this);
   // A fiber can end before the thread that woke it is done with rousing a worker.
   for (backoff delay; outside_calls_.load(acquire) != 0;) delay.pause();
@@ -70,7 +70,7 @@ void scheduler::start_workers() {
 }
 
 void scheduler::stop_workers() noexcept {
-  state_.store(state::ended, seq_cst);
+  state_.exchange(state::ended, seq_cst);
   for (const auto& each : workers_) each->demand_attention();
   for (std::thread& thread : threads_) thread.join();
   threads_.clear();

@@ -20,7 +20,7 @@ void scheduler::drain() noexcept {
 }
 
 void scheduler::cancel_all() noexcept {
-  stopping_.store(true, seq_cst);
+  stopping_.exchange(true, seq_cst);
   pending_stops stops;
   wakeups woken;
   fibers_.for_each([&](fiber& each) { each.cancel(std::errc::operation_canceled, woken, stops); });

@@ -29,7 +29,7 @@ bool timer_heap::arm(timer& item, clock::time_point when) noexcept {
 }
 
 void timer_heap::remove(timer& item) noexcept {
-  item.due_.store(never, seq_cst);
+  item.due_.exchange(never, seq_cst);
   const entry last = entries_.back();
   entries_.pop_back();
   if (last.item != &item) {

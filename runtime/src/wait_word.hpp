@@ -32,7 +32,7 @@ class wait_word {
   /// Sequentially consistent, as is every look at the word by cancel() and poke(). The waiter opens and then reads
   /// its cancel flag, deadline and timer; the others write one of those and then look here. So one sees the other.
   void open_to_interrupts(bool can_cancel) noexcept {
-    word_.store(open | asleep | (can_cancel ? cancellable : 0), seq_cst);
+    word_.exchange(open | asleep | (can_cancel ? cancellable : 0), seq_cst);
   }
 
   /// `winner` is an address with its three low bits clear.

@@ -121,7 +121,7 @@ inline void worker::begin_job(fiber& self) noexcept {
   // The flag may be the last job's. A runtime that is ending sets `stopping` and then every flag, so either its store
   // comes after the one here, or `stopping` is seen.
   if (self.cancelled.load(relaxed) != std::errc{} || pool_.stopping()) [[unlikely]] {
-    self.cancelled.store({}, seq_cst);
+    self.cancelled.exchange({}, seq_cst);
     if (pool_.stopping()) self.cancelled.store(std::errc::operation_canceled, relaxed);
   }
   *errno_ = 0;

@@ -75,14 +75,14 @@ void monitor::start() {
 }
 
 void monitor::stop() noexcept {
-  is_stopping_.store(true, seq_cst);
+  is_stopping_.exchange(true, seq_cst);
   ring();
   thread_.join();
   if (signal_ != 0) dump_signal::numbered(signal_).give_back(signal_);
 }
 
 void monitor::abandon(clock::time_point limit) noexcept {
-  is_stopping_.store(true, seq_cst);
+  is_stopping_.exchange(true, seq_cst);
   ring();
   for (backoff delay; !has_stopped_.load(acquire) && clock::now() < limit;) delay.pause();
   pthread_detach(thread_.native_handle());

@@ -12,6 +12,8 @@ inline constexpr auto relaxed = std::memory_order_relaxed;
 inline constexpr auto acquire = std::memory_order_acquire;
 inline constexpr auto release = std::memory_order_release;
 inline constexpr auto acq_rel = std::memory_order_acq_rel;
+// A store with this order is written as an exchange. That is the same instruction on x86-64, and qemu-user lets an
+// aarch64 load overtake the plain store, which loses wake-ups. scripts/lint.sh checks it.
 inline constexpr auto seq_cst = std::memory_order_seq_cst;
 
 // TSan executes a fence but draws no ordering from it, and g++ warns of that. weft's fences only order a store before

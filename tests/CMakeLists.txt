@@ -7,6 +7,11 @@ include(GoogleTest)
 # A guard against hangs, far above what any test takes.
 set(WEFT_TEST_TIME_LIMIT 300 CACHE STRING "Seconds that one test may take")
 
+# Under ASan, g++ 12 warns falsely about libstdc++'s stop_source.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  add_compile_options(-Wno-maybe-uninitialized)
+endif()
+
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support OBJECT ${support})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
@@ -15,11 +20,6 @@ target_link_libraries(test_support PUBLIC weft::weft Boost::headers GTest::gmock
 target_compile_options(test_support PUBLIC $<$<CONFIG:RelWithDebInfo>:-g1>)
 target_precompile_headers(test_support PRIVATE <gmock/gmock.h> <weft/weft.hpp> <random> <thread>)
 weft_strict(test_support)
-# Under ASan, g++ 12 warns falsely about libstdc++'s stop_source.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
-  add_compile_options(-Wno-maybe-uninitialized)
-  target_compile_options(test_support PRIVATE -Wno-maybe-uninitialized)
-endif()
 
 # Every test runs in a process of its own, so it may change limits and the environment.
 function(weft_tests name)

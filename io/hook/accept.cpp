@@ -18,8 +18,6 @@ namespace {
 
 constexpr int hidden_flags = O_NONBLOCK | O_APPEND;
 
-long flags_of(int fd) noexcept { return system_call(SYS_fcntl, fd, F_GETFL); }
-
 bool is_listening(int fd) noexcept { return int_option(fd, SOL_SOCKET, SO_ACCEPTCONN) == 1; }
 
 bool has_hidden_flags(int fd, long flags) noexcept {

@@ -37,7 +37,7 @@ bool is_under_way(long outcome, const sockaddr* peer) noexcept {
 using namespace weft::detail;
 
 WEFT_HOOK int connect(int fd, const sockaddr* peer, socklen_t size) {
-  const long flags = is_hooked() ? system_call(SYS_fcntl, fd, F_GETFL) : -1;
+  const long flags = is_hooked() ? flags_of(fd) : -1;
   if (flags < 0 || flags & O_NONBLOCK) return real::connect(fd, peer, size);
 
   hooked_call call("connect");

@@ -90,10 +90,8 @@ long hooked_call::block_thread(std::span<const pollfd> set, clock::time_point un
   if (!std::exchange(has_blocked_, true)) self_.host->count_blocked_call();
   const auto [deadline, can_cancel] = exposure_of(self_);
   const scoped_fd doorbell(system_call(SYS_eventfd2, 0, EFD_CLOEXEC));
-  const std::stop_callback on_cancel(can_cancel ? this_fiber::stop_token() : std::stop_token(), [&] {
-    const std::uint64_t ring = 1;
-    system_call(SYS_write, doorbell.get(), &ring, sizeof ring);
-  });
+  const std::stop_callback on_cancel(can_cancel ? this_fiber::stop_token() : std::stop_token(),
+                                     [&] { ring_eventfd(doorbell.get()); });
   poll_set all(set.begin(), set.end());
   all.push_back({doorbell.get(), POLLIN, 0});
   const long ready = poll_in_kernel(all, std::min(until, deadline));

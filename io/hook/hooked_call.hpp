@@ -3,6 +3,7 @@
 // Outcomes are a count, or minus the error.
 #pragma once
 
+#include <fcntl.h>
 #include <poll.h>
 
 #include <csignal>
@@ -24,6 +25,8 @@ inline bool is_hooked() noexcept {
   const fiber* self = current_fiber_if_any();
   return self && self->id() != 0 && self->unhooked == 0 && self->host->pool().settings().hook;
 }
+
+inline long flags_of(int fd) noexcept { return system_call(SYS_fcntl, fd, F_GETFL); }
 
 /// For a call that is sure to wait, and whose only other way is libc's own. It counts the call if that has to block.
 bool may_park() noexcept;

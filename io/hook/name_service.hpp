@@ -1,7 +1,6 @@
 // The resolver's own waits can't be hooked, so whole look-ups go to the blocking pool.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <weft/blocking.hpp>
 
@@ -15,10 +14,9 @@ namespace weft::detail {
 template <class Query>
 auto ask_name_service(Query query) -> std::optional<std::invoke_result_t<Query>> {
   const pin on_this_thread;
-  std::unique_ptr<blocking_job> work = std::make_unique<blocking_call<Query>>(std::move(query));
-  const result<void> ran = current_blocking_pool().run_or_abandon(work, "name look-up");
-  if (ran) return static_cast<blocking_call<Query>&>(*work).take();
-  errno = ran.error().value();
+  auto answer = run_lookup(std::move(query));
+  if (answer) return *std::move(answer);
+  errno = answer.error().value();
   return std::nullopt;
 }
 

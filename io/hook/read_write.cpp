@@ -71,7 +71,7 @@ class any_transfer {
   // For terminals, named pipes and old kernels. It blocks the thread if another reader or writer comes in between.
   ssize_t if_ready(std::span<const iovec> rest) {
     const bool is_ready = ready_events(fd_, reads_ ? POLLIN : POLLOUT) != 0;
-    const long flags = system_call(SYS_fcntl, fd_, F_GETFL);
+    const long flags = flags_of(fd_);
     const bool may_wait = !(flags & O_NONBLOCK) && (flags & O_ACCMODE) != (reads_ ? O_WRONLY : O_RDONLY);
     termios mode{};
     const bool is_terminal = may_wait && !is_pipe_ && tcgetattr(fd_, &mode) == 0;

@@ -51,7 +51,7 @@ using namespace weft::detail;
 WEFT_HOOK ssize_t sendfile(int to, int from, off_t* offset, size_t size) noexcept {
   const mode_t type = is_hooked() && is_blocking(to) ? type_of(to) : 0;
   const long position = type == S_IFSOCK || type == S_IFIFO ? system_call(SYS_lseek, from, 0L, SEEK_CUR) : -1;
-  if (position < 0 || system_call(SYS_fcntl, from, F_GETFL) & O_DIRECT) return real::sendfile(to, from, offset, size);
+  if (position < 0 || flags_of(from) & O_DIRECT) return real::sendfile(to, from, offset, size);
   if (type == S_IFIFO) return send_to_pipe(to, from, offset, size);
 
   const hooked_call call("sendfile");

@@ -10,7 +10,7 @@
 namespace weft::detail {
 
 bool is_blocking(int fd) noexcept {
-  const long flags = system_call(SYS_fcntl, fd, F_GETFL);
+  const long flags = flags_of(fd);
   return flags >= 0 && !(flags & O_NONBLOCK);
 }
 

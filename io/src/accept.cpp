@@ -5,6 +5,7 @@
 
 #include "io/src/retry_delay.hpp"
 #include "io/src/socket_call.hpp"
+#include "io/src/socket_setup.hpp"
 #include "runtime/src/message.hpp"
 
 namespace weft::detail {

@@ -2,7 +2,6 @@
 #include <net/if.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <weft/address.hpp>
 
@@ -49,18 +48,11 @@ class address_category final : public std::error_category {
   }
 };
 
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number number = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc{} && rest == text.end() ? std::optional(number) : std::nullopt;
-}
-
 // "fe80::1%eth0" names the interface that a link-local address is on.
 bool parse_ipv6(std::string_view text, detail::endpoint& into) {
   if (const std::size_t mark = text.find('%'); mark != std::string_view::npos) {
     const std::string zone(text.substr(mark + 1));
-    const std::optional<std::uint32_t> index = parse_number<std::uint32_t>(zone);
+    const std::optional<std::uint32_t> index = detail::parse_number<std::uint32_t>(zone);
     into.scope = index ? *index : if_nametoindex(zone.c_str());
     if (into.scope == 0) return false;
     text = text.substr(0, mark);
@@ -103,7 +95,7 @@ address_errc address::parse(std::string_view text) {
   if (!bracketed && host.find(':') != npos) return address_errc::unbracketed_ipv6;
   if (!rest.starts_with(':') || rest.size() == 1) return address_errc::no_port;
 
-  const std::optional<std::uint16_t> port = parse_number<std::uint16_t>(rest.substr(1));
+  const std::optional<std::uint16_t> port = detail::parse_number<std::uint16_t>(rest.substr(1));
   if (!port) return address_errc::bad_port;
   endpoint_.port = *port;
   return parse_host(host, bracketed);

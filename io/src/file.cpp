@@ -4,6 +4,7 @@
 #include <weft/file.hpp>
 
 #include "io/src/socket_call.hpp"
+#include "io/src/socket_setup.hpp"
 
 namespace weft {
 

@@ -54,9 +54,9 @@ result<endpoints> endpoints_of(const address& where) {
   if (const std::error_code bad_text = where.error()) return bad_text;
   if (where.numeric().kind != endpoint::family::unknown) return endpoints{where.numeric()};
 
-  std::unique_ptr<blocking_job> work = std::make_unique<blocking_call<lookup>>(lookup{where});
-  if (const result<void> ran = current_blocking_pool().run_or_abandon(work, "name look-up"); !ran) return failure{ran};
-  return static_cast<blocking_call<lookup>&>(*work).take();
+  result<result<endpoints>> answer = run_lookup(lookup{where});
+  if (!answer) return answer.error();
+  return *std::move(answer);
 }
 
 }  // namespace detail

@@ -9,6 +9,7 @@
 #include <weft/signal_set.hpp>
 
 #include "io/src/socket_call.hpp"
+#include "io/src/socket_setup.hpp"
 
 namespace weft {
 namespace detail {
@@ -160,7 +161,7 @@ void signal_set::close() noexcept {
   const std::shared_ptr<signal_subscription> own = subscription_;
   if (!own || !unsubscribe(*own)) return;
   own->reader.close();
-  system_call(SYS_close, own->writer);
+  close_descriptor(own->writer);
 }
 
 result<int> signal_set::wait() noexcept {

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <weft/detail/socket.hpp>
 
 #include "io/src/socket_call.hpp"
+#include "io/src/socket_setup.hpp"
 #include "runtime/src/sanitizers.hpp"
 
 // Each operation copies the key and never looks at the object again: while it is parked, whoever closed the socket may
@@ -15,6 +17,13 @@ namespace {
 
 // The kernel cuts a call at just under 2 GiB, which would look like an exhausted socket.
 constexpr std::size_t most_per_call = 1 << 30;
+
+int as_int(std::size_t bytes) noexcept { return static_cast<int>(std::min<std::size_t>(bytes, INT_MAX)); }
+
+result<std::size_t> as_size(const result<int>& bytes) noexcept {
+  if (!bytes) return bytes.error();
+  return static_cast<std::size_t>(*bytes);
+}
 
 [[gnu::always_inline]] inline result<std::size_t> read_some(descriptor_key key, std::span<std::byte> into) noexcept {
   const std::size_t wanted = std::min(into.size(), most_per_call);
@@ -51,13 +60,6 @@ result<std::size_t> write_gathered(descriptor_key key, std::span<const const_buf
 
 }  // namespace
 
-result<descriptor_key> own_new_descriptor(long outcome) noexcept {
-  if (outcome < 0) return error_of(outcome);
-  result<descriptor_key> key = descriptor::adopt(static_cast<int>(outcome));
-  if (!key) system_call(SYS_close, outcome);
-  return key;
-}
-
 void socket::close() noexcept {
   if (const descriptor_key key = key_; key != 0) descriptor::of(key).close(key);
 }
@@ -65,6 +67,31 @@ void socket::close() noexcept {
 int socket::native_handle() const noexcept {
   return key_ != 0 && descriptor::of(key_).is_open(key_) ? number_of(key_) : -1;
 }
+
+result<void> socket::set_option(int level, int name, int value) noexcept {
+  return error_of(call_on(key_, [&](int fd) { return set_int_option(fd, level, name, value); }));
+}
+
+result<int> socket::option(int level, int name) const noexcept {
+  int value = 0;
+  socklen_t size = sizeof value;
+  const long failed =
+      call_on(key_, [&](int fd) { return system_call(SYS_getsockopt, fd, level, name, &value, &size); });
+  if (failed) return error_of(failed);
+  return value;
+}
+
+result<void> socket::set_receive_buffer_size(std::size_t bytes) noexcept {
+  return set_option(SOL_SOCKET, SO_RCVBUF, as_int(bytes));
+}
+
+result<void> socket::set_send_buffer_size(std::size_t bytes) noexcept {
+  return set_option(SOL_SOCKET, SO_SNDBUF, as_int(bytes));
+}
+
+result<std::size_t> socket::receive_buffer_size() const noexcept { return as_size(option(SOL_SOCKET, SO_RCVBUF)); }
+
+result<std::size_t> socket::send_buffer_size() const noexcept { return as_size(option(SOL_SOCKET, SO_SNDBUF)); }
 
 result<std::size_t> stream_socket::read(mutable_buffer into) noexcept { return read_some(key(), into); }
 

@@ -21,7 +21,7 @@ long call_on(descriptor_key key, Call call) noexcept {
 struct socket_operation {
   direction way;
   const char* action;
-  /// The bytes asked of a TCP socket, which is exhausted if it moves fewer. Zero for anything else.
+  /// The bytes that a read asks of a stream, which may be exhausted if it gives fewer. Zero for anything else.
   std::size_t wanted = 0;
 };
 
@@ -36,13 +36,13 @@ template <class Call>
   const auto [way, action, wanted] = operation;
 
   std::uint32_t edges = entry.edges(way);
-  for (bool worth_trying = wanted == 0 || !entry.is_exhausted(way, edges);; worth_trying = true) {
+  for (bool worth_trying = wanted == 0 || !entry.is_exhausted(edges);; worth_trying = true) {
     if (worth_trying) {
       const descriptor::use held(entry, key);
       const long outcome = held ? call(number_of(key)) : -EBADF;
       if (outcome >= 0) {
         const auto count = static_cast<std::size_t>(outcome);
-        if (wanted != 0) entry.note_transfer(way, edges, count > 0 && count < wanted);
+        if (wanted != 0) entry.note_read(edges, count > 0 && count < wanted);
         return count;
       }
       if (outcome == -EINTR) continue;
@@ -52,8 +52,5 @@ template <class Call>
     edges = entry.edges(way);
   }
 }
-
-/// Takes over the result of a call that makes a non-blocking descriptor, and closes it if that fails.
-result<descriptor_key> own_new_descriptor(long outcome) noexcept;
 
 }  // namespace weft::detail

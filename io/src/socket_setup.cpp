@@ -1,25 +1,16 @@
 #include "io/src/socket_setup.hpp"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
-#include <algorithm>
-#include <climits>
-
 #include "io/src/socket_address.hpp"
-#include "io/src/socket_call.hpp"
+#include "runtime/src/system_call.hpp"
 
 namespace weft::detail {
 namespace {
 
 using family = endpoint::family;
-
-int as_int(std::size_t bytes) noexcept { return static_cast<int>(std::min<std::size_t>(bytes, INT_MAX)); }
-
-result<std::size_t> as_size(const result<int>& bytes) noexcept {
-  if (!bytes) return bytes.error();
-  return static_cast<std::size_t>(*bytes);
-}
 
 }  // namespace
 
@@ -32,6 +23,18 @@ long int_option(int fd, int level, int name) noexcept {
   socklen_t size = sizeof value;
   const long failed = system_call(SYS_getsockopt, fd, level, name, &value, &size);
   return failed ? failed : value;
+}
+
+result<descriptor_key> own_new_descriptor(long outcome) noexcept {
+  if (outcome < 0) return error_of(outcome);
+  result<descriptor_key> key = descriptor::adopt(static_cast<int>(outcome));
+  if (!key) close_descriptor(static_cast<int>(outcome));
+  return key;
+}
+
+result<socket> without_delay(result<socket> made) noexcept {
+  if (made) set_int_option(made->native_handle(), IPPROTO_TCP, TCP_NODELAY, 1);
+  return made;
 }
 
 result<socket> open_socket(int family, int type) noexcept {
@@ -66,7 +69,7 @@ result<socket> adopt_socket(int fd, socket_kind kind) noexcept {
   if ((int_option(fd, SOL_SOCKET, SO_ACCEPTCONN) == 1) != kind.listening) return std::errc::invalid_argument;
   const result<descriptor_key> key = descriptor::adopt(fd);
   if (!key) return key.error();
-  if (int_option(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP) descriptor::of(*key).distrust_short_transfers();
+  if (int_option(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP) descriptor::of(*key).distrust_short_reads();
   const int on = 1;
   system_call(SYS_ioctl, fd, FIONBIO, &on);
   return socket(*key);
@@ -80,30 +83,5 @@ address local_address_of(descriptor_key key) noexcept {
   const endpoint local = socket_address::local_to(key).to_endpoint();
   return local.kind == family::unknown ? address() : address(local);
 }
-
-result<void> socket::set_option(int level, int name, int value) noexcept {
-  return error_of(call_on(key_, [&](int fd) { return set_int_option(fd, level, name, value); }));
-}
-
-result<int> socket::option(int level, int name) const noexcept {
-  int value = 0;
-  socklen_t size = sizeof value;
-  const long failed =
-      call_on(key_, [&](int fd) { return system_call(SYS_getsockopt, fd, level, name, &value, &size); });
-  if (failed) return error_of(failed);
-  return value;
-}
-
-result<void> socket::set_receive_buffer_size(std::size_t bytes) noexcept {
-  return set_option(SOL_SOCKET, SO_RCVBUF, as_int(bytes));
-}
-
-result<void> socket::set_send_buffer_size(std::size_t bytes) noexcept {
-  return set_option(SOL_SOCKET, SO_SNDBUF, as_int(bytes));
-}
-
-result<std::size_t> socket::receive_buffer_size() const noexcept { return as_size(option(SOL_SOCKET, SO_RCVBUF)); }
-
-result<std::size_t> socket::send_buffer_size() const noexcept { return as_size(option(SOL_SOCKET, SO_SNDBUF)); }
 
 }  // namespace weft::detail

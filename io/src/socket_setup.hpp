@@ -13,6 +13,12 @@ namespace weft::detail {
 long set_int_option(int fd, int level, int name, int value) noexcept;
 long int_option(int fd, int level, int name) noexcept;
 
+/// Takes over the result of a call that makes a non-blocking descriptor, and closes it if that fails.
+result<descriptor_key> own_new_descriptor(long outcome) noexcept;
+
+/// Sets TCP_NODELAY. A listener's is inherited by every connection that it accepts.
+result<socket> without_delay(result<socket> made) noexcept;
+
 /// Non-blocking, and closed on exec.
 result<socket> open_socket(int family, int type) noexcept;
 result<socket> open_bound(const endpoint& local, int type, listen_options how) noexcept;

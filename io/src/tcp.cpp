@@ -16,12 +16,6 @@ using namespace detail;
 
 namespace {
 
-// A listener's TCP_NODELAY is inherited by every connection that it accepts.
-result<detail::socket> without_delay(result<detail::socket> made) noexcept {
-  if (made) set_int_option(made->native_handle(), IPPROTO_TCP, TCP_NODELAY, 1);
-  return made;
-}
-
 result<detail::socket> listen_on(const endpoint& local, listen_options how) noexcept {
   result<detail::socket> bound = without_delay(open_bound(local, SOCK_STREAM, how));
   if (!bound) return bound;

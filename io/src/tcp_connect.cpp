@@ -1,7 +1,6 @@
 #include "io/src/tcp_connect.hpp"
 
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include <algorithm>
 #include <vector>
@@ -23,9 +22,7 @@ struct attempt {
 };
 
 result<socket> open_for(const endpoint& peer) noexcept {
-  result<socket> made = open_socket(socket_address(peer).storage.ss_family, SOCK_STREAM);
-  if (made) set_int_option(made->native_handle(), IPPROTO_TCP, TCP_NODELAY, 1);
-  return made;
+  return without_delay(open_socket(socket_address(peer).storage.ss_family, SOCK_STREAM));
 }
 
 // Calling connect again reports how the first call ended.

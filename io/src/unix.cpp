@@ -63,7 +63,7 @@ std::error_code unix_address::error() const noexcept {
 
 // A read stops short at a message that carries descriptors or other credentials.
 unix_stream::unix_stream(socket&& connected) noexcept : stream_socket(std::move(connected)) {
-  descriptor::of(key()).distrust_short_transfers();
+  descriptor::of(key()).distrust_short_reads();
 }
 
 result<unix_stream> unix_stream::connect(const unix_address& peer) noexcept {

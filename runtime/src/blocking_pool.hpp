@@ -64,4 +64,12 @@ class blocking_pool : public std::enable_shared_from_this<blocking_pool> {
 /// The calling fiber's pool. Plain threads share one that belongs to no runtime.
 blocking_pool& current_blocking_pool();
 
+/// Runs a name look-up there, and gives what it returns. It owns all that it uses, because an interrupt abandons it.
+template <class Query>
+result<std::invoke_result_t<Query>> run_lookup(Query query) {
+  std::unique_ptr<blocking_job> work = std::make_unique<blocking_call<Query>>(std::move(query));
+  if (const result<void> ran = current_blocking_pool().run_or_abandon(work, "name look-up"); !ran) return failure{ran};
+  return static_cast<blocking_call<Query>&>(*work).take();
+}
+
 }  // namespace weft::detail

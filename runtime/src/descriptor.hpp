@@ -67,15 +67,15 @@ class alignas(cache_line) descriptor {
   /// Acquire: pairs with report(), so that `troubled_` is as new as the count.
   std::uint32_t edges(direction way) const noexcept { return side(way).edges.load(acquire); }
 
-  /// A short transfer on a TCP socket shows that the next would give EAGAIN, until the next event. That doesn't hold
+  /// A short read of a TCP socket shows that the next would give EAGAIN, until the next event. That doesn't hold
   /// once the peer has hung up or sent urgent data, because those end a read early and raise no further event.
-  void note_transfer(direction way, std::uint32_t edges_before, bool was_short) noexcept {
-    side(way).exhausted_at.store(was_short ? edges_before : edges_before - 1, relaxed);
+  void note_read(std::uint32_t edges_before, bool was_short) noexcept {
+    exhausted_at_.store(was_short ? edges_before : edges_before - 1, relaxed);
   }
   /// For anything but TCP.
-  void distrust_short_transfers() noexcept { troubled_.store(true, relaxed); }
-  bool is_exhausted(direction way, std::uint32_t edges_now) const noexcept {
-    return side(way).exhausted_at.load(relaxed) == edges_now && !troubled_.load(relaxed);
+  void distrust_short_reads() noexcept { troubled_.store(true, relaxed); }
+  bool is_exhausted(std::uint32_t edges_now) const noexcept {
+    return exhausted_at_.load(relaxed) == edges_now && !troubled_.load(relaxed);
   }
 
   /// Waits for an event later than `edges_before`. Success means only that the call is worth trying again.
@@ -98,7 +98,6 @@ class alignas(cache_line) descriptor {
 
   struct half {
     atomic<std::uint32_t> edges{1};
-    atomic<std::uint32_t> exhausted_at{0};
     wait_list waiters;
   };
 
@@ -128,6 +127,7 @@ class alignas(cache_line) descriptor {
   atomic<bool> troubled_{false};
   atomic<bool> complained_{false};
   std::uint16_t wanted_ = 0;  // of a descriptor that weft doesn't own, since its last event
+  atomic<std::uint32_t> exhausted_at_{0};
   registrations epolls_;
   std::array<half, 2> halves_;
 };

@@ -126,6 +126,12 @@ struct fiber : runnable, timer {
   wake_note last_wake;
 };
 
+/// Null on a plain thread. It is out of date after a switch.
+inline worker* current_worker() noexcept {
+  const fiber* running = current_fiber_if_any();
+  return running ? running->host : nullptr;
+}
+
 /// Writes `fiber 7 "name"`. The caller is the fiber, or holds its `extras_lock`.
 message& operator<<(message& out, const fiber& named) noexcept;
 

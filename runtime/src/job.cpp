@@ -1,6 +1,4 @@
-#include <string>
 #include <weft/detail/job.hpp>
-#include <weft/this_fiber.hpp>
 
 #include "runtime/src/process.hpp"
 #include "runtime/src/scheduler.hpp"
@@ -34,19 +32,28 @@ class named_job final : public job {
   std::unique_ptr<fiber_extras> extras_;
 };
 
-void queue_on(scheduler& target, job& work) {
-  worker* here = current_fiber().host;
-  if (here && &here->pool() == &target) [[likely]] {
-    here->spawn(work);
-  } else {
-    target.spawn_from_outside(work);
-  }
+inline void queue_on(scheduler& target, job& work, bool child_first) {
+  fiber& self = current_fiber();
+  if (!self.host || &self.host->pool() != &target) [[unlikely]]
+    return target.spawn_from_outside(work);
+  return child_first ? self.host->spawn_and_switch(self, work) : self.host->spawn(work);
 }
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-new-delete-overloads): as at the declaration.
+void* job::operator new(std::size_t size) {
+  worker* const here = current_worker();
+  void* const block = here ? here->spare_jobs().take(size) : nullptr;
+  return block ? block : ::operator new(job_memory::block_size(size));
+}
+
+void job::operator delete(void* block, std::size_t size) noexcept {
+  if (worker* here = current_worker(); !here || !here->spare_jobs().keep(block, size)) ::operator delete(block);
+}
+
 scheduler& current_scheduler() {
-  const worker* here = current_fiber().host;
+  const worker* here = current_worker();
   return here ? here->pool() : default_scheduler();
 }
 
@@ -56,9 +63,9 @@ void end_own_life() noexcept {
   self.host->count_end(self);
 }
 
-[[gnu::noinline]] void submit(scheduler& target, job& work) {
+[[gnu::noinline]] void submit(scheduler& target, job& work, bool child_first) {
   work.origin = __builtin_return_address(0);
-  queue_on(target, work);
+  queue_on(target, work, child_first);
 }
 
 [[gnu::noinline]] void submit(scheduler& target, job& work, const fiber_options& how) {
@@ -67,9 +74,9 @@ void end_own_life() noexcept {
     const std::size_t size = checked_stack_size(how.stack_size);
     if (size != target.settings().stack_size) work.stack_kib = static_cast<std::uint32_t>(size >> 10);
   }
-  if (how.name.empty()) return queue_on(target, work);
+  if (how.name.empty()) return queue_on(target, work, how.child_first);
   auto named = std::make_unique<named_job>(work, how.name);
-  queue_on(target, *named);
+  queue_on(target, *named, how.child_first);
   static_cast<void>(named.release());  // NOLINT(bugprone-unused-return-value): it disposes of itself.
 }
 

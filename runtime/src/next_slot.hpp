@@ -1,30 +1,30 @@
 #pragma once
 
 #include <weft/detail/atomic.hpp>
+#include <weft/detail/runnable.hpp>
 
 namespace weft::detail {
 
-/// The fiber that was just woken, and runs next while what its waker wrote is still in the cache. Only the owner fills
-/// the slot; anyone may empty it.
-template <class Item>
+/// The fiber that was just woken or made way for, and runs next while what the last one wrote is still in the cache.
+/// Only the owner fills the slot; anyone may empty it.
 class next_slot {
  public:
-  bool empty() const noexcept { return item_.load(relaxed) == Item{}; }
+  bool empty() const noexcept { return item_.load(relaxed) == nullptr; }
 
   /// For the owner, when the slot is empty. Release: pairs with the acquire in take().
-  void fill(Item item) noexcept { item_.store(item, release); }
+  void fill(runnable* item) noexcept { item_.store(item, release); }
 
-  Item take() noexcept { return item_.exchange(Item{}, acquire); }
+  runnable* take() noexcept { return item_.exchange(nullptr, acquire); }
 
   /// For an owner that has no thieves.
-  Item take_unshared() noexcept {
-    const Item item = item_.load(relaxed);
-    item_.store(Item{}, relaxed);
+  runnable* take_unshared() noexcept {
+    runnable* const item = item_.load(relaxed);
+    item_.store(nullptr, relaxed);
     return item;
   }
 
  private:
-  atomic<Item> item_{Item{}};
+  atomic<runnable*> item_{nullptr};
 };
 
 }  // namespace weft::detail

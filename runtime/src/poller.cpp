@@ -90,10 +90,7 @@ void poller::poll_for_owner(wakeups& woken) noexcept {
   if (dispatch(collect(events, clock::duration::zero()), woken)) rouse();
 }
 
-void poller::rouse() noexcept {
-  const std::uint64_t ring = 1;
-  system_call(SYS_write, doorbell_.get(), &ring, sizeof ring);
-}
+void poller::rouse() noexcept { ring_eventfd(doorbell_.get()); }
 
 long poller::add(int fd, std::uint64_t key) noexcept {
   epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.u64 = key}};

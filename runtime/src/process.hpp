@@ -3,10 +3,6 @@
 
 #include <cstdint>
 
-namespace weft {
-class runtime;
-}
-
 namespace weft::detail {
 
 class blocking_pool;

@@ -7,10 +7,41 @@ namespace weft::detail {
 
 static_assert(refill_size <= ring_size, "a refill must fit in an empty ring");
 
+std::size_t ready_queue::rough_size() const noexcept {
+  return ring_.rough_size() + spill_.size() + backlog_.size() + (next_.empty() ? 0 : 1) + parents_.size() +
+         pinned_size_.load(relaxed);
+}
+
+void ready_queue::push_all(runnable_list items) noexcept {
+  while (runnable* item = items.pop()) push(*item);
+}
+
+void ready_queue::push_pinned(runnable& item) noexcept {
+  pinned_.push(item);
+  pinned_size_.store(pinned_.size(), relaxed);
+}
+
+void ready_queue::spill(runnable& item) noexcept { spill_.push(item); }
+
+runnable* ready_queue::pop_pinned() noexcept {
+  runnable* item = pinned_.pop();
+  pinned_size_.store(pinned_.size(), relaxed);
+  return item;
+}
+
+runnable* ready_queue::pop_beside_parents() noexcept {
+  if (++parent_streak_ > longest_streak) {
+    parent_streak_ = 0;
+    if (runnable* item = has_line() ? pop_line() : nullptr) return item;
+  }
+  runnable* parent = parents_.take_newest();
+  return parent ? parent : pop_line();
+}
+
 runnable* ready_queue::refill_and_pop() noexcept {
   // A thief may empty the ring again between the refill and the pop.
-  while (!work_.spill.empty() || !work_.backlog.empty()) {
-    runnable_list spilled = work_.spill.take(refill_size);
+  while (!spill_.empty() || !backlog_.empty()) {
+    runnable_list spilled = spill_.take(refill_size);
     if (spilled.empty()) admit_newest(refill_size);
     while (runnable* item = spilled.pop()) ring_.push(item);
     if (runnable* item = ring_.pop()) return item;
@@ -19,30 +50,36 @@ runnable* ready_queue::refill_and_pop() noexcept {
 }
 
 void ready_queue::admit_newest(std::size_t most) noexcept {
-  if (work_.backlog.empty()) return;
+  if (backlog_.empty()) return;
   std::array<runnable*, refill_size> batch;
-  push_each(work_.backlog.take_newest(std::span(batch).first(std::min(most, batch.size()))));
+  push_each(backlog_.take_newest(std::span(batch).first(std::min(most, batch.size()))));
 }
 
 void ready_queue::admit_oldest() noexcept {
-  if (work_.backlog.empty()) return;
+  if (!parents_.empty()) push_if_any(parents_.take_oldest());
+  if (backlog_.empty()) return;
   std::array<runnable*, 1> batch;
-  push_each(work_.backlog.take_oldest(batch));
+  push_each(backlog_.take_oldest(batch));
 }
 
-std::size_t ready_queue::steal_queued(stealable_work& victim) noexcept {
-  if (!victim.backlog.empty()) {
+std::size_t ready_queue::steal_queued(ready_queue& victim) noexcept {
+  if (victim.parents_.size() > 1 && push_if_any(victim.parents_.take_oldest())) return 1;
+  if (!victim.backlog_.empty()) {
     std::array<runnable*, ring_size / 2> batch;
-    if (const std::size_t count = push_each(victim.backlog.take_oldest(batch))) return count;
+    if (const std::size_t count = push_each(victim.backlog_.take_oldest(batch))) return count;
   }
-  if (const std::size_t count = ring_.steal_from(victim.ring)) return count;
-  const runnable_list spilled = victim.spill.take(refill_size);
+  if (const std::size_t count = ring_.steal_from(victim.ring_)) return count;
+  const runnable_list spilled = victim.spill_.take(refill_size);
   push_all(spilled);
   return spilled.size();
 }
 
-std::size_t ready_queue::steal_next(stealable_work& victim) noexcept {
-  runnable* item = victim.next.empty() ? nullptr : victim.next.take();
+std::size_t ready_queue::steal_imminent(ready_queue& victim) noexcept {
+  const std::size_t woken = push_if_any(victim.next_.empty() ? nullptr : victim.next_.take());
+  return woken + push_if_any(victim.parents_.empty() ? nullptr : victim.parents_.take_oldest());
+}
+
+std::size_t ready_queue::push_if_any(runnable* item) noexcept {
   if (item) push(*item);
   return item ? 1 : 0;
 }

@@ -1,4 +1,4 @@
-// What ASan, LSan, TSan and valgrind have to be told about stacks and switches. Without them a switch costs no more.
+// What ASan, LSan, TSan and valgrind have to be told of what weft does behind libc's back. Other builds pay nothing.
 #pragma once
 
 #include <cstddef>

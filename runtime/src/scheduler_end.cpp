@@ -1,7 +1,5 @@
 // The ways that a runtime ends: drained by its destructor, frozen by the exit of the process, or abandoned.
-#include <algorithm>
 #include <mutex>
-#include <vector>
 #include <weft/detail/misuse.hpp>
 
 #include "runtime/src/scheduler.hpp"

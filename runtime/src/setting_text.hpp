@@ -1,6 +1,7 @@
 // Reads values as people type them. Letter case and surrounding white space never matter.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -18,6 +19,14 @@ std::string_view trim(std::string_view text) noexcept;
 
 /// Not tolower, which follows the program's locale.
 constexpr char ascii_lower(char c) noexcept { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+/// Decimal digits, and nothing around them.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc{} && rest == text.end() ? std::optional(number) : std::nullopt;
+}
 
 /// One of `words`.
 std::optional<std::uint64_t> parse_word(std::string_view text, std::span<const spelling> words);

@@ -1,7 +1,6 @@
 #include "runtime/src/settings.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <cstdlib>
 #include <stdexcept>
@@ -67,10 +66,7 @@ std::optional<std::uint64_t> parse_milliseconds(std::string_view text, std::span
 
 // A double, which parse_quantity goes through, can't hold every seed.
 std::optional<std::uint64_t> parse_seed(std::string_view text, std::span<const spelling> /*units*/) {
-  text = trim(text);
-  std::uint64_t number = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc{} && rest == text.end() ? std::optional(number) : std::nullopt;
+  return parse_number<std::uint64_t>(trim(text));
 }
 
 bool is_zero_or_a_millisecond(std::uint64_t time) { return time == 0 || time >= ms; }

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <chrono>
+#include <cstdint>
 #include <ctime>
 #include <system_error>
 #include <utility>
@@ -38,6 +39,11 @@ inline timespec to_timespec(std::chrono::nanoseconds span) noexcept {
 inline void close_descriptor(int fd) noexcept {
   announce_close(fd);
   system_call(SYS_close, fd);
+}
+
+inline void ring_eventfd(int fd) noexcept {
+  const std::uint64_t ring = 1;
+  system_call(SYS_write, fd, &ring, sizeof ring);
 }
 
 /// Closes a descriptor at the end of a scope.

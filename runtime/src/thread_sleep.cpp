@@ -25,8 +25,7 @@ void thread_sleep::wake() noexcept {
   // Release: pairs with the sleeper's acquire. It is the last touch of this object: a futex call only uses the address.
   const std::uint32_t before = state_.exchange(woken, release);
   if (doorbell >= 0) {
-    const std::uint64_t ring = 1;
-    system_call(SYS_write, doorbell, &ring, sizeof ring);
+    ring_eventfd(doorbell);
   } else if (before == in_kernel) {
     futex_wake_all(&state_);
   }

@@ -26,7 +26,7 @@ void wait_list::announce(wait_link& newest) noexcept {
   if (ahead) ahead->further_back = &newest;
 }
 
-bool wait_list::claim(wait_link& link, wakeups& woken) noexcept {
+[[gnu::always_inline]] inline bool wait_list::claim(wait_link& link, wakeups& woken) noexcept {
   if (link.further_back) warm_up(link.further_back);
   links_.erase(link);
   fiber& owner = *link.owner;
@@ -75,10 +75,19 @@ void wait_list::retire(spin_lock& lock) noexcept {
 }
 
 void wakeups::deliver() noexcept {
+  // The usual case has a way of its own, which makes no call that returns here.
+  if (worker* here = current_worker(); here && sleepers_.size() == 1 && awake_.empty()) {
+    auto& sleeper = static_cast<fiber&>(*sleepers_.front());
+    if (sleeper.host == here && !here->is_observed()) return sleepers_ = {}, here->run_next(sleeper);
+  }
+  deliver_each();
+}
+
+[[gnu::noinline]] void wakeups::deliver_each() noexcept {
   // Release: pairs with the acquire in waiter::leave(). It is the last touch of the link.
   while (wait_link* link = awake_.pop_front()) link->progress.store(wait_link::released, release);
 
-  worker* const here = current_fiber().host;
+  worker* const here = current_worker();
   const bool only_one = sleepers_.size() == 1;
   bool queued_here = false;
   while (auto* sleeper = static_cast<fiber*>(sleepers_.pop())) {

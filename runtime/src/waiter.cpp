@@ -26,30 +26,24 @@ void renew_budget(fiber& self) noexcept {
   if (self.host) self.host->yield(self);
 }
 
-void waiter::open() noexcept {
-  if (!can_interrupt_) {
-    if (until_ == never) {
-      self_.word.open_quietly();
-    } else {
-      self_.word.open_to_interrupts(false);
-    }
-    return;
-  }
-  const bool has_scopes = self_.scope || self_.inherited;
-  const bool can_cancel = !has_scopes || exposure_of(self_).can_cancel;
+void waiter::open_in_scopes() noexcept {
+  const bool can_cancel = exposure_of(self_).can_cancel;
   self_.word.open_to_interrupts(can_cancel);
-  // Read after opening, so that a reset or a cancel is either seen here or sees the open wait.
-  if (has_scopes) deadline_ = deadline();
-  if (can_cancel && self_.cancelled.load(seq_cst) != std::errc{}) [[unlikely]]
-    asleep_ = self_.word.cancel() != wait_word::verdict::won_asleep;
+  // Read after opening, so that a reset is either seen here or sees the open wait.
+  deadline_ = deadline();
+  if (can_cancel) heed_earlier_cancel();
 }
 
-[[gnu::always_inline]] inline void waiter::sleep() noexcept {
+void waiter::sleep() noexcept {
   if (!self_.host) return sleep_as_thread();
   if (self_.thread_locks) [[unlikely]]
     refuse_to_park_under_lock(self_);
   const clock::time_point limit = std::min(until_, deadline_);
-  if (limit == never && ends_by_ == wait_end::other_code) return self_.host->suspend(self_);
+  return limit == never && ends_by_ == wait_end::other_code ? self_.host->suspend(self_) : sleep_counted(limit);
+}
+
+// For a wait that no other fiber has to end.
+[[gnu::noinline]] void waiter::sleep_counted(clock::time_point limit) noexcept {
   // Without memory for a timer, the fiber stays runnable and keeps looking at the clock.
   if (limit < self_.due() && !self_.host->timers().arm(self_, limit) && self_.word.poke()) [[unlikely]]
     return self_.host->yield(self_);
@@ -59,17 +53,12 @@ void waiter::open() noexcept {
   self_.host->count_self_ending_waits(-weight);
 }
 
-void waiter::sleep_as_thread() noexcept {
+[[gnu::noinline]] void waiter::sleep_as_thread() noexcept {
   thread_sleep& kernel = sleep_of(self_);
   const clock::time_point limit = std::min(until_, deadline_);
   const census::thread_wait shown(self_, ends_by_, limit);
   // A thread is its own timer. If the poke fails, someone else was first, and their wake-up must be consumed.
   if (!kernel.sleep_until(limit) && !self_.word.poke()) kernel.await_wake();
-}
-
-wait_outcome waiter::park() noexcept {
-  if (asleep_) sleep();
-  return self_.word.is_open() ? park_again() : decided_by_others();
 }
 
 // The fiber was poked. Either its time has come, or the timer was an old one and it sleeps on.
@@ -87,12 +76,6 @@ wait_outcome waiter::park_again() noexcept {
     if (!self_.word.is_open()) break;
   }
   return decided_by_others();
-}
-
-wait_outcome waiter::decided_by_others() const noexcept {
-  if (self_.word.won_by_nobody()) [[unlikely]]
-    return {false, self_.cancelled.load(relaxed)};
-  return {true, {}};
 }
 
 void waiter::leave_slowly(wait_link& link, spin_lock& lock) noexcept {

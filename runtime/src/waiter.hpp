@@ -40,12 +40,17 @@ struct wait_outcome {
 /// Yields, so that a fiber whose waits all succeed at once can't starve the others.
 void renew_budget(fiber& self) noexcept;
 
-/// The first step of every call that may wait.
+/// The first step of a call that may wait, but may also return without a switch.
 inline fiber& enter_wait() noexcept {
   fiber& self = current_fiber();
   if (--self.budget < 0) [[unlikely]]
     renew_budget(self);
   return self;
+}
+
+/// Whether a call that needn't wait may skip enter_wait() and pending_interrupt(), and just take one off the budget.
+inline bool is_undisturbed(const fiber& self) noexcept {
+  return self.budget > 0 && !self.scope && !self.inherited && self.cancelled.load(relaxed) == std::errc{};
 }
 
 class waiter {
@@ -61,11 +66,12 @@ class waiter {
   ~waiter() { self_.waiting_for.store(nullptr, relaxed); }
 
   /// The whole of a wait in one list, whose lock `guard` holds and gives up.
-  wait_outcome wait_in(wait_list& list, wait_link& link, std::unique_lock<spin_lock>& guard) noexcept {
+  [[gnu::always_inline]] wait_outcome wait_in(wait_list& list, wait_link& link,
+                                              std::unique_lock<spin_lock>& guard) noexcept {
     join(list, link);
     return wait_joined(link, guard);
   }
-  wait_outcome wait_joined(wait_link& link, std::unique_lock<spin_lock>& guard) noexcept {
+  [[gnu::always_inline]] wait_outcome wait_joined(wait_link& link, std::unique_lock<spin_lock>& guard) noexcept {
     spin_lock& lock = *guard.mutex();
     open();
     guard.unlock();
@@ -87,8 +93,21 @@ class waiter {
       if (link.hook.previous) wait_list::announce(link);
     }
   }
-  void open() noexcept;
-  wait_outcome park() noexcept;
+  void open() noexcept {
+    if (!can_interrupt_) [[unlikely]]
+      return until_ == never ? self_.word.open_quietly() : self_.word.open_to_interrupts(false);
+    if (self_.scope || self_.inherited) [[unlikely]]
+      return open_in_scopes();
+    self_.word.open_to_interrupts(true);
+    heed_earlier_cancel();
+  }
+  wait_outcome park() noexcept {
+    if (asleep_) [[likely]]
+      sleep();
+    if (self_.word.is_open()) [[unlikely]]
+      return park_again();
+    return decided_by_others();
+  }
   void leave(wait_link& link, spin_lock& lock) noexcept {
     // Acquire: pairs with the waker's release, so what it put in the payload is visible.
     if (link.progress.load(acquire) != wait_link::released) [[unlikely]]
@@ -98,10 +117,21 @@ class waiter {
 
  private:
   clock::time_point deadline() const noexcept { return can_interrupt_ ? exposure_of(self_).deadline : never; }
+  void open_in_scopes() noexcept;
+  /// After opening, so that a cancel is either seen here or sees the open wait.
+  void heed_earlier_cancel() noexcept {
+    if (self_.cancelled.load(seq_cst) != std::errc{}) [[unlikely]]
+      asleep_ = self_.word.cancel() != wait_word::verdict::won_asleep;
+  }
+  void sleep() noexcept;
+  void sleep_counted(clock::time_point limit) noexcept;
   void sleep_as_thread() noexcept;
   wait_outcome park_again() noexcept;
-  wait_outcome decided_by_others() const noexcept;
-  void sleep() noexcept;
+  wait_outcome decided_by_others() const noexcept {
+    if (self_.word.won_by_nobody()) [[unlikely]]
+      return {false, self_.cancelled.load(relaxed)};
+    return {true, {}};
+  }
   void leave_slowly(wait_link& link, spin_lock& lock) noexcept;
 
   fiber& self_;

@@ -23,9 +23,9 @@ worker::worker(scheduler& pool, std::size_t index, simulation* simulated)
       has_peers_(pool.size() > 1),
       observer_(pool.observers().sees_turns() ? &pool.observers() : nullptr),
       simulation_(simulated),
-      ready_(work_, has_peers_),
       cache_(pool.fibers(), pool.settings().stack_size, pool.settings().warm_stacks),
       next_peer_(index),
+      ready_(has_peers_),
       poller_(pool) {}
 
 [[gnu::always_inline]] inline void worker::switch_to(fiber& from, fiber& to) noexcept {
@@ -33,7 +33,9 @@ worker::worker(scheduler& pool, std::size_t index, simulation* simulated)
   if (__builtin_frame_address(0) < from.machine.memory.bottom) [[unlikely]]
     abort_for_overflow(from);
   const int saved_errno = *errno_;
-  const exception_state saved_exceptions = *exceptions_;
+  // One field at a time, as they were written: a wider load would have to wait for those stores.
+  void* const caught = exceptions_->caught;
+  const unsigned uncaught = exceptions_->uncaught;
   to.host = this;
   to.budget = budget_of_a_turn_;
   running_->store(&to, relaxed);
@@ -41,8 +43,10 @@ worker::worker(scheduler& pool, std::size_t index, simulation* simulated)
   from.machine.switch_to(to.machine);
 
   // `this` may be another thread's worker now.
-  *from.host->errno_ = saved_errno;
-  *from.host->exceptions_ = saved_exceptions;
+  const worker& host = *from.host;
+  *host.errno_ = saved_errno;
+  host.exceptions_->caught = caught;
+  host.exceptions_->uncaught = uncaught;
 }
 
 // Who can be switched to at once. Two workers that each waited on a fiber's stack for the other's fiber to be saved
@@ -64,7 +68,7 @@ worker::worker(scheduler& pool, std::size_t index, simulation* simulated)
   return own_;
 }
 
-[[gnu::noinline]] void worker::suspend(fiber& self) noexcept {
+[[gnu::always_inline]] inline void worker::give_way(fiber& self) noexcept {
   runnable* next = pace_.chores_due() ? nullptr : ready_.pop();
   if (next == &self) [[unlikely]] {
     self.budget = turn_budget;
@@ -73,7 +77,9 @@ worker::worker(scheduler& pool, std::size_t index, simulation* simulated)
   switch_to(self, successor(next));
 }
 
-void worker::yield(fiber& self) noexcept {
+[[gnu::noinline]] void worker::suspend(fiber& self) noexcept { give_way(self); }
+
+[[gnu::noinline]] void worker::yield(fiber& self) noexcept {
   if ((ready_.empty() && !pace_.chores_due()) || self.thread_locks) {
     self.budget = turn_budget;
     return pace_.count_turn();
@@ -82,7 +88,7 @@ void worker::yield(fiber& self) noexcept {
   const bool worth_sharing = pace_.has_long_turns() && !ready_.empty();
   enqueue(self);
   if (worth_sharing) offer_work();
-  suspend(self);
+  give_way(self);
 }
 
 bool worker::turn_is_overdue() noexcept {
@@ -280,6 +286,23 @@ void worker::spawn(job& work) {
   offer_work();
 }
 
+[[gnu::noinline]] void worker::spawn_and_switch(fiber& self, job& work) {
+  // A simulation draws the order, and a fiber under a thread lock may not switch.
+  if (simulation_ || self.thread_locks) [[unlikely]]
+    return spawn(work), yield(self);
+  spawned_.add();
+  paused_parents::place place{self};
+  if (self.pins) [[unlikely]] {
+    ready_.push_pinned(self);
+  } else if (ready_.push_parent(place) || pace_.has_long_turns()) {
+    offer_work();
+  }
+  if (!pace_.chores_due()) [[likely]]
+    return switch_to(self, successor(&work));
+  if (ready_.push_next(work)) offer_work();
+  suspend(self);
+}
+
 // Rousing a worker costs microseconds. So a pair that only hands messages back and forth stays here, while stages that
 // compute between messages, and so have long turns, spread out.
 void worker::run_next(fiber& woken) noexcept {
@@ -295,9 +318,7 @@ void worker::run_next(fiber& woken) noexcept {
   }
 }
 
-void worker::offer_work() noexcept {
-  if (has_peers_) pool_.call_searcher();
-}
+[[gnu::noinline]] void worker::call_searcher() noexcept { pool_.call_searcher(); }
 
 void worker::wake_pinned(fiber& woken) noexcept {
   inbox_.push(woken);

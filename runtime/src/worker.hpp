@@ -1,8 +1,9 @@
 // One thread of a runtime. worker.cpp gives fibers their turns, worker_idle.cpp searches and sleeps,
-// worker_rescue.cpp looks after peers that are stuck, and worker_placement.cpp spreads fibers that can't be stolen.
+// worker_rescue.cpp looks after peers that are stuck, worker_placement.cpp spreads fibers that can't be stolen, and
+// worker_simulated.cpp picks the turns of a simulation.
 //
 // A fiber that parks switches straight to the next. It goes by way of the thread's own stack only for chores, for a
-// cold stack, or when there is no next: whatever is slow or deep happens there, and not on a user's small stack.
+// cold stack, or when no next is ready to resume: whatever is slow or deep happens there, not on a user's small stack.
 #pragma once
 
 #include <cstddef>
@@ -15,6 +16,7 @@
 #include "runtime/src/fiber.hpp"
 #include "runtime/src/fiber_cache.hpp"
 #include "runtime/src/idle_workers.hpp"
+#include "runtime/src/job_memory.hpp"
 #include "runtime/src/overflow.hpp"
 #include "runtime/src/pace.hpp"
 #include "runtime/src/pause_gate.hpp"
@@ -36,7 +38,7 @@ class worker {
   /// The base of every fiber's stack.
   [[noreturn]] static void fiber_main(context::transfer from);
 
-  // For code that runs on this worker. After suspend() or yield() the caller may be on another.
+  // For code that runs on this worker. After a call that switches, the caller may be on another.
 
   /// Switches away from a fiber whose wake-up someone now owes.
   void suspend(fiber& self) noexcept;
@@ -46,6 +48,7 @@ class worker {
 
   /// Throws std::bad_alloc.
   void spawn(job& work);
+  void spawn_and_switch(fiber& self, job& work);
   void count_end(fiber& self) noexcept {
     if (self.identity() == 0) return;
     self.id_or_mark.store(0, relaxed);
@@ -61,7 +64,9 @@ class worker {
     ready_.push(woken);
   }
   /// Calls another worker to what has been queued, unless one is searching already.
-  void offer_work() noexcept;
+  void offer_work() noexcept {
+    if (has_peers_) call_searcher();
+  }
 
   /// While it lives, a fiber waits in a hooked call, and can run nowhere else.
   class tie {
@@ -84,6 +89,7 @@ class worker {
     if (observer_) observer_->renamed(index_, self);
   }
   timer_heap& timers() noexcept { return timers_; }
+  job_memory& spare_jobs() noexcept { return spare_jobs_; }
   poller& events() noexcept { return poller_; }
 
   // For any thread.
@@ -103,6 +109,7 @@ class worker {
   bool is_asleep() const noexcept { return asleep_.load(relaxed); }
   bool has_mail() const noexcept { return !inbox_.empty() || !handed_.empty(); }
   const pause_gate::visitor& at_gate() const noexcept { return at_gate_; }
+  bool is_observed() const noexcept { return observer_ != nullptr; }
   /// For whoever is about to queue a fiber that last ran here.
   void announce_wake(fiber& woken) const noexcept {
     if (observer_) [[unlikely]]
@@ -129,6 +136,8 @@ class worker {
   fiber* make_resumable(runnable& next) noexcept;
   fiber& successor(runnable* next) noexcept;
   void switch_to(fiber& from, fiber& to) noexcept;
+  void give_way(fiber& self) noexcept;
+  void call_searcher() noexcept;
   void give_observed_turn(fiber& next) noexcept;
   void begin_job(fiber& self) noexcept;
   void end_job(fiber& self) noexcept;
@@ -142,7 +151,7 @@ class worker {
   void idle() noexcept;
   void search(clock::time_point now) noexcept;
   bool steal() noexcept;
-  bool steal_next_if_left_waiting(worker& victim) noexcept;
+  std::size_t steal_if_left_waiting(worker& victim) noexcept;
   void end_search() noexcept;
   void sleep() noexcept;
   void wait_for_work(idle_workers::role role, wakeups& woken) noexcept;
@@ -170,7 +179,6 @@ class worker {
 
   // Written at every switch.
   alignas(cache_line) pace pace_;
-  ready_queue ready_;
   fiber_cache cache_;
   atomic<fiber*>* running_ =
       nullptr;  // this thread's thread-locals, whose addresses can't be asked for across a switch
@@ -186,6 +194,8 @@ class worker {
   stopwatch busy_;
   pause_gate::visitor at_gate_;
 
+  job_memory spare_jobs_;
+
   fiber own_;  // the thread's own stack
   bool searching_ = false;
   std::size_t next_peer_;
@@ -194,7 +204,7 @@ class worker {
   signal_stack signal_stack_;
 
   // Others write these.
-  stealable_work work_;
+  ready_queue ready_;
   alignas(cache_line) timer_heap timers_;
   alignas(cache_line) locked_queue inbox_;  // pinned fibers that were woken elsewhere
   locked_queue handed_;                     // new ones from a crowded peer, which only a rescuer may take away again

@@ -53,11 +53,11 @@ void worker::search(clock::time_point now) noexcept {
 
 bool worker::steal() noexcept {
   const std::size_t workers = pool_.size();
-  for (const bool from_next_slot : {false, true}) {
+  for (const bool imminent : {false, true}) {
     for (std::size_t tried = 0; tried < workers; ++tried) {
       worker& victim = pool_[(next_peer_ + tried) % workers];
       if (&victim == this) continue;
-      const std::size_t taken = from_next_slot ? steal_next_if_left_waiting(victim) : ready_.steal_queued(victim.work_);
+      const std::size_t taken = imminent ? steal_if_left_waiting(victim) : ready_.steal_queued(victim.ready_);
       if (taken == 0) continue;
       steals_.add(taken);
       return true;
@@ -66,18 +66,18 @@ bool worker::steal() noexcept {
   return false;
 }
 
-bool worker::steal_next_if_left_waiting(worker& victim) noexcept {
-  if (victim.work_.next.empty()) return false;
+std::size_t worker::steal_if_left_waiting(worker& victim) noexcept {
+  if (!victim.ready_.has_imminent()) return 0;
   const std::uint64_t turns = victim.pace_.turns();
   for (const auto until = clock::now() + run_next_grace; clock::now() < until;) {
     pause_between_looks();
-    if (victim.pace_.turns() != turns) return false;
+    if (victim.pace_.turns() != turns) return 0;
   }
-  return ready_.steal_next(victim.work_) != 0;
+  return ready_.steal_imminent(victim.ready_);
 }
 
 bool worker::has_work_to_steal() const noexcept {
-  return work_.has_queued() || (!work_.next.empty() && pace_.has_long_turns());
+  return ready_.has_queued() || (ready_.has_imminent() && pace_.has_long_turns());
 }
 
 // Whoever queued work while this worker searched left it to this worker to see to.
@@ -112,7 +112,7 @@ void worker::sleep() noexcept {
   searching_ = called;
   if (new_watcher != idle_workers::nobody) pool_[new_watcher].rouse();
   retry_starved();
-  if (!searching_ && work_.has_queued()) offer_work();  // it has rescued them
+  if (!searching_ && ready_.has_queued()) offer_work();  // it has rescued them
 }
 
 void worker::wait_for_work(idle_workers::role role, wakeups& woken) noexcept {

@@ -26,9 +26,9 @@ void worker::check_on(worker& peer, clock::time_point now, wakeups& woken) noexc
   peer.poller_.poll_for_owner(woken);
   const runnable_list handed = peer.handed_.take(SIZE_MAX);
   ready_.push_all(handed);
-  std::size_t taken = handed.size() + ready_.steal_next(peer.work_);
+  std::size_t taken = handed.size();
   while (taken < ring_size) {
-    const std::size_t more = ready_.steal_queued(peer.work_);
+    const std::size_t more = ready_.steal_imminent(peer.ready_) + ready_.steal_queued(peer.ready_);
     if (more == 0) break;
     taken += more;
   }

@@ -7,31 +7,56 @@
 namespace weft::detail {
 namespace {
 
-using transfer_attempt = transfer_state (channel_core::*)(void*, wakeups&);
+struct sending {
+  static constexpr const char* action = "channel send";
+  static constexpr auto queue = &channel_core::senders;
+  static constexpr auto quick_slot = &channel_core::quick_room;
+  static constexpr auto attempt = &channel_core::send_now;
+};
 
-template <transfer_attempt Attempt>
+struct receiving {
+  static constexpr const char* action = "channel receive";
+  static constexpr auto queue = &channel_core::receivers;
+  static constexpr auto quick_slot = &channel_core::quick_value;
+  static constexpr auto attempt = &channel_core::recv_now;
+};
+
+template <class Side>
 result<void> transfer_or_fail(channel_core& core, void* value) {
   wakeups woken;
   const std::lock_guard guard(core.lock);
-  return status_of((core.*Attempt)(value, woken));
+  return status_of((core.*Side::attempt)(value, woken));
 }
 
-template <transfer_attempt Attempt>
-[[gnu::always_inline]] inline result<void> transfer_or_wait(channel_core& core, wait_list& queue, void* value,
-                                                            const char* action) {
+template <class Side>
+[[gnu::always_inline]] inline result<void> transfer_or_wait(channel_core& core, void* value) {
   fiber& self = enter_wait();
   for (transfer own{value};;) {
-    if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
+    if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) [[unlikely]]
+      return reason;
     wakeups woken;
     std::unique_lock guard(core.lock);
-    own.state = (core.*Attempt)(value, woken);
-    if (own.state == transfer_state::not_yet) {
-      wait_link link{.payload = &own};
-      const wait_outcome outcome = waiter(self, {action, &core}, interruptible).wait_in(queue, link, guard);
-      if (outcome.interrupted()) return outcome.interrupt;
-    }
-    if (own.state != transfer_state::not_yet) return status_of(own.state);
+    if (const auto state = (core.*Side::attempt)(value, woken); state != transfer_state::not_yet)
+      return status_of(state);
+    wait_link link{.payload = &own};
+    const auto outcome = waiter(self, {Side::action, &core}, interruptible).wait_in(core.*Side::queue, link, guard);
+    if (outcome.interrupted()) [[unlikely]]
+      return outcome.interrupt;
+    if (own.state != transfer_state::not_yet) [[likely]]
+      return status_of(own.state);
   }
+}
+
+// It calls nothing, and so needs no frame: whatever is unusual is left to transfer_or_wait().
+template <class Side>
+[[gnu::always_inline]] inline locked_slot lock_slot(channel_core& core) noexcept {
+  if (core.capacity() == 0) return {};
+  fiber* const self = current_fiber_if_any();
+  if (!self || !is_undisturbed(*self) || !core.lock.try_lock()) return {};
+  void* const slot = (core.*Side::quick_slot)();
+  if (!slot) return core.lock.unlock(), locked_slot{};
+  --self->budget;
+  return {slot, &core.lock};
 }
 
 }  // namespace
@@ -60,20 +85,18 @@ std::shared_ptr<channel_core> make_channel(const element_type& type, std::size_t
   return std::make_shared<channel_core>(type, capacity);
 }
 
-result<void> channel_send(channel_core& core, void* value) {
-  return transfer_or_wait<&channel_core::send_now>(core, core.senders, value, "channel send");
-}
+locked_slot channel_lock_room(channel_core& core) noexcept { return lock_slot<sending>(core); }
 
-result<void> channel_recv(channel_core& core, void* received) {
-  return transfer_or_wait<&channel_core::recv_now>(core, core.receivers, received, "channel receive");
-}
+locked_slot channel_lock_value(channel_core& core) noexcept { return lock_slot<receiving>(core); }
 
-result<void> channel_try_send(channel_core& core, void* value) {
-  return transfer_or_fail<&channel_core::send_now>(core, value);
-}
+result<void> channel_send(channel_core& core, void* value) { return transfer_or_wait<sending>(core, value); }
+
+result<void> channel_recv(channel_core& core, void* received) { return transfer_or_wait<receiving>(core, received); }
+
+result<void> channel_try_send(channel_core& core, void* value) { return transfer_or_fail<sending>(core, value); }
 
 result<void> channel_try_recv(channel_core& core, void* received) {
-  return transfer_or_fail<&channel_core::recv_now>(core, received);
+  return transfer_or_fail<receiving>(core, received);
 }
 
 void channel_close(channel_core& core) noexcept {
@@ -92,6 +115,6 @@ std::size_t channel_size(channel_core& core) noexcept {
   return core.size();
 }
 
-std::size_t channel_capacity(const channel_core& core) noexcept { return core.capacity; }
+std::size_t channel_capacity(const channel_core& core) noexcept { return core.capacity(); }
 
 }  // namespace weft::detail

@@ -11,7 +11,7 @@ namespace weft::detail {
 
 class channel_core {
  public:
-  channel_core(const element_type& type, std::size_t limit) noexcept : capacity(limit), buffer_(type, limit) {}
+  channel_core(const element_type& type, std::size_t capacity) noexcept : buffer_(type, capacity) {}
   channel_core(const channel_core&) = delete;
   channel_core& operator=(const channel_core&) = delete;
   ~channel_core() {
@@ -19,14 +19,20 @@ class channel_core {
     receivers.retire(lock);
   }
 
+  std::size_t capacity() const noexcept { return buffer_.capacity(); }
+
   // These need the lock.
 
-  transfer_state send_now(void* value, wakeups& woken) {
+  /// The slot for a transfer that concerns only the buffer, which counts as made. Null if it takes more than that.
+  void* quick_room() noexcept { return receivers.empty() && !closed_ ? buffer_.try_extend() : nullptr; }
+  void* quick_value() noexcept { return senders.empty() ? buffer_.try_shorten() : nullptr; }
+
+  [[gnu::always_inline]] transfer_state send_now(void* value, wakeups& woken) {
     if (closed_) return transfer_state::closed;
     if (transfer* receiver = claim(receivers, woken)) {
       buffer_.type().move_to_result(receiver->value, value);
       receiver->state = transfer_state::done;
-    } else if (buffer_.size() < capacity) {
+    } else if (buffer_.size() < capacity()) {
       buffer_.push(value);
     } else {
       return transfer_state::not_yet;
@@ -34,17 +40,24 @@ class channel_core {
     return transfer_state::done;
   }
 
-  transfer_state recv_now(void* received, wakeups& woken) {
+  [[gnu::always_inline]] transfer_state recv_now(void* received, wakeups& woken) {
+    if (senders.empty()) return recv_from_buffer(received);
     if (buffer_.size() > 0) {
-      buffer_.type().move_to_result(received, buffer_.front());
-      buffer_.pop();
-      if (!senders.empty()) refill(woken);
+      buffer_.pop(received);
+      refill(woken);
     } else if (transfer* sender = claim(senders, woken)) {
       buffer_.type().move_to_result(received, sender->value);
       sender->state = transfer_state::done;
     } else {
-      return closed_ ? transfer_state::closed : transfer_state::not_yet;
+      return recv_from_buffer(received);
     }
+    return transfer_state::done;
+  }
+
+  /// recv_now(), for when no sender waits.
+  transfer_state recv_from_buffer(void* received) {
+    if (buffer_.size() == 0) return closed_ ? transfer_state::closed : transfer_state::not_yet;
+    buffer_.pop(received);
     return transfer_state::done;
   }
 
@@ -53,7 +66,6 @@ class channel_core {
   std::size_t size() const noexcept { return buffer_.size(); }
 
   spin_lock lock;
-  const std::size_t capacity;
   wait_list senders;
   wait_list receivers;
 

@@ -1,63 +1,71 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
+#include <utility>
 #include <weft/detail/channel_core.hpp>
 
 namespace weft::detail {
 
-/// A channel's buffer: a chain of rings. A small channel only ever has one. A large one grows without moving its
-/// elements, and gives memory back as it drains.
+/// A channel's buffer: a chain of blocks. A small channel has one, which follows itself. A large one grows without
+/// moving its elements, and gives memory back as it drains.
 class element_queue {
  public:
-  element_queue(const element_type& type, std::size_t capacity) noexcept;
+  element_queue(const element_type& type, std::size_t capacity) noexcept : type_(type), capacity_(capacity) {}
   element_queue(const element_queue&) = delete;
   element_queue& operator=(const element_queue&) = delete;
   ~element_queue();
 
   const element_type& type() const noexcept { return type_; }
   std::size_t size() const noexcept { return size_; }
+  std::size_t capacity() const noexcept { return capacity_; }
 
-  /// Moves from `value`. If it throws, nothing was added.
+  /// Moves from `value`. There must be room. If it throws, nothing was added.
   void push(void* value) {
-    if (!last_ || last_->count == ring_slots_) [[unlikely]]
-      add_ring();
-    const std::uint32_t end = last_->start + last_->count;
-    type_.move_to_slot(slot(*last_, end < ring_slots_ ? end : end - ring_slots_), value);
-    ++last_->count;
-    ++size_;
+    if (back_.next == back_.end) [[unlikely]]
+      turn_back();
+    type_.move_to_slot(back_.next, value);
+    extend();
   }
 
-  void* front() const noexcept { return slot(*first_, first_->start); }
-
-  void pop() noexcept {
-    type_.destroy(front());
-    if (++first_->start == ring_slots_) first_->start = 0;
-    --size_;
-    if (--first_->count == 0 && first_->next) [[unlikely]]
-      drop_ring();
+  /// Moves the oldest into a result. If it throws, nothing was removed.
+  void pop(void* received) {
+    if (front_.next == front_.end) [[unlikely]]
+      turn_front();
+    type_.take_from_slot(received, front_.next);
+    shorten();
   }
+
+  /// These count the push or the pop, and leave the move to the caller, who gets the slot. Null if the queue is full or
+  /// empty, or at the end of a block.
+  void* try_extend() noexcept { return size_ == capacity_ || back_.next == back_.end ? nullptr : extend(); }
+  void* try_shorten() noexcept { return size_ == 0 || front_.next == front_.end ? nullptr : shorten(); }
 
  private:
   /// Its slots follow it in the same allocation.
-  struct ring {
-    ring* next = nullptr;
-    std::uint32_t start = 0;
-    std::uint32_t count = 0;
+  struct block {
+    block* next = nullptr;
   };
 
-  std::size_t alignment() const noexcept { return type_.alignment > sizeof(ring) ? type_.alignment : sizeof(ring); }
-  void* slot(ring& in, std::size_t index) const noexcept {
-    return reinterpret_cast<std::byte*>(&in) + alignment() + index * type_.size;
-  }
-  void add_ring();
-  void drop_ring() noexcept;
+  struct cursor {
+    std::byte* next = nullptr;
+    std::byte* end = nullptr;
+    block* in = nullptr;
+  };
+
+  std::byte* extend() noexcept { return ++size_, std::exchange(back_.next, back_.next + type_.size); }
+  std::byte* shorten() noexcept { return --size_, std::exchange(front_.next, front_.next + type_.size); }
+  std::size_t alignment() const noexcept;
+  std::size_t block_slots() const noexcept;
+  cursor start_of(block& entered) const noexcept;
+  block& make_block() const;
+  void turn_back();
+  void turn_front() noexcept;
+  void release(block* emptied) const noexcept;
 
   const element_type& type_;
-  ring* first_ = nullptr;
-  ring* last_ = nullptr;
+  const std::size_t capacity_;
   std::size_t size_ = 0;
-  std::uint32_t ring_slots_;
+  cursor front_, back_;
 };
 
 }  // namespace weft::detail

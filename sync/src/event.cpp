@@ -24,9 +24,4 @@ result<void> event::wait() noexcept {
   return waiter(self, {"event", this}, interruptible).wait_in(waiters_, link, guard).status();
 }
 
-void detail::aim_at(select_case& entry, event& awaited) noexcept {
-  entry.wait_in(awaited.waiters_, awaited.lock_, &awaited,
-                [](select_case& self, wakeups&) { return done_if(static_cast<event*>(self.object)->is_set()); });
-}
-
 }  // namespace weft

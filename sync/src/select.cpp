@@ -3,16 +3,20 @@
 // before any waker can come.
 #include <algorithm>
 #include <functional>
+#include <new>
+#include <type_traits>
 #include <weft/detail/select_case.hpp>
 
 #include "runtime/src/clock.hpp"
 #include "runtime/src/waiter.hpp"
-#include "sync/src/channel_core.hpp"
+#include "sync/src/select_kinds.hpp"
 
 namespace weft::detail {
 namespace {
 
 using case_list = std::span<select_case*>;
+
+static_assert(std::is_trivially_destructible_v<select_seat>, "nobody destroys a seat");
 
 void list_as_written(std::span<select_case> cases, case_list order) noexcept {
   for (std::size_t index = 0; index < cases.size(); ++index) order[index] = &cases[index];
@@ -22,11 +26,12 @@ class all_locks {
  public:
   /// Leaves `order` as the cases were written, so that no address has a say in what a simulation does.
   all_locks(std::span<select_case> cases, case_list order) noexcept : cases_(order) {
-    std::ranges::sort(order, std::less<>(), &select_case::lock);
+    std::ranges::sort(order, std::less<>(), [](const select_case* each) { return each->seat.lock; });
     const spin_lock* last = nullptr;
     for (select_case* each : order) {
-      each->holds_lock = each->lock != std::exchange(last, each->lock);
-      if (each->holds_lock) each->lock->lock();
+      select_seat& seat = each->seat;
+      seat.holds_lock = seat.lock != std::exchange(last, seat.lock);
+      if (seat.holds_lock) seat.lock->lock();
     }
     list_as_written(cases, order);
   }
@@ -36,7 +41,7 @@ class all_locks {
 
   void unlock() noexcept {
     for (const select_case* each : std::exchange(cases_, {}))
-      if (each->holds_lock) each->lock->unlock();
+      if (each->seat.holds_lock) each->seat.lock->unlock();
   }
 
  private:
@@ -44,23 +49,37 @@ class all_locks {
 };
 
 bool complete(select_case& tried, wakeups& woken) {
-  if (tried.attempt) tried.exchange.state = tried.attempt(tried, woken);
+  tried.exchange.state = attempt(tried, woken);
   return tried.exchange.state != transfer_state::not_yet;
 }
 
-bool lock_and_complete(select_case& tried) {
+[[gnu::noinline]] bool lock_and_complete(select_case& tried) {
   wakeups woken;
-  if (!tried.lock) return complete(tried, woken);
-  const std::lock_guard guard(*tried.lock);
+  spin_lock* const lock = seat_for(tried).lock;
+  if (!lock) return complete(tried, woken);
+  const std::lock_guard guard(*lock);
   return complete(tried, woken);
 }
 
+// A receive, the commonest case, is settled here unless a sender has to be woken.
+[[gnu::always_inline]] inline bool try_alone(select_case& tried) {
+  if (tried.what == select_case::kind::recv) {
+    auto& core = object_of<channel_core>(tried);
+    const std::lock_guard guard(core.lock);
+    if (core.senders.empty()) {
+      tried.exchange.state = core.recv_from_buffer(tried.exchange.value);
+      return tried.exchange.state != transfer_state::not_yet;
+    }
+  }
+  return lock_and_complete(tried);
+}
+
 // It shuffles only as far as it gets. Every case that is ready has the same chance.
-template <class Attempt>
-select_case* first_in_random_order(fiber& self, case_list cases, Attempt attempt) {
+template <class Complete>
+[[gnu::always_inline]] inline select_case* first_in_random_order(fiber& self, case_list cases, Complete completes) {
   for (; !cases.empty(); cases = cases.subspan(1)) {
     std::swap(cases[0], cases[self.luck.below(cases.size())]);
-    if (attempt(*cases[0])) return cases[0];
+    if (completes(*cases[0])) return cases[0];
   }
   return nullptr;
 }
@@ -71,8 +90,8 @@ struct last_resort {
     select_case* otherwise = nullptr;
     clock::duration shortest = clock::duration::max();
     for (select_case& each : cases) {
-      if (each.is_default) otherwise = &each;
-      if (each.timeout < shortest) shortest = each.timeout, chosen = &each;
+      if (each.what == select_case::kind::otherwise) otherwise = &each;
+      if (each.what == select_case::kind::timeout && each.timeout < shortest) shortest = each.timeout, chosen = &each;
     }
     if (shortest == clock::duration::zero()) {
       when = {};
@@ -87,23 +106,23 @@ struct last_resort {
   clock::time_point when = never;
 };
 
-// It compares addresses and reads no primitive, since a waker may have destroyed one.
+// It reads no primitive, since a waker may have destroyed one.
 wait_subject describe_cases(const void* cases) {
   return {listed(*static_cast<const case_list*>(cases), [](const select_case* one) -> std::string {
-    if (!one->list) return "";
+    if (!one->seat.list) return "";
     if (!one->exchange.value) return "event or task " + address_text(one->object);
-    const bool sends = one->list == &static_cast<const channel_core*>(one->object)->senders;
-    return (sends ? "send to " : "receive from ") + address_text(one->object);
+    return (one->what == select_case::kind::send ? "send to " : "receive from ") + address_text(one->object);
   })};
 }
 
 // Gives null if nothing was completed: a time came, or a waker's move of the value threw.
 result<select_case*> park_on_all(fiber& self, case_list cases, all_locks& locks, clock::time_point until) noexcept {
-  for (const select_case* each : cases) until = std::min(until, each->due);
+  for (const select_case* each : cases) until = std::min(until, next_chance_of(*each));
   waiter wait(self, {"select", &cases, describe_cases}, interruptible, until);
   for (select_case* each : cases) {
-    each->link.payload = &each->exchange;
-    if (each->list) wait.join(*each->list, each->link);
+    select_seat& seat = each->seat;
+    seat.link.payload = &each->exchange;
+    if (seat.list) wait.join(*seat.list, seat.link);
   }
   wait.open();
   locks.unlock();
@@ -111,19 +130,17 @@ result<select_case*> park_on_all(fiber& self, case_list cases, all_locks& locks,
 
   select_case* winner = nullptr;
   for (select_case* each : cases) {
-    if (each->list) wait.leave(each->link, *each->lock);
-    if (wait.was_won_by(each->link)) winner = each;
+    select_seat& seat = each->seat;
+    if (seat.list) wait.leave(seat.link, *seat.lock);
+    if (wait.was_won_by(seat.link)) winner = each;
   }
   if (outcome.interrupted()) return outcome.interrupt;
   const bool move_threw = winner && winner->exchange.value && winner->exchange.state == transfer_state::not_yet;
   return move_threw ? nullptr : winner;
 }
 
-result<select_case*> choose(std::span<select_case> cases, case_list order) {
-  fiber& self = enter_wait();
-  if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
-  if (select_case* ready = first_in_random_order(self, order, lock_and_complete)) return ready;
-
+[[gnu::noinline]] result<select_case*> wait_for_one(fiber& self, std::span<select_case> cases, case_list order) {
+  for (select_case& each : cases) new (&each.seat) select_seat(seat_for(each));
   for (const last_resort fallback(cases);;) {
     wakeups woken;
     all_locks locks(cases, order);
@@ -138,11 +155,22 @@ result<select_case*> choose(std::span<select_case> cases, case_list order) {
 
 }  // namespace
 
+void aim_at(select_case& entry, supervisor& children) noexcept {
+  children.refuse_own_child();
+  aim(entry, select_case::kind::children, &children);
+}
+
 result<std::size_t> select_one(std::span<select_case> cases, std::span<select_case*> order) {
+  fiber& self = enter_wait();
+  if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
   list_as_written(cases, order);
-  const result<select_case*> chosen = choose(cases, order);
-  if (!chosen) return chosen.error();
-  return static_cast<std::size_t>(*chosen - cases.data());
+  const select_case* chosen = first_in_random_order(self, order, [](select_case& one) { return try_alone(one); });
+  if (!chosen) {
+    const result<select_case*> awaited = wait_for_one(self, cases, order);
+    if (!awaited) return awaited.error();
+    chosen = *awaited;
+  }
+  return static_cast<std::size_t>(chosen - cases.data());
 }
 
 }  // namespace weft::detail

@@ -51,9 +51,9 @@ class Serving(unittest.TestCase):
 
     def test_an_endless_chunk_extension_or_trailer_is_refused(self):
         start = b"POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
-        for endless in b"1;" + b"x" * 200_000, b"0\r\n" + b"X: y\r\n" * 30_000:
-            # Newer versions of Beast count a trailer towards the limit on headers.
-            self.assertRegex(exchange(self.server, start + endless), rb"^HTTP/1.1 (400|431) ")
+        self.assertRegex(exchange(self.server, start + b"1;" + b"x" * 200_000), rb"^HTTP/1.1 400 ")
+        # Newer versions of Beast count a trailer towards the limit on headers.
+        self.assertRegex(exchange(self.server, start + b"0\r\n" + b"X: y\r\n" * 30_000), rb"^HTTP/1.1 (400|431) ")
 
     def test_a_client_may_vanish_part_way(self):
         with connect(self.server) as client:

@@ -1,5 +1,5 @@
-// All that a worker has to run, beside two thieves: the run-next slot, the ring, the spill list and the backlog. Each
-// item must be taken exactly once, by someone who sees what was written before it was queued.
+// All that a worker has to run, beside two thieves: the run-next slot, the parents, the ring, the spill list and the
+// backlog. Each item must be taken exactly once, by someone who sees what was written before it was queued.
 #include "tests/model/model.hpp"
 // The source under test.
 #include "runtime/src/ready_queue.cpp"
@@ -11,12 +11,12 @@ namespace {
 struct item : runnable {
   item() : runnable(true) {}
   rl::var<int> takes;
+  paused_parents::place place{*this};
 };
 
 template <class Model>
 struct three_workers : rl::test_suite<Model, 3> {
-  std::array<stealable_work, 3> work;
-  std::array<ready_queue, 3> queues{{{work[0], true}, {work[1], true}, {work[2], true}}};
+  std::array<ready_queue, 3> queues{ready_queue(true), ready_queue(true), ready_queue(true)};
   std::array<item, 6> items;
 
   bool take_one(unsigned self) {
@@ -33,7 +33,7 @@ struct three_workers : rl::test_suite<Model, 3> {
         if (rl::rand(4) == 0) take_one(0);
       }
     } else {
-      for (int visits = 0; visits < 2; ++visits) loiter(30), Model::steal(queues[self], work[0]);
+      for (int visits = 0; visits < 2; ++visits) loiter(30), Model::steal(queues[self], queues[0]);
     }
     while (take_one(self)) continue;
   }
@@ -45,15 +45,28 @@ struct three_workers : rl::test_suite<Model, 3> {
 
 struct spill : three_workers<spill> {
   static void queue(ready_queue& own, item& next) { rl::rand(3) == 0 ? own.push_spawned(next) : own.push(next); }
-  static void steal(ready_queue& own, stealable_work& victim) { own.steal_queued(victim); }
+  static void steal(ready_queue& own, ready_queue& victim) { own.steal_queued(victim); }
 };
 
 struct run_next : three_workers<run_next> {
   static void queue(ready_queue& own, item& next) { own.push_next(next); }
-  static void steal(ready_queue& own, stealable_work& victim) { own.steal_next(victim); }
+  static void steal(ready_queue& own, ready_queue& victim) { own.steal_imminent(victim); }
+};
+
+struct parents : three_workers<parents> {
+  static void queue(ready_queue& own, item& next) {
+    rl::rand(4) == 0 ? own.push_next(next) : own.push_parent(next.place);
+    if (rl::rand(8) == 0) own.admit_oldest();
+  }
+  static void steal(ready_queue& own, ready_queue& victim) {
+    rl::rand(2) == 0 ? own.steal_queued(victim) : own.steal_imminent(victim);
+  }
 };
 
 }  // namespace
 }  // namespace weft::detail
 
-int main() { return weft::detail::check<weft::detail::spill, weft::detail::run_next>(50'000); }
+int main() {
+  using namespace weft::detail;
+  return check<spill, run_next, parents>(50'000);
+}

@@ -9,12 +9,11 @@ using queue = weft::detail::run_queue<int, 4>;
 constexpr int items = 7;
 
 struct model : rl::test_suite<model, 3> {
-  std::array<queue, 3> queues;
-  std::array<queue::owner, 3> owners{{{queues[0], true}, {queues[1], true}, {queues[2], true}}};
+  std::array<queue, 3> queues{queue(true), queue(true), queue(true)};
   std::array<rl::var<int>, items + 1> takes;
 
   bool take_one(unsigned self) {
-    const int item = owners[self].pop();
+    const int item = queues[self].pop();
     if (item != 0) takes[item](RL_INFO) += 1;
     return item != 0;
   }
@@ -23,13 +22,13 @@ struct model : rl::test_suite<model, 3> {
     if (self == 0) {
       for (int item = 1; item <= items; ++item) {
         takes[item](RL_INFO) = 0;
-        while (!owners[0].push(item)) take_one(0);
+        while (!queues[0].push(item)) take_one(0);
       }
     } else {
-      owners[self].steal_from(queues[0]);
+      queues[self].steal_from(queues[0]);
       take_one(self);
-      owners[self].steal_from(queues[3 - self]);
-      owners[self].steal_from(queues[0]);
+      queues[self].steal_from(queues[3 - self]);
+      queues[self].steal_from(queues[0]);
     }
     while (take_one(self)) continue;
   }

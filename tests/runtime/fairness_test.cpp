@@ -77,6 +77,12 @@ TEST_F(starvation, spares_those_beside_a_chain_of_spawns) {
   });
 }
 
+TEST_F(starvation, spares_those_beside_a_loop_of_children_that_run_first) {
+  expect_others_run_beside([&] {
+    while (!stop) weft::go({.child_first = true}, [] {});
+  });
+}
+
 TEST_F(starvation, spares_those_beside_a_reader_of_a_socket_that_is_always_full) {
   connection link;
   const std::jthread writer([&] { flood(link.far); });

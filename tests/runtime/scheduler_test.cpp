@@ -93,6 +93,45 @@ TEST_F(one_worker, runs_each_of_a_burst_of_spawns_once) {
   expect_each_ran_once(runs);
 }
 
+TEST_F(one_worker, works_off_a_backlog_although_a_fiber_keeps_spawning) {
+  pool->run([] {
+    int queued = 0, most_queued = 0;
+    auto spawn = [&](int count) {
+      for (; count > 0; --count) ++queued, weft::go([&] { --queued; });
+      most_queued = std::max(most_queued, queued);
+    };
+    spawn(1000);
+    for (int round = 0; round < scaled(20'000); ++round) spawn(4), this_fiber::yield();
+    while (queued > 0) this_fiber::yield();
+    EXPECT_LT(most_queued, 2000);
+  });
+}
+
+template <std::size_t Size, std::size_t Alignment>
+void spawn_with_capture(weft::wait_group& group, char mark) {
+  struct alignas(Alignment) capture : std::array<char, Size> {};
+  capture filled;
+  filled.fill(mark);
+  group.go([filled, mark] {
+    this_fiber::yield();
+    const void* volatile address = &filled;
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(address) % Alignment, 0);
+    EXPECT_EQ(std::ranges::count(filled, mark), Size);
+  });
+}
+
+TEST_P(scheduler, keeps_captures_of_any_size_and_alignment_whole) {
+  pool->run([] {
+    for (char mark = 1; mark < 100; ++mark) {
+      weft::wait_group group;
+      for (auto spawn : {spawn_with_capture<1, 1>, spawn_with_capture<8, 8>, spawn_with_capture<16, 1>,
+                         spawn_with_capture<24, 1>, spawn_with_capture<64, 64>, spawn_with_capture<2000, 1>})
+        spawn(group, mark);
+      group.wait();
+    }
+  });
+}
+
 TEST_F(one_worker, runs_each_of_a_burst_of_wake_ups_once) {
   const int count = scaled(20'000);
   std::vector<int> runs(count);

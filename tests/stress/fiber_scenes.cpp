@@ -1,5 +1,4 @@
 // Starting, ending and cancelling fibers, and the state that goes with them.
-#include <optional>
 #include <stop_token>
 
 #include "tests/stress/scene.hpp"
@@ -14,7 +13,8 @@ int count_leaves(stage own, int depth) {
   std::array<weft::task<int>, 3> children;
   for (weft::task<int>& child : children) {
     const weft::fiber_options how{.name = own.luck.one_in(4) ? "a name too long for a string to hold in itself" : "",
-                                  .stack_size = own.luck.one_in(8) ? 512U << 10 : 0};
+                                  .stack_size = own.luck.one_in(8) ? 512U << 10 : 0,
+                                  .child_first = own.luck.one_in(2)};
     child = insist([&] { return own.home.spawn(how, count_leaves, own.for_one_party(), depth - 1); });
   }
   return children[0].get() + children[1].get() + children[2].get();

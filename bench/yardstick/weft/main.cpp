@@ -1,4 +1,5 @@
-// The yardstick workloads on weft, through its public API and with its default settings. ../README.md defines them.
+// The yardstick workloads on weft, through its public API and with its default settings. `spawn` and `skynet` ask for
+// `child_first`. ../README.md defines them all.
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -50,11 +51,11 @@ u64 mix(u64 i) { return (i + 1) * 0x9E3779B97F4A7C15 >> 32; }
 
 /// Runs body(0) to body(count - 1), a fiber each, and waits for them.
 template <class Body>
-void fan_out(u64 count, Body body) {
+void fan_out(u64 count, Body body, const weft::fiber_options& how = {}) {
   weft::wait_group group;
   group.add(static_cast<std::ptrdiff_t>(count));
   for (u64 i = 0; i < count; ++i)
-    weft::go([&, i] {
+    weft::go(how, [&, i] {
       body(i);
       group.done();
     });
@@ -73,31 +74,35 @@ score yield() {
   return ns_per(start, fibers * rounds);
 }
 
+template <bool ChildFirst>
 score spawn() {
   constexpr u64 fibers = 1'000'000;
   std::atomic<u64> count = 0;
   const auto start = clock::now();
-  fan_out(fibers, [&](u64) { count.fetch_add(1, std::memory_order_relaxed); });
+  fan_out(fibers, [&](u64) { count.fetch_add(1, std::memory_order_relaxed); }, {.child_first = ChildFirst});
   check(count == fibers);
   return ns_per(start, fibers);
 }
 
 // A parent outlives the sends of its children, so they borrow its channel.
+template <bool ChildFirst>
 void skynet_node(const weft::channel<u64>* parent, u64 first, u64 size) {
   u64 sum = first;
   if (size > 1) {
     const weft::channel<u64> results(10);
-    for (u64 i = 0; i < 10; ++i) weft::go(skynet_node, &results, first + i * (size / 10), size / 10);
+    for (u64 i = 0; i < 10; ++i)
+      weft::go({.child_first = ChildFirst}, skynet_node<ChildFirst>, &results, first + i * (size / 10), size / 10);
     sum = 0;
     for (int i = 0; i < 10; ++i) sum += results.recv().value();
   }
   parent->send(sum);
 }
 
+template <bool ChildFirst>
 score skynet() {
   const auto start = clock::now();
   const weft::channel<u64> total(1);
-  weft::go(skynet_node, &total, 0, 1'000'000);
+  weft::go(skynet_node<ChildFirst>, &total, 0, 1'000'000);
   check(total.recv().value() == 499'999'500'000);
   return ns_per(start, 1'111'111);
 }
@@ -382,11 +387,23 @@ int main(int argc, char** argv) try {
     return 1;
   }
 
-  const std::map<std::string, score (*)()> workloads{
-      {"yield", yield}, {"spawn", spawn},   {"skynet", skynet},          {"pingpong", pingpong<false>},
-      {"mpmc", mpmc},   {"mutex", mutex},   {"timeout", pingpong<true>}, {"sleep", sleep},
-      {"skew", skew},   {"parked", parked}, {"pipeline", pipeline},      {"echo", echo},
-      {"hog", hog},     {"inject", inject}, {"select", select_of_four}};
+  const std::map<std::string, score (*)()> workloads{{"yield", yield},
+                                                     {"spawn", spawn<true>},
+                                                     {"spawn_queued", spawn<false>},
+                                                     {"skynet", skynet<true>},
+                                                     {"skynet_queued", skynet<false>},
+                                                     {"pingpong", pingpong<false>},
+                                                     {"mpmc", mpmc},
+                                                     {"mutex", mutex},
+                                                     {"timeout", pingpong<true>},
+                                                     {"sleep", sleep},
+                                                     {"skew", skew},
+                                                     {"parked", parked},
+                                                     {"pipeline", pipeline},
+                                                     {"echo", echo},
+                                                     {"hog", hog},
+                                                     {"inject", inject},
+                                                     {"select", select_of_four}};
   const auto workload = workloads.find(args[0]);
   if (workload == workloads.end() || (args[0] == "hog" && threads != 2)) return 3;
   const score result = runtime.run(workload->second);

@@ -41,6 +41,9 @@ struct options {
 struct fiber_options {
   std::string_view name{};   ///< Shown in weft's messages. It is copied.
   std::size_t stack_size{};  ///< Zero means the runtime's.
+  /// Switches to the new fiber at once, and goes on when that waits or ends, or on another worker. It is much cheaper
+  /// for many short fibers, but no promise of order. A plain thread, or a fiber of another runtime, just queues it.
+  bool child_first{};
 };
 
 }  // namespace weft

@@ -109,8 +109,8 @@ class runtime {
 /// fibers are abandoned at exit.
 runtime& current_runtime();
 
-/// Starts a fiber that runs `f(args...)`, without switching. `f` and `args` are decay-copied. The fiber inherits
-/// nothing, and an exception that escapes it terminates the program.
+/// Starts a fiber that runs `f(args...)`, without switching unless `child_first` is set. `f` and `args` are
+/// decay-copied. The fiber inherits nothing, and an exception that escapes it terminates the program.
 template <class F, class... Args>
   requires detail::fiber_body<F, Args...>
 [[gnu::always_inline]] inline void go(const fiber_options& how, F&& f, Args&&... args) {

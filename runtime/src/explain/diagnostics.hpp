@@ -16,8 +16,7 @@ class scheduler;
 class stack_use;
 class trace;
 
-/// Whatever a runtime's settings ask to be watched, and the one thing in this folder that the scheduler tells of
-/// events.
+/// Whatever a runtime's settings ask to be watched. The scheduler tells only this and the census of events.
 class diagnostics {
  public:
   /// Reads only the settings of `pool`. Throws std::invalid_argument if the trace can't be written.

@@ -42,12 +42,21 @@ class channel {
   explicit channel(std::size_t capacity) : core_(detail::make_channel(detail::element_type_of<T>, capacity)) {}
 
   /// Fails with errc::closed, or when interrupted. A send that fails leaves the value with the caller.
-  result<void> send(T&& value) const { return detail::channel_send(core(), std::addressof(value)); }
+  result<void> send(T&& value) const {
+    detail::channel_core& to = core();
+    if constexpr (std::is_nothrow_move_constructible_v<T>) {
+      if (const auto [slot, lock] = detail::channel_lock_room(to); slot) {
+        detail::move_to_slot<T>(slot, std::addressof(value));
+        return lock->unlock(), result<void>();
+      }
+    }
+    return detail::channel_send(to, std::addressof(value));
+  }
   /// Sends a copy.
   result<void> send(const T& value) const { return send(T(value)); }
 
   /// After close(), gives what is buffered and then errc::closed.
-  [[nodiscard]] result<T> recv() const { return receive(detail::channel_recv); }
+  [[nodiscard]] result<T> recv() const { return receive<wait_for_value>(); }
 
   /// As send() and recv(), but they fail with errc::would_block instead of waiting, and are never interrupted.
   [[nodiscard]] result<void> try_send(T&& value) const {
@@ -56,7 +65,7 @@ class channel {
   /// @overload
   [[nodiscard]] result<void> try_send(const T& value) const { return try_send(T(value)); }
   /// As recv(), in the way of try_send().
-  [[nodiscard]] result<T> try_recv() const { return receive(detail::channel_try_recv); }
+  [[nodiscard]] result<T> try_recv() const { return receive<detail::channel_try_recv>(); }
 
   /// Wakes every waiter. Closing twice is fine.
   void close() const noexcept { detail::channel_close(core()); }
@@ -84,9 +93,20 @@ class channel {
     return *core_;
   }
 
-  result<T> receive(result<void> (*how)(detail::channel_core&, void*)) const {
+  static result<void> wait_for_value(detail::channel_core& from, void* received) {
+    if constexpr (std::is_nothrow_move_constructible_v<T>) {
+      if (const auto [slot, lock] = detail::channel_lock_value(from); slot) {
+        detail::take_from_slot<T>(received, slot);
+        return lock->unlock(), result<void>();
+      }
+    }
+    return detail::channel_recv(from, received);
+  }
+
+  template <result<void> (*How)(detail::channel_core&, void*)>
+  result<T> receive() const {
     result<T> received = detail::failure{};
-    if (const result<void> status = how(core(), &received); !status) received.fail(status);
+    if (const result<void> status = How(core(), &received); !status) received.fail(status);
     return received;
   }
 
@@ -110,7 +130,7 @@ class channel<T>::iterator {
   /// Receives the next.
   iterator& operator++() {
     current_.fail({});
-    static_cast<void>(detail::channel_recv(source_.core(), &current_));
+    static_cast<void>(wait_for_value(source_.core(), &current_));
     return *this;
   }
   /// @overload

@@ -5,7 +5,9 @@
 //   if (ready.wait()) use();
 #pragma once
 
-#include <weft/detail/select_case.hpp>
+#include <weft/clock.hpp>
+#include <weft/detail/access.hpp>
+#include <weft/detail/wait_list.hpp>
 #include <weft/result.hpp>
 
 namespace weft {
@@ -30,7 +32,7 @@ class event {
   [[nodiscard]] result<void> wait() noexcept;
 
  private:
-  friend void detail::aim_at(detail::select_case& entry, event& awaited) noexcept;
+  friend struct detail::access;
 
   detail::atomic<bool> set_{false};
   detail::spin_lock lock_;

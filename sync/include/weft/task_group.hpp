@@ -73,7 +73,7 @@ class task_group {
   task_group& operator=(const task_group&) = delete;
   ~task_group();
 
-  /// Starts a child, without switching. A child that has ended costs no memory.
+  /// Starts a child, without switching unless `child_first` is set. A child that has ended costs no memory.
   template <class F, class... Args>
     requires detail::fiber_body<F, Args...>
   [[gnu::always_inline]] void go(const fiber_options& how, F&& f, Args&&... args) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <new>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -20,6 +22,13 @@ class job : public runnable {
   job(const job&) = delete;
   job& operator=(const job&) = delete;
   virtual ~job() = default;
+
+  // NOLINTBEGIN(misc-new-delete-overloads): the sized form is the match, and would lose to an unsized one.
+  static void* operator new(std::size_t size);
+  static void operator delete(void* block, std::size_t size) noexcept;
+  // NOLINTEND(misc-new-delete-overloads)
+  static void* operator new(std::size_t size, std::align_val_t alignment) { return ::operator new(size, alignment); }
+  static void operator delete(void* block, std::align_val_t alignment) noexcept { ::operator delete(block, alignment); }
 
   /// The body. Nothing between here and the base of the stack catches or is noexcept, so an exception that escapes
   /// terminates the program with the thrower still on the stack.
@@ -75,9 +84,9 @@ scheduler& current_scheduler();
 /// wake finds neither. It must not wait again.
 void end_own_life() noexcept;
 
-/// Queues `work` without switching. If it throws, the caller still owns the job. The return address is taken for the
+/// Queues `work`, or starts it. If it throws, the caller still owns the job. The return address is taken for the
 /// job's origin, so every function between the user's code and this one is always inlined.
-void submit(scheduler& target, job& work);
+void submit(scheduler& target, job& work, bool child_first);
 void submit(scheduler& target, job& work, const fiber_options& how);
 
 /// Queues a new `Job`, which from then on disposes of itself.
@@ -85,7 +94,7 @@ template <class Job, class... Parts>
 [[gnu::always_inline]] inline Job* start_job(scheduler& target, const fiber_options& how, Parts&&... parts) {
   auto work = std::make_unique<Job>(std::forward<Parts>(parts)...);
   if (how.name.empty() && how.stack_size == 0) {
-    submit(target, *work);
+    submit(target, *work, how.child_first);
   } else {
     submit(target, *work, how);
   }

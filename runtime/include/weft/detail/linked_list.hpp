@@ -14,6 +14,7 @@ class linked_list {
  public:
   bool empty() const noexcept { return first_ == nullptr; }
   T* front() const noexcept { return first_; }
+  T* back() const noexcept { return last_; }
 
   void push_back(T& item) noexcept {
     item.*Hook = {last_, nullptr};

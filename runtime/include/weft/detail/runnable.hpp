@@ -17,6 +17,7 @@ class runnable_list {
  public:
   bool empty() const noexcept { return first_ == nullptr; }
   std::size_t size() const noexcept { return size_; }
+  runnable* front() const noexcept { return first_; }
 
   void push(runnable& item) noexcept {
     item.next = nullptr;

@@ -8,10 +8,12 @@ namespace weft::detail {
 /// touch, so whoever sees the lock free may destroy it.
 class spin_lock {
  public:
+  // Acquire: pairs with the release in unlock().
+  bool try_lock() noexcept { return !held_.exchange(true, acquire); }
+
   void lock() noexcept {
-    // Acquire: pairs with the release in unlock().
-    while (held_.exchange(true, acquire)) [[unlikely]]
-      wait_until_free();
+    if (!try_lock()) [[unlikely]]
+      lock_contended();
   }
 
   void unlock() noexcept { held_.store(false, release); }
@@ -24,6 +26,11 @@ class spin_lock {
   }
 
  private:
+  [[gnu::noinline]] void lock_contended() noexcept {
+    do wait_until_free();
+    while (!try_lock());
+  }
+
   atomic<bool> held_{false};
 };
 

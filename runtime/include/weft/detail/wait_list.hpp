@@ -50,6 +50,8 @@ class wakeups {
   void deliver() noexcept;
 
  private:
+  void deliver_each() noexcept;
+
   runnable_list sleepers_;
   linked_list<wait_link> awake_;
 };
@@ -63,12 +65,9 @@ class wait_list {
 
   /// May be false although nobody can be claimed: a waiter that gave up stays listed until it runs.
   bool empty() const noexcept { return links_.empty(); }
-  wait_link* front() const noexcept { return links_.front(); }
 
   /// Wins the oldest waiter that is still waiting. Its link and payload stay valid until `woken` delivers.
   wait_link* claim_first(wakeups& woken) noexcept;
-  /// Takes `link` out of the list, and returns whether its waiter was won.
-  bool claim(wait_link& link, wakeups& woken) noexcept;
   void claim_all(wakeups& woken) noexcept;
 
   /// For the primitive's destructor, without the lock. Afterwards no waker and no waiter touches the primitive, not
@@ -79,6 +78,8 @@ class wait_list {
   friend class waiter;
 
   static void announce(wait_link& newest) noexcept;
+  /// Takes `link` out of the list, and returns whether its waiter was won.
+  bool claim(wait_link& link, wakeups& woken) noexcept;
   void drop(wait_link& link) noexcept;
 
   linked_list<wait_link> links_;

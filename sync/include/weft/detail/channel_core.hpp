@@ -6,6 +6,7 @@
 #include <memory>
 #include <new>
 #include <utility>
+#include <weft/detail/spin_lock.hpp>
 #include <weft/result.hpp>
 
 namespace weft::detail {
@@ -14,16 +15,39 @@ namespace weft::detail {
 struct element_type {
   std::size_t size;
   std::size_t alignment;
+  std::size_t most_in_a_block;  // of a buffer
   void (*move_to_slot)(void* slot, void* value);
   void (*move_to_result)(void* received, void* value);
+  void (*take_from_slot)(void* received, void* slot);
   void (*destroy)(void* slot) noexcept;
 };
 
 template <class T>
+void move_to_result(void* received, void* value) {
+  static_cast<result<T>*>(received)->emplace(std::move(*static_cast<T*>(value)));
+}
+
+template <class T>
+void move_to_slot(void* slot, void* value) {
+  ::new (slot) T(std::move(*static_cast<T*>(value)));
+}
+
+template <class T>
+void destroy_slot(void* slot) noexcept {
+  static_cast<T*>(slot)->~T();
+}
+
+template <class T>
+void take_from_slot(void* received, void* slot) {
+  move_to_result<T>(received, slot);
+  destroy_slot<T>(slot);
+}
+
+template <class T>
 inline constexpr element_type element_type_of{
-    sizeof(T), alignof(T), [](void* slot, void* value) { ::new (slot) T(std::move(*static_cast<T*>(value))); },
-    [](void* received, void* value) { static_cast<result<T>*>(received)->emplace(std::move(*static_cast<T*>(value))); },
-    [](void* slot) noexcept { static_cast<T*>(slot)->~T(); }};
+    sizeof(T),         alignof(T),      sizeof(T) < 512 ? 2048 / sizeof(T) : 4, move_to_slot<T>, move_to_result<T>,
+    take_from_slot<T>, destroy_slot<T>,
+};
 
 enum class transfer_state : std::uint8_t {
   not_yet,  // it would have to wait; for a waiter that was woken, the move threw and it must try again
@@ -40,6 +64,15 @@ struct transfer {
 class channel_core;
 
 std::shared_ptr<channel_core> make_channel(const element_type& type, std::size_t capacity);
+
+/// A slot of the buffer that the caller must fill or empty without fail, and then unlock. It is null, and nothing has
+/// happened, unless the transfer was that simple. The caller knows the type, so it moves the value for less.
+struct locked_slot {
+  void* slot = nullptr;
+  spin_lock* lock = nullptr;
+};
+locked_slot channel_lock_room(channel_core& core) noexcept;
+locked_slot channel_lock_value(channel_core& core) noexcept;
 
 result<void> channel_send(channel_core& core, void* value);
 result<void> channel_try_send(channel_core& core, void* value);

@@ -56,10 +56,13 @@ template <class Channels, class Handler>
 struct recv_argument : Channels {
   void aim(select_case* cases) {
     received.fail({});
-    this->for_each([&](channel_core& from) { aim_at_recv(*cases++, from, &received); });
+    this->for_each([&](channel_core& from) { detail::aim(*cases++, select_case::kind::recv, &from, &received); });
   }
   void finish(std::size_t position, transfer_state state) {
     if (state == transfer_state::closed) received.fail(errc::closed);
+    // Copying the whole result would wait for the narrow stores that have just filled it.
+    if constexpr (std::is_scalar_v<typename Channels::value_type>)
+      if (received) return this->call(handler, position, decltype(received)(*received));
     this->call(handler, position, std::move(received));
   }
 
@@ -102,7 +105,7 @@ template <class Channels, class Value, class Handler>
 struct send_argument : Channels {
   void aim(select_case* cases) {
     void* sent = value.get();
-    this->for_each([&](channel_core& to) { aim_at_send(*cases++, to, sent); });
+    this->for_each([&](channel_core& to) { detail::aim(*cases++, select_case::kind::send, &to, sent); });
   }
   void finish(std::size_t position, transfer_state state) {
     this->call(handler, position, state == transfer_state::closed ? result<void>(errc::closed) : result<void>());

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <weft/clock.hpp>
 #include <weft/detail/channel_core.hpp>
@@ -18,42 +19,52 @@ namespace detail {
 
 class supervisor;
 
-/// One thing that a select may wait for. As it is made, it is never ready.
-struct select_case {
-  /// Completes the case if it is ready. It is called under `lock`, if there is one.
-  using attempt_function = transfer_state (*)(select_case& self, wakeups& woken);
-
-  void wait_in(wait_list& waiters, spin_lock& guard, void* primitive, attempt_function how) noexcept {
-    list = &waiters;
-    lock = &guard;
-    object = primitive;
-    attempt = how;
-  }
-
-  attempt_function attempt = nullptr;
-  void* object = nullptr;
+/// Where a case waits. One that only time can make ready has no list and no lock.
+struct select_seat {
   spin_lock* lock = nullptr;
   wait_list* list = nullptr;
-  transfer exchange{nullptr};
-  wait_link link;
-  clock::time_point due = never;                     // without a list: when the attempt is worth repeating
-  clock::duration timeout = clock::duration::max();  // instead of an attempt: how long to wait for the others
-  bool is_default = false;
   bool holds_lock = false;
+  wait_link link{};
 };
 
-inline transfer_state done_if(bool ready) noexcept { return ready ? transfer_state::done : transfer_state::not_yet; }
+/// One thing that a select may wait for. Most selects never wait, so making one writes as little as it can.
+struct select_case {
+  enum class kind : std::uint8_t { never_ready, send, recv, event, children, ticker, time, timeout, otherwise };
 
-void aim_at_send(select_case& entry, channel_core& core, void* value) noexcept;
-void aim_at_recv(select_case& entry, channel_core& core, void* received) noexcept;
-void aim_at(select_case& entry, event& awaited) noexcept;
+  select_case() noexcept {}  // NOLINT(modernize-use-equals-default): the union would delete that.
+
+  kind what = kind::never_ready;
+  union {
+    void* object;             // the channel_core, event, supervisor or ticker
+    clock::time_point when;   // of kind::time
+    clock::duration timeout;  // how long to wait for the others
+  };
+  transfer exchange{nullptr};
+  union {
+    select_seat seat;  // made only when no case was ready at first
+  };
+};
+
+inline void aim(select_case& entry, select_case::kind what, void* object, void* value = nullptr) noexcept {
+  entry.what = what;
+  entry.object = object;
+  entry.exchange.value = value;
+}
+
 void aim_at(select_case& entry, supervisor& children) noexcept;
-void aim_at(select_case& entry, ticker& ticks) noexcept;
-void aim_at(select_case& entry, clock::time_point when) noexcept;
-inline void aim_at(select_case& entry, clock::duration timeout) noexcept { entry.timeout = timeout; }
+inline void aim_at(select_case& entry, event& awaited) noexcept { aim(entry, select_case::kind::event, &awaited); }
+inline void aim_at(select_case& entry, ticker& ticks) noexcept { aim(entry, select_case::kind::ticker, &ticks); }
+inline void aim_at(select_case& entry, clock::time_point when) noexcept {
+  entry.what = select_case::kind::time;
+  std::construct_at(&entry.when, when);
+}
+inline void aim_at(select_case& entry, clock::duration timeout) noexcept {
+  entry.what = select_case::kind::timeout;
+  entry.timeout = timeout;
+}
 
 struct default_case {};
-inline void aim_at(select_case& entry, default_case) noexcept { entry.is_default = true; }
+inline void aim_at(select_case& entry, default_case) noexcept { entry.what = select_case::kind::otherwise; }
 
 /// Completes exactly one case, and returns its position. `order` is scratch space of the same size.
 result<std::size_t> select_one(std::span<select_case> cases, std::span<select_case*> order);

@@ -16,6 +16,7 @@ struct running_fibers {
 };
 
 inline atomic<fiber*>& current_fiber_slot() { return running_fibers::all->on_thread.at(rl::thread_index()); }
+inline fiber* current_fiber_if_any() { return current_fiber_slot().load(relaxed); }
 inline fiber& current_fiber() { return *current_fiber_slot().load(relaxed); }
 inline void drop_extras_at_end_of_thread() {}
 

@@ -16,6 +16,7 @@ class worker {
   void run_next(fiber& woken) { pool_.wake_from_outside(woken); }
   void enqueue(fiber& woken) { pool_.wake_from_outside(woken); }
   void offer_work() {}
+  bool is_observed() const { return false; }
   void announce_wake(fiber&) const {}
   void count_self_ending_waits(std::uint64_t) {}
   scheduler& pool() { return pool_; }

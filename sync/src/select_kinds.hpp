@@ -1,0 +1,66 @@
+// What select has to know of each kind of case.
+#pragma once
+
+#include <weft/detail/access.hpp>
+#include <weft/detail/select_case.hpp>
+#include <weft/detail/supervisor.hpp>
+#include <weft/event.hpp>
+#include <weft/ticker.hpp>
+
+#include "runtime/src/clock.hpp"
+#include "sync/src/channel_core.hpp"
+
+namespace weft::detail {
+
+template <class T>
+T& object_of(const select_case& entry) noexcept {
+  return *static_cast<T*>(entry.object);
+}
+
+inline select_seat seat_for(const select_case& entry) noexcept {
+  switch (entry.what) {
+    using enum select_case::kind;
+    case send:
+      return {&object_of<channel_core>(entry).lock, &object_of<channel_core>(entry).senders};
+    case recv:
+      return {&object_of<channel_core>(entry).lock, &object_of<channel_core>(entry).receivers};
+    case event:
+      return {&access::lock(object_of<weft::event>(entry)), &access::waiters(object_of<weft::event>(entry))};
+    case children:
+      return {&object_of<supervisor>(entry).lock(), &object_of<supervisor>(entry).joiners()};
+    default:
+      return {};
+  }
+}
+
+/// Completes the case if it is ready. It needs the lock of the case's seat, if that has one.
+[[gnu::always_inline]] inline transfer_state attempt(const select_case& entry, wakeups& woken) {
+  auto done_if = [](bool ready) { return ready ? transfer_state::done : transfer_state::not_yet; };
+  switch (entry.what) {
+    using enum select_case::kind;
+    case send:
+      return object_of<channel_core>(entry).send_now(entry.exchange.value, woken);
+    case recv:
+      return object_of<channel_core>(entry).recv_now(entry.exchange.value, woken);
+    case event:
+      return done_if(object_of<weft::event>(entry).is_set());
+    case children:
+      return done_if(object_of<supervisor>(entry).none_left());
+    case ticker: {
+      auto& source = object_of<weft::ticker>(entry);
+      return done_if(has_passed(source.next_tick()) && source.try_wait());
+    }
+    case time:
+      return done_if(has_passed(entry.when));
+    default:
+      return transfer_state::not_yet;
+  }
+}
+
+/// When the attempt is worth repeating although nobody has woken the select.
+inline clock::time_point next_chance_of(const select_case& entry) noexcept {
+  if (entry.what == select_case::kind::ticker) return object_of<ticker>(entry).next_tick();
+  return entry.what == select_case::kind::time ? entry.when : never;
+}
+
+}  // namespace weft::detail

@@ -11,7 +11,8 @@ fi
 files '*.[ch]pp' '*.[ch]' | xargs -0 clang-format-19 --dry-run -Werror
 files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
 files '*.py' | xargs -0 flake8
-files '*.py' ':!tests' | xargs -0 mypy --strict --cache-dir build/mypy
+# The verdict must not depend on which stubs happen to be installed.
+files '*.py' ':!tests' | xargs -0 mypy --strict --no-site-packages --cache-dir build/mypy
 
 cmake --preset lint --log-level=WARNING >/dev/null
 run-clang-tidy-19 -quiet -p build/lint -j "$(nproc)" -source-filter "^(?!$PWD/build/)|.*/UnifiedSource" >build/lint/tidy.log 2>&1 ||

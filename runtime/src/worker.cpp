@@ -127,7 +127,7 @@ inline void worker::begin_job(fiber& self) noexcept {
   // The flag may be the last job's. A runtime that is ending sets `stopping` and then every flag, so either its store
   // comes after the one here, or `stopping` is seen.
   if (self.cancelled.load(relaxed) != std::errc{} || pool_.stopping()) [[unlikely]] {
-    self.cancelled.exchange({}, seq_cst);
+    self.cancelled.exchange({}, seq_cst);  // NOLINT(bugprone-unused-return-value): it is only a store.
     if (pool_.stopping()) self.cancelled.store(std::errc::operation_canceled, relaxed);
   }
   *errno_ = 0;

@@ -25,6 +25,7 @@ jobs:
           - .ci/run
           - ./dev matrix shared lto
           - ./dev matrix clang clang-shared-lto
+          - ./dev matrix clang-asan gcc-tsan old-kernel
           - ./dev matrix boost
           - ./dev matrix aarch64
           - ./dev stress 1800

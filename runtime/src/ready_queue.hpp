@@ -18,8 +18,7 @@ namespace weft::detail {
 /// queue. Pinned fibers take turns with all of those.
 class ready_queue {
  public:
-  explicit ready_queue(bool has_thieves) noexcept
-      : has_thieves_(has_thieves), ring_(has_thieves), parents_(has_thieves) {}
+  explicit ready_queue(bool has_thieves) : has_thieves_(has_thieves), ring_(has_thieves), parents_(has_thieves) {}
 
   // For any thread.
 

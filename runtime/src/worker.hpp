@@ -22,6 +22,7 @@
 #include "runtime/src/pause_gate.hpp"
 #include "runtime/src/poller.hpp"
 #include "runtime/src/ready_queue.hpp"
+#include "runtime/src/theft_delay.hpp"
 #include "runtime/src/timer_heap.hpp"
 
 namespace weft::detail {
@@ -198,6 +199,7 @@ class worker {
 
   fiber own_;  // the thread's own stack
   bool searching_ = false;
+  theft_delay theft_delay_;
   std::size_t next_peer_;
   clock::time_point next_poll_, next_watch_;
   std::uint64_t turns_of_all_ = 0;  // at the last watch

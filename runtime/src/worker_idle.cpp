@@ -11,6 +11,9 @@ namespace {
 // A waker that is about to park gets this long to do so, and to run the fiber that it woke itself.
 constexpr clock::duration run_next_grace = std::chrono::microseconds(3);
 
+// About what a wake-up takes, so a fiber waits no longer for a thief that holds back than for one that sleeps.
+constexpr clock::duration longest_theft_delay = std::chrono::microseconds(20);
+
 // Address space can come free without weft knowing.
 constexpr clock::duration starved_retry_period = std::chrono::milliseconds(10);
 
@@ -41,11 +44,14 @@ void worker::idle() noexcept {
 }
 
 void worker::search(clock::time_point now) noexcept {
-  const clock::time_point until = saturating_add(now, pool_.settings().search_time);
+  const clock::duration search_time = pool_.settings().search_time;
+  const clock::time_point until = saturating_add(now, search_time);
+  const clock::time_point steal_from = now + theft_delay_.next(now, std::min(search_time, longest_theft_delay));
   for (;; now = clock::now()) {
     next_poll_ = now;
     do_chores(now);
-    if (!ready_.empty() || steal()) return;
+    if (!ready_.empty()) return;
+    if (now >= steal_from && steal()) return theft_delay_.stole(now);
     if (now >= until || !pool_.idle().others_awake() || pool_.wants_attention()) return;
     pause_between_looks();
   }

@@ -229,7 +229,6 @@ fiber* worker::make_resumable(runnable& next) noexcept {
 
 void worker::do_chores(clock::time_point now) noexcept {
   const std::uint64_t turns = pace_.measure(now);
-  ready_.admit_newest(turns / 2 + 1);
   admit_from_outside();
   wakeups woken;
   if (now >= next_poll_) {
@@ -242,6 +241,8 @@ void worker::do_chores(clock::time_point now) noexcept {
     if (has_peers_ && !pool_.idle().any_asleep()) check_next_peer(now, woken);
   }
   fire_timers(now, woken);
+  // Spawns get half the turns, less those that sockets and timers have just asked for, which have deadlines to keep.
+  ready_.admit_newest(1 + turns / 2 - std::min<std::uint64_t>(turns / 2, woken.size()));
 }
 
 void worker::admit_from_outside() noexcept {

@@ -2,16 +2,22 @@
 
 namespace weft::detail {
 
-/// The one `T`. Getting it never allocates, and it is never destroyed, so fibers and destructors may use it during
-/// exit.
 template <class T>
-const T& everlasting() noexcept {
-  static constinit const union holder {
-    constexpr holder() : value() {}
-    ~holder() {}
-    T value;
-  } held;
-  return held.value;
+union never_destroyed {
+  constexpr never_destroyed() : value() {}
+  ~never_destroyed() {}
+  T value;
+};
+
+// Not a function's static: that has a guard, and a thread that waits at a guard has its `errno` changed.
+template <class T>
+constinit never_destroyed<T> the_one;
+
+/// The one `T`. Getting it never allocates or waits, and it is never destroyed, so fibers and destructors may use it
+/// during exit.
+template <class T>
+T& everlasting() noexcept {
+  return the_one<T>.value;
 }
 
 }  // namespace weft::detail

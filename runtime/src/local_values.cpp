@@ -3,6 +3,7 @@
 #include <mutex>
 #include <weft/detail/misuse.hpp>
 
+#include "runtime/src/everlasting.hpp"
 #include "runtime/src/fiber.hpp"
 
 namespace weft::detail {
@@ -12,10 +13,7 @@ namespace {
 class key_pool {
  public:
   /// Never destroyed, because static fiber_locals give their keys back at exit.
-  static key_pool& instance() {
-    static auto* const pool = new key_pool;
-    return *pool;
-  }
+  static key_pool& instance() noexcept { return everlasting<key_pool>(); }
 
   std::uint64_t assign(atomic<std::uint64_t>& key) {
     const std::lock_guard guard(lock_);

@@ -1,5 +1,5 @@
 # Most of the time that a compiler or clang-tidy spends on one of these small files goes on the standard headers. The
-# presets that only check weft again set WEFT_UNIFY, and compile a folder's files a batch at a time.
+# tests, and the presets that only check weft again, set WEFT_UNIFY, and compile a folder's files a batch at a time.
 #
 # CMake's own unity build won't do: clang's analyzer skips included files, unless the one that includes them has
 # "UnifiedSource" in its name.

@@ -1,5 +1,8 @@
 find_package(OpenSSL REQUIRED)
 
+# Full debug information for Beast is slow to compile, and a dump needs only line numbers.
+add_compile_options($<$<CONFIG:RelWithDebInfo>:-g1>)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 if(NOT TARGET hiredis OR NOT PostgreSQL_FOUND)
   message(STATUS "Leaving out the example read_through, which needs libhiredis-dev and libpq-dev")

@@ -7,6 +7,11 @@ include(GoogleTest)
 # A guard against hangs, far above what any test takes.
 set(WEFT_TEST_TIME_LIMIT 300 CACHE STRING "Seconds that one test may take")
 
+# Batches share GoogleTest's templates. A debug build is for working on one test, and so recompiles only its file.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  set(WEFT_UNIFY ON)
+endif()
+
 # Under ASan, g++ 12 warns falsely about libstdc++'s stop_source.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   add_compile_options(-Wno-maybe-uninitialized)

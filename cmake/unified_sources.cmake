@@ -1,9 +1,10 @@
-# Most of the time that a compiler or clang-tidy spends on one of these small files goes on the standard headers. The
-# tests, and the presets that only check weft again, set WEFT_UNIFY, and compile a folder's files a batch at a time.
+# Most of the time that a compiler or clang-tidy spends on one of these small files goes on the standard headers. So
+# they are compiled a batch at a time. The presets `debug` and `shared` turn that off: the first so that a change
+# recompiles one file, the second to check that each file compiles alone.
 #
 # CMake's own unity build won't do: clang's analyzer skips included files, unless the one that includes them has
 # "UnifiedSource" in its name.
-option(WEFT_UNIFY "Compile sources in batches" OFF)
+option(WEFT_UNIFY "Compile sources in batches" ON)
 mark_as_advanced(WEFT_UNIFY)
 
 # weft_sources(TARGET BATCH_SIZE PATTERN..)

@@ -8,6 +8,7 @@ if git grep -n 'store(.*seq_cst' runtime sync io compat; then
   echo "Write that store as an exchange: runtime/include/weft/detail/atomic.hpp says why." >&2
   exit 1
 fi
+python3 scripts/check_includes.py
 files '*.[ch]pp' '*.[ch]' | xargs -0 clang-format-19 --dry-run -Werror
 files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
 files '*.py' | xargs -0 flake8

@@ -7,7 +7,7 @@ with_gcc=(-DCMAKE_CXX_COMPILER=g++ -DCMAKE_C_COMPILER=gcc)
 
 # build_platform PRESET [CMAKE_ARG..]
 build_platform() {
-  configure "$@" -B "$folder" -DWEFT_UNIFY=ON
+  configure "$@" -B "$folder"
   cmake --build "$folder" --parallel "$(nproc)" --target "$target"
 }
 

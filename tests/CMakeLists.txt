@@ -44,7 +44,7 @@ weft_strict(stand_in_resolver)
 
 weft_tests(runtime runtime/*_test.cpp)
 if(BUILD_SHARED_LIBS)
-  target_sources(runtime_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src/cpu_budget.cpp)  # which isn't exported
+  target_sources(runtime_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src/settings/cpu_budget.cpp)  # which isn't exported
 endif()
 weft_tests(sync sync/*.cpp)
 weft_tests(io io/*_test.cpp)

@@ -82,10 +82,10 @@ void carry_out(const Alt& one) {
 }
 
 Alt* pick_ready(std::span<Alt> cases) {
-  static std::minstd_rand luck;
+  static std::minstd_rand random;
   Alt* picked = nullptr;
   for (unsigned seen = 0; Alt & each : cases)
-    if (is_ready(each) && luck() % ++seen == 0) picked = &each;
+    if (is_ready(each) && random() % ++seen == 0) picked = &each;
   return picked;
 }
 

@@ -9,8 +9,8 @@
 #include "io/hook/real_calls.hpp"
 #include "io/hook/signals.hpp"
 #include "io/src/socket_setup.hpp"
-#include "runtime/src/clock.hpp"
-#include "runtime/src/descriptor_watch.hpp"
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
 
 namespace weft::detail {
 

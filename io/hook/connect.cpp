@@ -1,7 +1,7 @@
 #include "io/hook/hooked_call.hpp"
 #include "io/hook/real_calls.hpp"
 #include "io/src/socket_setup.hpp"
-#include "runtime/src/descriptor_watch.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
 
 namespace weft::detail {
 

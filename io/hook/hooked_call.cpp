@@ -8,9 +8,9 @@
 #include <stop_token>
 #include <weft/this_fiber.hpp>
 
-#include "runtime/src/clock.hpp"
-#include "runtime/src/descriptor_watch.hpp"
-#include "runtime/src/interrupts.hpp"
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
+#include "runtime/src/wait/interrupts.hpp"
 
 namespace weft::detail {
 
@@ -28,7 +28,7 @@ long poll_in_kernel(poll_set& set, clock::time_point until) noexcept {
 bool may_park() noexcept {
   if (!is_hooked()) return false;
   const fiber& self = current_fiber();
-  if (self.thread_locks) self.host->count_blocked_call();
+  if (self.thread_locks) count_blocked_call(self);
   return self.thread_locks == 0;
 }
 
@@ -77,7 +77,7 @@ long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
   boost::container::small_vector<watched_descriptor, 4> watched;
   for (const pollfd& each : set)
     if (each.fd >= 0) watched.emplace_back(each.fd, each.events);
-  const worker::tie waiting(*self_.host);
+  const hooked_wait waiting(self_);
   const int error = await_any({watched.data(), watched.size()}, {name_, until}).error().value();
   if (error == 0 || error == EBADF) return 0;
   if (error == ETIMEDOUT || error == ECANCELED) return -error;
@@ -87,8 +87,8 @@ long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
 }
 
 long hooked_call::block_thread(std::span<const pollfd> set, clock::time_point until) {
-  if (!std::exchange(has_blocked_, true)) self_.host->count_blocked_call();
-  const auto [deadline, can_cancel] = exposure_of(self_);
+  if (!std::exchange(has_blocked_, true)) count_blocked_call(self_);
+  const auto [deadline, can_cancel] = interrupt_sources_of(self_);
   const scoped_fd doorbell(system_call(SYS_eventfd2, 0, EFD_CLOEXEC));
   const std::stop_callback on_cancel(can_cancel ? this_fiber::stop_token() : std::stop_token(),
                                      [&] { ring_eventfd(doorbell.get()); });

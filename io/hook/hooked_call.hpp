@@ -12,18 +12,19 @@
 #include <weft/clock.hpp>
 #include <weft/errno.hpp>
 #include <weft/pin.hpp>
+#include <weft/this_fiber.hpp>
 
 #include "io/src/retry_delay.hpp"
-#include "runtime/src/fiber.hpp"
-#include "runtime/src/scheduler.hpp"
-#include "runtime/src/system_call.hpp"
+#include "runtime/src/api/hook_support.hpp"
+#include "runtime/src/base/system_call.hpp"
+#include "runtime/src/fiber/fiber.hpp"
 
 namespace weft::detail {
 
 /// If not, the call is simply libc's. The id is zero on a plain thread and on a worker's own stack.
 inline bool is_hooked() noexcept {
   const fiber* self = current_fiber_if_any();
-  return self && self->id() != 0 && self->unhooked == 0 && self->host->pool().settings().hook;
+  return self && self->id() != 0 && self->unhooked == 0 && is_hook_enabled(*self);
 }
 
 inline long flags_of(int fd) noexcept { return system_call(SYS_fcntl, fd, F_GETFL); }
@@ -65,7 +66,7 @@ class hooked_call {
     if (self_.budget > 0) {
       --self_.budget;
     } else if (could_have_waited()) {
-      self_.host->yield(self_);
+      this_fiber::yield();
     }
   }
 

@@ -31,8 +31,8 @@ class private_answer {
 
   void fill(const auto& ask) {
     hostent* found = nullptr;
-    failure_ =
-        unwatched([&] { return ask(&entry_, memory_.data() + padding_, memory_.size() - padding_, &found, &error_); });
+    failure_ = hidden_from_tsan(
+        [&] { return ask(&entry_, memory_.data() + padding_, memory_.size() - padding_, &found, &error_); });
     is_found_ = found != nullptr;
   }
 

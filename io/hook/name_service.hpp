@@ -5,7 +5,7 @@
 #include <weft/blocking.hpp>
 
 #include "io/hook/hooked_call.hpp"
-#include "runtime/src/blocking_pool.hpp"
+#include "runtime/src/api/blocking.hpp"
 
 namespace weft::detail {
 

@@ -7,9 +7,9 @@
 #include <climits>
 #include <weft/blocking.hpp>
 
+#include "io/hook/hooked_transfer.hpp"
 #include "io/hook/real_calls.hpp"
-#include "io/hook/transfer.hpp"
-#include "runtime/src/descriptor_watch.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
 
 namespace weft::detail {
 
@@ -100,7 +100,7 @@ class any_transfer {
     return std::ranges::any_of(pieces, [&](const iovec& piece) { return (size += piece.iov_len) > limit; });
   }
 
-  transfer transfer_;
+  hooked_transfer transfer_;
   int fd_;
   bool reads_;
   bool is_pipe_ = false;

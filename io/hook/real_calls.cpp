@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "runtime/src/message.hpp"
+#include "runtime/src/base/message.hpp"
 
 namespace weft::detail {
 

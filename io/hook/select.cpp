@@ -8,7 +8,7 @@
 
 #include "io/hook/polling.hpp"
 #include "io/hook/real_calls.hpp"
-#include "runtime/src/clock.hpp"
+#include "runtime/src/base/clock.hpp"
 
 namespace weft::detail {
 

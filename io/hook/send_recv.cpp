@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <climits>
 
+#include "io/hook/hooked_transfer.hpp"
 #include "io/hook/real_calls.hpp"
-#include "io/hook/transfer.hpp"
-#include "runtime/src/clock.hpp"
+#include "runtime/src/base/clock.hpp"
 
 namespace weft::detail {
 
@@ -16,7 +16,7 @@ bool receive_may_wait(int flags) noexcept { return is_hooked() && !(flags & (MSG
 // MSG_FASTOPEN connects as well, and can't be taken up again where it stopped.
 bool send_may_park(int flags) noexcept {
   if (!is_hooked() || flags & MSG_DONTWAIT) return false;
-  if (flags & MSG_FASTOPEN) current_fiber().host->count_blocked_call();
+  if (flags & MSG_FASTOPEN) count_blocked_call(current_fiber());
   return !(flags & MSG_FASTOPEN);
 }
 
@@ -52,7 +52,7 @@ using namespace weft::detail;
 WEFT_HOOK ssize_t recv(int fd, void* buffer, size_t size, int flags) {
   if (!receive_may_wait(flags)) return real::recv(fd, buffer, size, flags);
   const iovec piece{buffer, size};
-  return transfer("recv", fd, direction::in, {&piece, 1}, flags).run([&](iovecs rest, int how) {
+  return hooked_transfer("recv", fd, direction::in, {&piece, 1}, flags).run([&](iovecs rest, int how) {
     return real::recv(fd, rest[0].iov_base, rest[0].iov_len, how);
   });
 }
@@ -60,7 +60,7 @@ WEFT_HOOK ssize_t recv(int fd, void* buffer, size_t size, int flags) {
 WEFT_HOOK ssize_t recvfrom(int fd, void* buffer, size_t size, int flags, sockaddr* peer, socklen_t* peer_size) {
   if (!receive_may_wait(flags)) return real::recvfrom(fd, buffer, size, flags, peer, peer_size);
   const iovec piece{buffer, size};
-  transfer call("recvfrom", fd, direction::in, {&piece, 1}, flags);
+  hooked_transfer call("recvfrom", fd, direction::in, {&piece, 1}, flags);
   return call.run([&](iovecs rest, int how) {
     if (call.has_begun()) return real::recv(fd, rest[0].iov_base, rest[0].iov_len, how);
     return real::recvfrom(fd, rest[0].iov_base, rest[0].iov_len, how, peer, peer_size);
@@ -70,7 +70,7 @@ WEFT_HOOK ssize_t recvfrom(int fd, void* buffer, size_t size, int flags, sockadd
 WEFT_HOOK ssize_t recvmsg(int fd, msghdr* message, int flags) {
   if (!receive_may_wait(flags) || !message) return real::recvmsg(fd, message, flags);
   const msghdr asked = *message;
-  transfer call("recvmsg", fd, direction::in, {asked.msg_iov, asked.msg_iovlen}, flags);
+  hooked_transfer call("recvmsg", fd, direction::in, {asked.msg_iov, asked.msg_iovlen}, flags);
   return call.run([&](iovecs rest, int how) {
     msghdr received = message_of(rest, asked);
     const ssize_t count = real::recvmsg(fd, &received, how);
@@ -84,7 +84,7 @@ WEFT_HOOK ssize_t recvmsg(int fd, msghdr* message, int flags) {
 WEFT_HOOK ssize_t send(int fd, const void* buffer, size_t size, int flags) {
   if (!send_may_park(flags)) return real::send(fd, buffer, size, flags);
   const iovec piece{const_cast<void*>(buffer), size};
-  return transfer("send", fd, direction::out, {&piece, 1}, flags).run([&](iovecs rest, int how) {
+  return hooked_transfer("send", fd, direction::out, {&piece, 1}, flags).run([&](iovecs rest, int how) {
     return real::send(fd, rest[0].iov_base, rest[0].iov_len, how);
   });
 }
@@ -93,14 +93,14 @@ WEFT_HOOK ssize_t sendto(int fd, const void* buffer, size_t size, int flags, con
                          socklen_t peer_size) {
   if (!send_may_park(flags)) return real::sendto(fd, buffer, size, flags, peer, peer_size);
   const iovec piece{const_cast<void*>(buffer), size};
-  return transfer("sendto", fd, direction::out, {&piece, 1}, flags).run([&](iovecs rest, int how) {
+  return hooked_transfer("sendto", fd, direction::out, {&piece, 1}, flags).run([&](iovecs rest, int how) {
     return real::sendto(fd, rest[0].iov_base, rest[0].iov_len, how, peer, peer_size);
   });
 }
 
 WEFT_HOOK ssize_t sendmsg(int fd, const msghdr* message, int flags) {
   if (!message || !send_may_park(flags)) return real::sendmsg(fd, message, flags);
-  transfer call("sendmsg", fd, direction::out, {message->msg_iov, message->msg_iovlen}, flags);
+  hooked_transfer call("sendmsg", fd, direction::out, {message->msg_iov, message->msg_iovlen}, flags);
   return call.run([&](iovecs rest, int how) {
     // Descriptors and credentials go with the first bytes alone.
     const msghdr part = message_of(rest, call.has_begun() ? msghdr{} : *message);

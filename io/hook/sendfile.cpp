@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <memory>
 
+#include "io/hook/hooked_transfer.hpp"
 #include "io/hook/real_calls.hpp"
-#include "io/hook/transfer.hpp"
-#include "runtime/src/descriptor_watch.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
 
 namespace weft::detail {
 

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "io/hook/real_calls.hpp"
-#include "runtime/src/fiber.hpp"
+#include "runtime/src/fiber/fiber.hpp"
 
 namespace weft::detail {
 

@@ -1,8 +1,8 @@
 // Sleeps run their full time. Callers take a failure for EINTR and sleep again, so one that a cancel ended would spin.
 #include "io/hook/hooked_call.hpp"
 #include "io/hook/real_calls.hpp"
-#include "runtime/src/clock.hpp"
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
 
@@ -12,8 +12,11 @@ int park_for(const timespec& span) noexcept {
   const pin on_this_thread;
   fiber& self = current_fiber();
   const clock::time_point until = time_after(span);
-  if (has_passed(until)) return self.host->yield(self), 0;
-  const worker::tie waiting(*self.host);
+  if (has_passed(until)) {
+    this_fiber::yield();
+    return 0;
+  }
+  const hooked_wait waiting(self);
   waiter wait(self, {.action = "sleep", .ends_by = wait_end::time}, uninterruptible, until);
   wait.open();
   wait.park();

@@ -10,7 +10,7 @@
 
 #include "io/hook/real_calls.hpp"
 #include "io/hook/thread_locks.hpp"
-#include "runtime/src/system_call.hpp"
+#include "runtime/src/base/system_call.hpp"
 
 namespace weft::detail {
 

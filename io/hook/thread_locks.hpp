@@ -2,7 +2,7 @@
 // lock would block the worker for good, or with a recursive lock walk straight in.
 #pragma once
 
-#include "runtime/src/fiber.hpp"
+#include "runtime/src/fiber/fiber.hpp"
 
 namespace weft::detail {
 

@@ -6,7 +6,7 @@
 #include "io/src/retry_delay.hpp"
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
-#include "runtime/src/message.hpp"
+#include "runtime/src/base/message.hpp"
 
 namespace weft::detail {
 namespace {
@@ -59,7 +59,7 @@ result<descriptor_key> accept_connection(descriptor_key listener, socket_address
     if (concerns_one_connection(error)) continue;
     const char* shortage = shortage_behind(error);
     if (!shortage) return key;
-    if (descriptor::of(listener).first_complaint())
+    if (descriptor::of(listener).first_warning())
       (message() << "accept is out of " << shortage << ". New connections wait until some come free.").log();
     if (const result<void> slept = this_fiber::sleep_for(delay.next()); !slept) return failure{slept};
   }

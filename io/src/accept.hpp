@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/src/socket_address.hpp"
-#include "runtime/src/descriptor.hpp"
+#include "runtime/src/poll/descriptor.hpp"
 
 namespace weft::detail {
 

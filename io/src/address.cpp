@@ -5,8 +5,8 @@
 #include <optional>
 #include <weft/address.hpp>
 
-#include "runtime/src/everlasting.hpp"
-#include "runtime/src/setting_text.hpp"
+#include "runtime/src/base/everlasting.hpp"
+#include "runtime/src/base/parse_text.hpp"
 
 namespace weft {
 namespace {

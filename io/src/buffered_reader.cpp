@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <weft/buffered_reader.hpp>
 
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft {
 namespace {

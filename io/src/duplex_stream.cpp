@@ -7,8 +7,8 @@
 #include <weft/duplex_stream.hpp>
 
 #include "io/src/socket_call.hpp"
-#include "runtime/src/descriptor_watch.hpp"
-#include "runtime/src/sanitizers.hpp"
+#include "runtime/src/base/sanitizers.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
 
 namespace weft {
 
@@ -61,7 +61,7 @@ void duplex_stream::send_what_fits() noexcept {
   const std::uint64_t sent_before = sent_;
   while (sent_ < queued_ && send_status_) {
     const std::size_t unsent = queued_ - sent_;
-    announce_socket_write();
+    tell_tsan_of_socket_write();
     const long count = call_on(access::key(socket_), [&](int fd) {
       return system_call(SYS_sendto, fd, outbox_.data() + outbox_.size() - unsent, unsent, MSG_DONTWAIT | MSG_NOSIGNAL,
                          nullptr, 0);

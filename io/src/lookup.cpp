@@ -8,9 +8,9 @@
 #include <weft/resolve.hpp>
 
 #include "io/src/socket_address.hpp"
-#include "runtime/src/blocking_pool.hpp"
-#include "runtime/src/everlasting.hpp"
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/api/blocking.hpp"
+#include "runtime/src/base/everlasting.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft {
 namespace detail {

@@ -1,8 +1,8 @@
 #include <weft/readiness.hpp>
 
-#include "runtime/src/descriptor_watch.hpp"
-#include "runtime/src/sanitizers.hpp"
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/base/sanitizers.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft {
 
@@ -16,7 +16,10 @@ result<void> wait_for_events(int fd, short events, const char* action) noexcept 
   for (;;) {
     const short ready = ready_events(fd, events);
     if (fd < 0 || ready & POLLNVAL) return std::errc::bad_file_descriptor;
-    if (ready) return announce_socket_read(), result<void>();
+    if (ready) {
+      tell_tsan_of_socket_read();
+      return {};
+    }
     if (const result<void> waited = await_any(watched, {action}); !waited) return waited;
   }
 }

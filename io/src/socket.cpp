@@ -8,7 +8,7 @@
 
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
-#include "runtime/src/sanitizers.hpp"
+#include "runtime/src/base/sanitizers.hpp"
 
 // Each operation copies the key and never looks at the object again: while it is parked, whoever closed the socket may
 // have destroyed it too.
@@ -30,14 +30,14 @@ result<std::size_t> as_size(const result<int>& bytes) noexcept {
   const result<std::size_t> count = call_until_ready(key, {direction::in, "socket read", wanted}, [&](int fd) {
     return wanted == 0 ? 0 : system_call(SYS_recvfrom, fd, into.data(), wanted, MSG_DONTWAIT, nullptr, nullptr);
   });
-  announce_socket_read();
+  tell_tsan_of_socket_read();
   if (count && *count == 0 && wanted != 0) return errc::closed;
   return count;
 }
 
 // A short write doesn't count as exhausting the socket: when memory is short, only EAGAIN promises a later event.
 result<std::size_t> write_some(descriptor_key key, std::span<const std::byte> from) noexcept {
-  announce_socket_write();
+  tell_tsan_of_socket_write();
   return call_until_ready(key, {direction::out, "socket write"}, [&](int fd) {
     return system_call(SYS_sendto, fd, from.data(), from.size(), MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
   });
@@ -53,7 +53,7 @@ result<std::size_t> write_gathered(descriptor_key key, std::span<const const_buf
     const std::span<const std::byte> rest = piece.subspan(std::exchange(skipped, 0));
     if (!rest.empty()) vectors[gathered.msg_iovlen++] = {const_cast<std::byte*>(rest.data()), rest.size()};
   }
-  announce_socket_write();
+  tell_tsan_of_socket_write();
   return call_until_ready(key, {direction::out, "socket write"},
                           [&](int fd) { return system_call(SYS_sendmsg, fd, &gathered, MSG_DONTWAIT | MSG_NOSIGNAL); });
 }
@@ -136,7 +136,7 @@ result<void> stream_socket::write_all(const_buffer from) noexcept {
 }
 
 result<void> stream_socket::shutdown_write() noexcept {
-  announce_socket_write();
+  tell_tsan_of_socket_write();
   return error_of(call_on(key(), [](int fd) { return system_call(SYS_shutdown, fd, SHUT_WR); }));
 }
 

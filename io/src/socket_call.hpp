@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <weft/detail/socket.hpp>
 
-#include "runtime/src/descriptor.hpp"
-#include "runtime/src/system_call.hpp"
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/base/system_call.hpp"
+#include "runtime/src/poll/descriptor.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
 

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "io/src/socket_address.hpp"
-#include "runtime/src/system_call.hpp"
+#include "runtime/src/base/system_call.hpp"
 
 namespace weft::detail {
 namespace {

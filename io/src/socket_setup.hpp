@@ -5,7 +5,7 @@
 #include <weft/detail/socket.hpp>
 #include <weft/listen_options.hpp>
 
-#include "runtime/src/descriptor.hpp"
+#include "runtime/src/poll/descriptor.hpp"
 
 namespace weft::detail {
 

@@ -9,7 +9,7 @@
 #include "io/src/socket_address.hpp"
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
-#include "runtime/src/descriptor_watch.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
 
 namespace weft::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include "io/src/socket_address.hpp"
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
-#include "runtime/src/sanitizers.hpp"
+#include "runtime/src/base/sanitizers.hpp"
 
 namespace weft {
 
@@ -14,7 +14,7 @@ using namespace detail;
 namespace {
 
 result<std::size_t> send_datagram(descriptor_key key, const_buffer from, const void* peer, socklen_t size) noexcept {
-  announce_socket_write();
+  tell_tsan_of_socket_write();
   return call_until_ready(key, {direction::out, "datagram send"}, [&](int fd) {
     return system_call(SYS_sendto, fd, from.data(), from.size(), MSG_DONTWAIT | MSG_NOSIGNAL, peer, size);
   });
@@ -68,7 +68,7 @@ result<datagram> udp_socket::recv_from(mutable_buffer into) noexcept {
   const result<std::size_t> sent = call_until_ready(key(), {direction::in, "datagram receive"}, [&](int fd) {
     return system_call(SYS_recvfrom, fd, into.data(), into.size(), MSG_DONTWAIT | MSG_TRUNC, &raw.storage, &raw.size);
   });
-  announce_socket_read();
+  tell_tsan_of_socket_read();
   if (!sent) return sent.error();
   return datagram{std::min(*sent, into.size()), address(raw.to_endpoint()), *sent > into.size(), *sent};
 }

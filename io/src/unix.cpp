@@ -10,7 +10,7 @@
 #include "io/src/retry_delay.hpp"
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
-#include "runtime/src/setting_text.hpp"
+#include "runtime/src/base/parse_text.hpp"
 
 namespace weft {
 

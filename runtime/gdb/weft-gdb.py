@@ -83,8 +83,8 @@ class Fiber:
 
 
 def all_fibers() -> Iterator[Fiber]:
-    for runtime in linked(lookup("'weft::detail::census::everyone'")["runtimes"]):
-        fibers = map(Fiber, linked(runtime["pool_"].referenced_value()["fibers_"]["all_"]))
+    for runtime in linked(lookup("'weft::detail::known_runtimes'")["runtimes"]):
+        fibers = map(Fiber, linked(runtime["scheduler_"].referenced_value()["shared_"]["crew"]["fibers_"]["all_"]))
         yield from (fiber for fiber in fibers if fiber.id)
 
 

@@ -1,7 +1,7 @@
 #include <weft/call_once.hpp>
 #include <weft/detail/misuse.hpp>
 
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft {
 

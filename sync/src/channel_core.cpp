@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
 namespace {
@@ -52,9 +52,12 @@ template <class Side>
 [[gnu::always_inline]] inline locked_slot lock_slot(channel_core& core) noexcept {
   if (core.capacity() == 0) return {};
   fiber* const self = current_fiber_if_any();
-  if (!self || !is_undisturbed(*self) || !core.lock.try_lock()) return {};
+  if (!self || !can_take_fast_path(*self) || !core.lock.try_lock()) return {};
   void* const slot = (core.*Side::quick_slot)();
-  if (!slot) return core.lock.unlock(), locked_slot{};
+  if (!slot) {
+    core.lock.unlock();
+    return {};
+  }
   --self->budget;
   return {slot, &core.lock};
 }

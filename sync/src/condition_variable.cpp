@@ -1,7 +1,7 @@
 #include <weft/condition_variable.hpp>
 
-#include "runtime/src/clock.hpp"
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft {
 
@@ -21,7 +21,10 @@ void condition_variable::notify_all() noexcept {
 
 // The user's lock is given up only once the wait is open, so whoever takes it next finds the waiter.
 bool condition_variable::unlock_and_wait(void (*unlock)(void*), void* held, clock::time_point limit) noexcept {
-  if (has_passed(limit)) return unlock(held), false;
+  if (has_passed(limit)) {
+    unlock(held);
+    return false;
+  }
   wait_link link;
   waiter wait(current_fiber(), {"condition variable", this}, uninterruptible, limit);
   {

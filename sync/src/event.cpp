@@ -1,6 +1,6 @@
 #include <weft/event.hpp>
 
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft {
 

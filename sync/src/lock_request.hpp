@@ -4,8 +4,8 @@
 #include <weft/clock.hpp>
 #include <weft/detail/wait_list.hpp>
 
-#include "runtime/src/clock.hpp"
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
 

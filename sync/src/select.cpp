@@ -1,14 +1,12 @@
 // Select tries its cases one by one in a random order, which finds a ready one for the price of one lock. Only if that
-// fails does it take all the locks, in address order: to see that none is ready at one instant, and to join every list
-// before any waker can come.
+// fails does it take all the locks, and wait.
 #include <algorithm>
-#include <functional>
 #include <new>
 #include <type_traits>
 #include <weft/detail/select_case.hpp>
 
-#include "runtime/src/clock.hpp"
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/wait/multi_wait.hpp"
 #include "sync/src/select_kinds.hpp"
 
 namespace weft::detail {
@@ -16,37 +14,11 @@ namespace {
 
 using case_list = std::span<select_case*>;
 
-static_assert(std::is_trivially_destructible_v<select_seat>, "nobody destroys a seat");
+static_assert(std::is_trivially_destructible_v<wait_seat>, "nobody destroys a seat");
 
 void list_as_written(std::span<select_case> cases, case_list order) noexcept {
   for (std::size_t index = 0; index < cases.size(); ++index) order[index] = &cases[index];
 }
-
-class all_locks {
- public:
-  /// Leaves `order` as the cases were written, so that no address has a say in what a simulation does.
-  all_locks(std::span<select_case> cases, case_list order) noexcept : cases_(order) {
-    std::ranges::sort(order, std::less<>(), [](const select_case* each) { return each->seat.lock; });
-    const spin_lock* last = nullptr;
-    for (select_case* each : order) {
-      select_seat& seat = each->seat;
-      seat.holds_lock = seat.lock != std::exchange(last, seat.lock);
-      if (seat.holds_lock) seat.lock->lock();
-    }
-    list_as_written(cases, order);
-  }
-  all_locks(const all_locks&) = delete;
-  all_locks& operator=(const all_locks&) = delete;
-  ~all_locks() { unlock(); }
-
-  void unlock() noexcept {
-    for (const select_case* each : std::exchange(cases_, {}))
-      if (each->seat.holds_lock) each->seat.lock->unlock();
-  }
-
- private:
-  case_list cases_;
-};
 
 bool complete(select_case& tried, wakeups& woken) {
   tried.exchange.state = attempt(tried, woken);
@@ -78,7 +50,7 @@ bool complete(select_case& tried, wakeups& woken) {
 template <class Complete>
 [[gnu::always_inline]] inline select_case* first_in_random_order(fiber& self, case_list cases, Complete completes) {
   for (; !cases.empty(); cases = cases.subspan(1)) {
-    std::swap(cases[0], cases[self.luck.below(cases.size())]);
+    std::swap(cases[0], cases[self.random.below(cases.size())]);
     if (completes(*cases[0])) return cases[0];
   }
   return nullptr;
@@ -116,38 +88,31 @@ wait_subject describe_cases(const void* cases) {
 }
 
 // Gives null if nothing was completed: a time came, or a waker's move of the value threw.
-result<select_case*> park_on_all(fiber& self, case_list cases, all_locks& locks, clock::time_point until) noexcept {
+result<select_case*> park_on_all(fiber& self, case_list cases, multi_wait<select_case>& lists,
+                                 clock::time_point until) noexcept {
   for (const select_case* each : cases) until = std::min(until, next_chance_of(*each));
   waiter wait(self, {"select", &cases, describe_cases}, interruptible, until);
-  for (select_case* each : cases) {
-    select_seat& seat = each->seat;
-    seat.link.payload = &each->exchange;
-    if (seat.list) wait.join(*seat.list, seat.link);
-  }
-  wait.open();
-  locks.unlock();
-  const wait_outcome outcome = wait.park();
+  for (select_case* each : cases) each->seat.link.payload = &each->exchange;
+  const wait_outcome outcome = lists.wait_with(wait);
 
   select_case* winner = nullptr;
-  for (select_case* each : cases) {
-    select_seat& seat = each->seat;
-    if (seat.list) wait.leave(seat.link, *seat.lock);
-    if (wait.was_won_by(seat.link)) winner = each;
-  }
+  for (select_case* each : cases)
+    if (wait.was_won_by(each->seat.link)) winner = each;
   if (outcome.interrupted()) return outcome.interrupt;
   const bool move_threw = winner && winner->exchange.value && winner->exchange.state == transfer_state::not_yet;
   return move_threw ? nullptr : winner;
 }
 
 [[gnu::noinline]] result<select_case*> wait_for_one(fiber& self, std::span<select_case> cases, case_list order) {
-  for (select_case& each : cases) new (&each.seat) select_seat(seat_for(each));
+  for (select_case& each : cases) new (&each.seat) wait_seat(seat_for(each));
   for (const last_resort fallback(cases);;) {
     wakeups woken;
-    all_locks locks(cases, order);
+    multi_wait lists(order);
+    list_as_written(cases, order);  // so that no address has a say in what a simulation does
     if (select_case* ready = first_in_random_order(self, order, [&](select_case& one) { return complete(one, woken); }))
       return ready;
     if (has_passed(fallback.when)) return fallback.chosen;
-    if (const result<select_case*> won = park_on_all(self, order, locks, fallback.when); !won || *won) return won;
+    if (const result<select_case*> won = park_on_all(self, order, lists, fallback.when); !won || *won) return won;
     if (const std::errc reason = pending_interrupt(self); reason != std::errc{} && !has_passed(fallback.when))
       return reason;
   }

@@ -7,7 +7,7 @@
 #include <weft/event.hpp>
 #include <weft/ticker.hpp>
 
-#include "runtime/src/clock.hpp"
+#include "runtime/src/base/clock.hpp"
 #include "sync/src/channel_core.hpp"
 
 namespace weft::detail {
@@ -17,7 +17,7 @@ T& object_of(const select_case& entry) noexcept {
   return *static_cast<T*>(entry.object);
 }
 
-inline select_seat seat_for(const select_case& entry) noexcept {
+inline wait_seat seat_for(const select_case& entry) noexcept {
   switch (entry.what) {
     using enum select_case::kind;
     case send:

@@ -2,7 +2,7 @@
 #include <string>
 #include <weft/semaphore.hpp>
 
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft {
 

@@ -54,8 +54,10 @@ bool shared_mutex::lock_by(clock::time_point limit) noexcept {
   fiber& self = enter_wait();
   if (try_lock_as(self)) return true;
   if (!lock_request(self).pursue({"shared_mutex lock", this, describe}, writers_, waiters_lock_, limit,
-                                 [this](bool) { return write_or_mark_contended(); }))
-    return give_up_writing(), false;
+                                 [this](bool) { return write_or_mark_contended(); })) {
+    give_up_writing();
+    return false;
+  }
   writer_.store(self.identity(), relaxed);
   return true;
 }

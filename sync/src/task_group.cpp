@@ -60,7 +60,7 @@ void group_member::finish() noexcept {
 
 task_group::task_group() : task_group(current_runtime()) {}
 
-task_group::task_group(runtime& pool) : state_(new detail::group_state(detail::scheduler_of(pool))) {}
+task_group::task_group(runtime& target) : state_(new detail::group_state(detail::scheduler_of(target))) {}
 
 task_group::~task_group() {
   if (!state_->children.cancel_and_wait()) return;

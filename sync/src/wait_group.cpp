@@ -4,7 +4,7 @@
 #include <weft/detail/misuse.hpp>
 #include <weft/wait_group.hpp>
 
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft {
 

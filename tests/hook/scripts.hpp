@@ -12,7 +12,7 @@
 #include <functional>
 #include <string>
 
-#include "runtime/src/system_call.hpp"
+#include "runtime/src/base/system_call.hpp"
 #include "tests/support/harness.hpp"
 
 class scene {

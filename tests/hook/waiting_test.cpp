@@ -248,8 +248,8 @@ TEST_F(hooked_fibers, that_are_handed_to_a_stuck_worker_are_rescued) {
 using hooked_c_library = on_workers<4>;
 
 TEST_F(hooked_c_library, always_sees_its_own_errno_under_uneven_load) {
-  dice luck;
-  const int seed = luck.below(1'000'000);
+  dice random;
+  const int seed = random.below(1'000'000);
   fan_out(*pool, 32, [&](int id) {
     scene s;
     dice own_luck(seed + id);

@@ -52,10 +52,10 @@ TEST(address, is_a_key_in_a_hash_table) {
 TEST(address, made_from_any_text_is_bad_or_survives_a_round_trip) {
   const std::array<const char*, 14> pieces{"[",        "]", ":", "::", ".",  "1",  "80",
                                            "127.0.0.", "a", "F", " ",  "%1", ":9", "-"};
-  dice luck;
+  dice random;
   for (int round = 0; round < scaled(100'000); ++round) {
     std::string text;
-    for (int count = luck.below(7); count > 0; --count) text += pieces[luck.below(pieces.size())];
+    for (int count = random.below(7); count > 0; --count) text += pieces[random.below(pieces.size())];
     const address parsed(text);
     ASSERT_EQ(address(parsed.to_string()), parsed) << text;
     ASSERT_TRUE(!parsed.error() || parsed.to_string() == text) << text;

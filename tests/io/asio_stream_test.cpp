@@ -159,9 +159,9 @@ TEST_P(asio_stream, reports_a_deadline_and_a_cancel_through_tls_and_websocket) {
 TEST_P(asio_stream, on_a_duplex_stream_answers_pings_during_large_writes_both_ways) {
   secure_websockets both(*pool);
   const int messages = 6, pings = 200;
-  dice luck;
+  dice random;
   std::string large(plain_build ? 4 << 20 : 1 << 20, ' ');
-  for (char& each : large) each = 'a' + luck.below(26);
+  for (char& each : large) each = 'a' + random.below(26);
   fan_out(*pool, 2, [&](int is_server) {
     secure_websockets::end& own = is_server ? both.server : both.client;
     auto send = [&](auto write) { own.line.writing(write).value(); };

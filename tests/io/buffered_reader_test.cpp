@@ -9,9 +9,9 @@ using weft::errc;
 /// Gives its text in random pieces, with timeouts in between if `flaky`.
 struct scripted_stream {
   weft::result<std::size_t> read(weft::mutable_buffer into) {
-    if (flaky && luck.one_in(3)) return timed_out;
+    if (flaky && random.one_in(3)) return timed_out;
     if (position == text.size()) return errc::closed;
-    const std::size_t wanted = std::min<std::size_t>(into.size(), 1 + luck.below(40));
+    const std::size_t wanted = std::min<std::size_t>(into.size(), 1 + random.below(40));
     const std::size_t count = text.copy(reinterpret_cast<char*>(into.data()), wanted, position);
     position += count;
     return count;
@@ -19,7 +19,7 @@ struct scripted_stream {
 
   std::string text;
   bool flaky = false;
-  dice luck = dice();
+  dice random = dice();
   std::size_t position = 0;
 };
 
@@ -58,19 +58,19 @@ weft::result<std::string> read_record(buffered_reader& from, std::size_t size, c
 }
 
 TEST(buffered_reader, loses_nothing_to_timeouts_however_the_text_is_cut_up) {
-  dice luck;
+  dice random;
   for (int round = 0; round < 300; ++round) {
     const std::array<std::string, 4> ends{"\n", "\r\n", "--|", ""};
     std::vector<std::pair<std::string, std::string>> records(30);
-    scripted_stream stream{.text = {}, .flaky = true, .luck = dice(round)};
+    scripted_stream stream{.text = {}, .flaky = true, .random = dice(round)};
     for (auto& [text, end] : records) {
-      for (int length = luck.below(luck.one_in(5) ? 300 : 9); length > 0; --length) text += "ab-"[luck.below(3)];
-      stream.text += text + (end = ends[luck.below(4)]);
+      for (int length = random.below(random.one_in(5) ? 300 : 9); length > 0; --length) text += "ab-"[random.below(3)];
+      stream.text += text + (end = ends[random.below(4)]);
     }
-    buffered_reader reader(stream, 1 + luck.below(64));
+    buffered_reader reader(stream, 1 + random.below(64));
     for (const auto& [text, end] : records) {
       weft::result<std::string> got = timed_out;
-      while (got.error() == timed_out) got = read_record(reader, text.size(), end, text.size() + luck.below(2));
+      while (got.error() == timed_out) got = read_record(reader, text.size(), end, text.size() + random.below(2));
       ASSERT_EQ(shown(got), text);
     }
   }

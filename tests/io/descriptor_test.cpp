@@ -49,14 +49,14 @@ TEST_P(descriptors, fail_every_call_once_closed) {
 
 TEST_P(descriptors, keep_calls_that_race_a_close_off_the_reused_number) {
   auto listener = listen_on_loopback();
-  dice luck;
+  dice random;
   for (int round = 0; round < 200; ++round) {
     connection old(listener);
     auto reader = pool->spawn([&] { return read_text(old.near); });
     auto writer = pool->spawn([&] {
       while (old.near.write("stale")) continue;
     });
-    spin_for(luck.up_to(100us));
+    spin_for(random.up_to(100us));
     old.near.close();
     connection fresh(listener);
     EXPECT_TRUE(fresh.far.write_all("fresh") && fresh.near.write_all("fresh"));

@@ -172,10 +172,11 @@ TEST_P(tcp, listens_on_ipv6_alone_or_on_both_families) {
 TEST_P(tcp, writes_all_of_a_long_list_of_buffers_in_order) {
   connection link;
   link.near.set_send_buffer_size(4096).value();
-  dice luck;
+  dice random;
   std::vector<std::string> pieces(300);
   std::string whole;
-  for (std::string& piece : pieces) whole += piece.assign(luck.one_in(4) ? 0 : luck.below(9000), 'a' + luck.below(26));
+  for (std::string& piece : pieces)
+    whole += piece.assign(random.one_in(4) ? 0 : random.below(9000), 'a' + random.below(26));
   const std::vector<weft::const_buffer> list(pieces.begin(), pieces.end());
   auto writer = pool->spawn([&] { return link.near.write_all(list) && link.near.write_all({"", "!", ""}); });
   std::string received(whole.size() + 1, ' ');

@@ -1,5 +1,15 @@
 # A model compiles weft's own source against the stand-ins, which come first on the include path. check.py takes its
 # compile commands from here.
+file(GLOB_RECURSE stand_ins CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stand_ins stand_ins/*)
+foreach(stand_in IN LISTS stand_ins)
+  string(REGEX MATCH "/.*" header ${stand_in})
+  file(GLOB real CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}${header} ${PROJECT_SOURCE_DIR}/runtime/include${header}
+    ${WEFT_CONCURRENTQUEUE_DIR}${header})
+  if(NOT real)
+    message(FATAL_ERROR "tests/model/stand_ins/${stand_in} stands in for no header. Move it as the real one was moved.")
+  endif()
+endforeach()
+
 function(weft_model name)
   add_executable(${name}_model ${name}_model.cpp)
   target_compile_features(${name}_model PRIVATE cxx_std_20)
@@ -16,6 +26,7 @@ endfunction()
 weft_model(run_queue)
 weft_model(ready_queue)
 weft_model(idle_workers scheduling)
+target_link_libraries(idle_workers_model PRIVATE Boost::context)
 weft_model(waiter parking)
 weft_model(mutex parking)
 weft_model(descriptor parking)

@@ -19,6 +19,7 @@ ROOT = HERE.parents[1]
 MUTATIONS = tomllib.loads((HERE / "mutations.toml").read_text())
 COMMANDS = {Path(entry["file"]).stem.removesuffix("_model"): shlex.split(entry["command"])
             for entry in json.loads(Path(sys.argv[1]).read_text()) if entry["file"].endswith("_model.cpp")}
+LINK_FLAGS = ["-Wl,--gc-sections", "-lboost_context"]
 VERDICT = re.compile(r"^(DATA RACE|DEADLOCK|LIVELOCK|USER ASSERT FAILED|ACCESS TO FREED MEMORY)", re.M)
 
 
@@ -32,7 +33,7 @@ def run(model, mutation=None):
             copy.write_text(source.replace(mutation["old"], mutation["new"]))
         compiler, *flags, _, _, _, main = COMMANDS[model]  # it ends in -o OBJECT -c SOURCE
         program = Path(folder, "model")
-        subprocess.run([compiler, f"-I{folder}", *flags, main, "-Wl,--gc-sections", "-o", program], check=True)
+        subprocess.run([compiler, f"-I{folder}", *flags, main, *LINK_FLAGS, "-o", program], check=True)
         return subprocess.run([program], capture_output=True, text=True)
 
 

@@ -3,8 +3,8 @@
 #include "tests/model/parties.hpp"
 // The source under test.
 #include "io/src/socket_call.hpp"
-#include "runtime/src/descriptor.cpp"
-#include "runtime/src/registrations.cpp"
+#include "runtime/src/poll/descriptor.cpp"
+#include "runtime/src/poll/registrations.cpp"
 
 namespace weft::detail {
 namespace {

@@ -1,77 +1,115 @@
-// The shipped loop of up to three workers, which search, fall asleep and rouse each other. Each fiber keeps its worker
-// until all have started, so they finish only if no worker sleeps while there is one to run.
-#include "tests/model/model.hpp"
-// The source under test.
-#include "runtime/src/ready_queue.cpp"
-#include "runtime/src/spawn_backlog.cpp"
-#include "runtime/src/timer_heap.cpp"
-#include "runtime/src/wait_list.cpp"
-#include "runtime/src/worker.cpp"
-#include "runtime/src/worker_idle.cpp"
+// Each way to queue a fiber, against workers that search, fall asleep and wake each other. A fiber that comes to the
+// meeting blocks its thread until all have come, so a scene ends only if no worker sleeps while a fiber is ready.
+#include "tests/model/gate.hpp"
+#include "tests/model/workers.hpp"
 
 namespace weft::detail {
-
-// A rescue would make up for a wake-up that was lost.
-void worker::check_next_peer(clock::time_point, wakeups&) noexcept {}
-bool worker::check_all_peers(clock::time_point, wakeups&) noexcept { return false; }
-runnable* worker::next_simulated() noexcept { return nullptr; }
-void simulation::end() noexcept {}
-
 namespace {
 
-template <class Model, unsigned Workers, unsigned Fibers>
-struct meeting : rl::test_suite<Model, Workers + 1> {
-  model_time time;
-  running_fibers running;
-  scheduler pool{Workers};
-  fiber outsider;
-  std::array<fiber, Fibers> fibers;
+template <class Model, unsigned Workers, unsigned Guests = Workers>
+struct meeting : running_workers<Model, Workers> {
   unsigned arrived = 0;
   doorbell all_arrived;
-
-  meeting() {
-    model_time::each_reading_takes = std::chrono::microseconds(2);
-    running.on_thread[Workers].store(&outsider, relaxed);
-    for (fiber& each : fibers) each.host = &pool[0];
-    context::take_turn = [this](const context&) { meet(); };
-  }
+  gate door;
+  doorbell came_to_door;
 
   void meet() {
-    if (++arrived < Fibers) all_arrived.await();
+    if (++arrived < Guests) all_arrived.await();
     all_arrived.ring();
-    pool.halt();
+  }
+  auto guest() {
+    return [this] { meet(); };
   }
 
-  static void wake(fiber& sleeper) { wakeups().add(sleeper); }
-
-  void thread(unsigned self) {
-    loiter(self < Workers ? 40 : 120);
-    self < Workers ? pool[self].run() : static_cast<Model*>(this)->begin();
+  /// What it wrote on its stack before it parked must be visible to the worker that resumes it.
+  auto sleeper(std::uint32_t pins = 0) {
+    return [this, pins] {
+      fiber& self = current_fiber();
+      self.pins = pins;
+      rl::var<int> gift{0}, kept{0};
+      std::unique_lock guard(door.lock);
+      wait_link link{.payload = &gift};
+      waiter wait(self, {"door"}, uninterruptible);
+      wait.join(door.waiters, link);
+      wait.open();
+      came_to_door.ring();
+      guard.unlock();
+      kept(RL_INFO) = 1;
+      wait.park();
+      wait.leave(link, door.lock);
+      RL_ASSERT(gift(RL_INFO) == 1 && kept(RL_INFO) == 1);
+      self.pins = 0;
+      meet();
+    };
+  }
+  void park_sleepers(unsigned count, std::uint32_t pins = 0) {
+    for (unsigned made = 0; made < count; ++made) this->spawn_from_outside(sleeper(pins));
+    for (unsigned seen = 0; seen < count; ++seen) came_to_door.await();
+    loiter(200);
   }
 };
 
 template <unsigned Workers>
-struct from_outside : meeting<from_outside<Workers>, Workers, Workers> {
+struct spawned_from_outside : meeting<spawned_from_outside<Workers>, Workers> {
   void begin() {
-    for (fiber& each : this->fibers) this->wake(each), loiter(40);
+    for (unsigned count = 0; count < Workers; ++count) {
+      this->spawn_from_outside(this->guest());
+      loiter(40);
+    }
   }
 };
 
-struct from_a_fiber : meeting<from_a_fiber, 3, 3> {
+struct spawned_by_a_fiber : meeting<spawned_by_a_fiber, 3> {
   void begin() {
-    context::take_turn = [this](const context& next) {
-      if (&next == &fibers[0].machine) {
-        wakeups others;
-        others.add(fibers[1]), others.add(fibers[2]);
-      }
+    spawn_from_outside([this] {
+      for (int count = 0; count < 2; ++count) current_dispatcher()->spawn(job_of(guest()));
       meet();
-    };
-    wake(fibers[0]);
+    });
   }
 };
 
-struct pinned : meeting<pinned, 2, 1> {
-  void begin() { fibers[0].pins = 1, wake(fibers[0]); }
+struct child_first : meeting<child_first, 2> {
+  void begin() {
+    spawn_from_outside([this] {
+      loiter(100);
+      current_dispatcher()->spawn_and_switch(current_fiber(), job_of(guest()));
+      meet();
+    });
+  }
+};
+
+template <std::uint32_t Pins>
+struct woken_from_outside : meeting<woken_from_outside<Pins>, 2, 1> {
+  void begin() {
+    this->park_sleepers(1, Pins);
+    this->door.open();
+  }
+};
+
+// One sleeper goes to the run-next slot, and two to the queue.
+template <unsigned Sleepers>
+struct woken_by_a_fiber : meeting<woken_by_a_fiber<Sleepers>, Sleepers + 1> {
+  void begin() {
+    this->park_sleepers(Sleepers);
+    this->spawn_from_outside([this] {
+      loiter(100);
+      this->door.open();
+      this->meet();
+    });
+  }
+};
+
+// A fiber that only yields lets in the jobs that it waits for, and the second may start on the stack of the first.
+struct yielding : running_workers<yielding, 1> {
+  int finished = 0;
+
+  void begin() {
+    spawn_from_outside([this] {
+      for (backoff delay; finished < 2; delay.pause()) current_dispatcher()->yield(current_fiber());
+    });
+    loiter(200);
+    for (int count = 0; count < 2; ++count) spawn_from_outside([this] { ++finished; });
+  }
 };
 
 }  // namespace
@@ -79,5 +117,7 @@ struct pinned : meeting<pinned, 2, 1> {
 
 int main() {
   using namespace weft::detail;
-  return check<from_outside<1>, from_outside<2>, from_outside<3>, from_a_fiber, pinned>(30'000);
+  return check<spawned_from_outside<1>, spawned_from_outside<2>, spawned_from_outside<3>, spawned_by_a_fiber,
+               child_first, woken_from_outside<0>, woken_from_outside<1>, woken_by_a_fiber<1>, woken_by_a_fiber<2>,
+               yielding>(10'000);
 }

@@ -2,7 +2,7 @@
 // long waiters are handed it. Whoever holds it is alone, and sees what the last holder wrote; nobody is left waiting.
 #include "tests/model/parties.hpp"
 // The source under test.
-#include "runtime/src/wait_reason.cpp"
+#include "runtime/src/fiber/wait_reason.cpp"
 #include "sync/src/mutex.cpp"
 
 namespace weft::detail {

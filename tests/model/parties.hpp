@@ -3,12 +3,12 @@
 
 #include "tests/model/model.hpp"
 // The source under test.
-#include "runtime/src/fiber.cpp"
-#include "runtime/src/interrupts.cpp"
-#include "runtime/src/shared_deadline.cpp"
-#include "runtime/src/timer_heap.cpp"
-#include "runtime/src/wait_list.cpp"
-#include "runtime/src/waiter.cpp"
+#include "runtime/src/fiber/fiber.cpp"
+#include "runtime/src/fiber/timer_heap.cpp"
+#include "runtime/src/wait/interrupts.cpp"
+#include "runtime/src/wait/shared_deadline.cpp"
+#include "runtime/src/wait/wait_list.cpp"
+#include "runtime/src/wait/waiter.cpp"
 
 namespace weft::detail {
 
@@ -31,7 +31,7 @@ struct parties : rl::test_suite<Model, Threads> {
 
   model_time time;
   running_fibers running;
-  worker host;
+  dispatcher host;
   std::array<plain_thread, Threads> records;
 };
 

@@ -2,8 +2,8 @@
 // backlog. Each item must be taken exactly once, by someone who sees what was written before it was queued.
 #include "tests/model/model.hpp"
 // The source under test.
-#include "runtime/src/ready_queue.cpp"
-#include "runtime/src/spawn_backlog.cpp"
+#include "runtime/src/queues/ready_queue.cpp"
+#include "runtime/src/queues/spawn_backlog.cpp"
 
 namespace weft::detail {
 namespace {
@@ -50,7 +50,7 @@ struct spill : three_workers<spill> {
 
 struct run_next : three_workers<run_next> {
   static void queue(ready_queue& own, item& next) { own.push_next(next); }
-  static void steal(ready_queue& own, ready_queue& victim) { own.steal_imminent(victim); }
+  static void steal(ready_queue& own, ready_queue& victim) { own.steal_run_next(victim); }
 };
 
 struct parents : three_workers<parents> {
@@ -59,7 +59,7 @@ struct parents : three_workers<parents> {
     if (rl::rand(8) == 0) own.admit_oldest();
   }
   static void steal(ready_queue& own, ready_queue& victim) {
-    rl::rand(2) == 0 ? own.steal_queued(victim) : own.steal_imminent(victim);
+    rl::rand(2) == 0 ? own.steal_queued(victim) : own.steal_run_next(victim);
   }
 };
 

@@ -1,6 +1,6 @@
 // An owner pushes and pops while two thieves steal, from it and from each other. The ring is small, so it fills and
 // wraps. Each item must be taken exactly once, by someone who sees what was written before it was pushed.
-#include "runtime/src/run_queue.hpp"
+#include "runtime/src/queues/run_queue.hpp"
 #include "tests/model/model.hpp"
 
 namespace {

@@ -1,37 +1,12 @@
 // A wait in a list, on a fiber or on a plain thread, which a waker, a timer and a cancel all try to end. It must end
 // once, in one way, and be woken once for each sleep. Nobody may touch the atomics of a link or a list that is gone.
+#include "tests/model/gate.hpp"
 #include "tests/model/parties.hpp"
 
 namespace weft::detail {
 namespace {
 
 constexpr clock::time_point early{std::chrono::seconds(1)}, late{std::chrono::seconds(2)};
-
-/// The least that a primitive can be.
-struct gate {
-  ~gate() { waiters.retire(lock); }
-
-  wait_outcome pass(rl::var<int>& gift, clock::time_point until) {
-    std::unique_lock guard(lock);
-    if (is_open) return {};
-    wait_link link{.payload = &gift};
-    return waiter(current_fiber(), {"gate"}, interruptible, until).wait_in(waiters, link, guard);
-  }
-
-  /// Returns whether it gave a waiter the gift.
-  bool open() {
-    wakeups woken;
-    const std::lock_guard guard(lock);
-    is_open = true;
-    const wait_link* link = waiters.claim_first(woken);
-    if (link) (*static_cast<rl::var<int>*>(link->payload))(RL_INFO) = 1;
-    return link;
-  }
-
-  spin_lock lock;
-  wait_list waiters;
-  bool is_open = false;
-};
 
 void cancel(fiber& target) {
   pending_stops stops;

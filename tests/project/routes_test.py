@@ -79,7 +79,7 @@ class Routes(unittest.TestCase):
         self.assert_serves("server")
 
     def test_add_subdirectory_adds_only_the_libraries_and_no_werror(self):
-        self.build_with_cmake(f'add_subdirectory("{ROOT}" weft)', "-DWEFT_UNIFY=ON")
+        self.build_with_cmake(f'add_subdirectory("{ROOT}" weft)')
         commands = (self.folder / "out/compile_commands.json").read_text()
         self.assertIn(f"{ROOT}/runtime/src/", commands)
         self.assertNotRegex(commands, f"-Werror|(/weft|{re.escape(str(ROOT))})/(tests|examples|bench)")
@@ -90,7 +90,7 @@ class Routes(unittest.TestCase):
         git = "git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@localhost"
         for step in ("init", "--initial-branch=main"), ("add", "."), ("commit", "--no-gpg-sign", "--message=weft"):
             self.call(*git, *step)
-        self.build_with_cmake(FETCH, f"-DWEFT_URL=file://{origin}", "-DWEFT_UNIFY=ON")
+        self.build_with_cmake(FETCH, f"-DWEFT_URL=file://{origin}")
 
 
 unittest.main()

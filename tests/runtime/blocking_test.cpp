@@ -2,7 +2,7 @@
 
 #include <latch>
 
-#include "runtime/src/cpu_budget.hpp"
+#include "runtime/src/settings/cpu_budget.hpp"
 #include "tests/support/harness.hpp"
 
 namespace {
@@ -55,9 +55,9 @@ TEST_P(blocking, loses_no_call_while_threads_come_and_go) {
   weft::runtime brief({.workers = workers, .blocking_threads = 2, .blocking_idle_time = 1ms});
   std::atomic<int> calls = 0;
   fan_out(brief, 3, [&](int stream) {
-    dice luck(stream);
+    dice random(stream);
     for (int i = 0; i < 200; ++i) {
-      this_fiber::sleep_for(800us + luck.up_to(2500us));
+      this_fiber::sleep_for(800us + random.up_to(2500us));
       weft::blocking([&] { ++calls; });
     }
   });

@@ -1,4 +1,4 @@
-#include "runtime/src/cpu_budget.hpp"
+#include "runtime/src/settings/cpu_budget.hpp"
 
 #include <fstream>
 

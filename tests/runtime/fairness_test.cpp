@@ -2,7 +2,7 @@
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
-#include "runtime/src/fiber.hpp"
+#include "runtime/src/fiber/fiber.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/sockets.hpp"
 

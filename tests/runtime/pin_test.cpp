@@ -13,16 +13,16 @@ TEST_P(pin, keeps_a_fiber_on_its_thread_through_every_kind_of_wake_up) {
   });
   fan_out(*pool, 16, [&](int index) {
     connection link;
-    dice luck(index);
+    dice random(index);
     const weft::pin here;
     const pid_t thread = gettid();
     const std::array<std::function<void()>, 6> waits{[] {
                                                        const weft::pin nested;
                                                        this_fiber::yield();
                                                      },
-                                                     [&] { this_fiber::sleep_for(luck.up_to(100us)); },
+                                                     [&] { this_fiber::sleep_for(random.up_to(100us)); },
                                                      [&] { from_thread.recv().value(); },
-                                                     [&] { weft::run(spin_for, luck.one_in(50) ? 3ms : 20us); },
+                                                     [&] { weft::run(spin_for, random.one_in(50) ? 3ms : 20us); },
                                                      [&] {
                                                        const std::lock_guard guard(lock);
                                                        this_fiber::yield();
@@ -34,7 +34,7 @@ TEST_P(pin, keeps_a_fiber_on_its_thread_through_every_kind_of_wake_up) {
                                                        writer.get();
                                                      }};
     for (int i = 0; i < 200; ++i) {
-      waits[luck.below(waits.size())]();
+      waits[random.below(waits.size())]();
       ASSERT_EQ(gettid(), thread);
     }
   });

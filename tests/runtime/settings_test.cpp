@@ -4,7 +4,7 @@
 #include <fstream>
 #include <set>
 
-#include "runtime/src/cpu_budget.hpp"
+#include "runtime/src/settings/cpu_budget.hpp"
 #include "tests/support/harness.hpp"
 
 namespace {

@@ -12,9 +12,9 @@ int count_leaves(stage own, int depth) {
   if (depth == 0) return 1;
   std::array<weft::task<int>, 3> children;
   for (weft::task<int>& child : children) {
-    const weft::fiber_options how{.name = own.luck.one_in(4) ? "a name too long for a string to hold in itself" : "",
-                                  .stack_size = own.luck.one_in(8) ? 512U << 10 : 0,
-                                  .child_first = own.luck.one_in(2)};
+    const weft::fiber_options how{.name = own.random.one_in(4) ? "a name too long for a string to hold in itself" : "",
+                                  .stack_size = own.random.one_in(8) ? 512U << 10 : 0,
+                                  .child_first = own.random.one_in(2)};
     child = insist([&] { return own.home.spawn(how, count_leaves, own.for_one_party(), depth - 1); });
   }
   return children[0].get() + children[1].get() + children[2].get();
@@ -24,7 +24,7 @@ void spawn_tree(stage& here) { require(count_leaves(here.for_one_party(), 3) == 
 
 // More than a ring holds, and all parked at once.
 void crowd(stage& here) {
-  const int size = here.luck.below(here.luck.one_in(4) ? 400 : 40);
+  const int size = here.random.below(here.random.one_in(4) ? 400 : 40);
   std::atomic<int> passed = 0;
   weft::event gate;
   here.play(1, [&](stage& own, int) {
@@ -41,7 +41,7 @@ void failing_group(stage& here) {
   constexpr int size = 6;
   std::atomic<int> cancelled = 0;
   weft::task_group group = insist([&] { return weft::task_group(here.home); });
-  const int thrower = here.luck.below(size);
+  const int thrower = here.random.below(size);
   for (int index = 0; index < size; ++index)
     insist([&] {
       group.go([&, index] {
@@ -60,8 +60,8 @@ void failing_group(stage& here) {
 // A send, a cancel and a deadline race for one receiver. The value is received, or it stays.
 void cancel_against_send(stage& here) {
   const auto numbers = insist([] { return weft::channel<int>(1); });
-  const auto patience = here.luck.one_in(2) ? here.moment() : 1h;
-  const bool wants_token = here.luck.one_in(2);
+  const auto patience = here.random.one_in(2) ? here.moment() : 1h;
+  const bool wants_token = here.random.one_in(2);
   std::stop_token token;
   auto receiver = insist([&] {
     return here.home.spawn([&] {

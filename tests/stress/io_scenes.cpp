@@ -17,7 +17,7 @@ unsigned char byte_at(long position) { return static_cast<unsigned char>(positio
 void send_pattern(stage& own, long size, auto write) {
   piece bytes;
   for (long sent = 0; sent < size; own.loiter()) {
-    const long count = std::min<long>(size - sent, 1 + own.luck.below(bytes.size()));
+    const long count = std::min<long>(size - sent, 1 + own.random.below(bytes.size()));
     for (long index = 0; index < count; ++index) bytes[index] = byte_at(sent + index);
     sent += write(std::span(bytes).first(count));
   }
@@ -27,7 +27,7 @@ void send_pattern(stage& own, long size, auto write) {
 void expect_pattern(stage& own, long size, auto read) {
   piece bytes;
   long received = 0;
-  while (const long count = read(std::span(bytes).first(1 + own.luck.below(bytes.size())))) {
+  while (const long count = read(std::span(bytes).first(1 + own.random.below(bytes.size())))) {
     for (long index = 0; index < count; ++index) require(bytes[index] == byte_at(received++), "a byte was changed");
     own.loiter();
   }
@@ -36,7 +36,7 @@ void expect_pattern(stage& own, long size, auto read) {
 
 // Each end is read by one party and written by another.
 void exchange_both_ways(stage& here, auto& ends) {
-  const long size = here.luck.below(60'000);
+  const long size = here.random.below(60'000);
   here.play(4, [&](stage& own, int index) {
     auto& end = ends[index % 2];
     if (index < 2)
@@ -99,15 +99,15 @@ long hooked(stage& own, auto call) {
 
 void blocking_descriptors(stage& here) {
   std::array<int, 2> ends{};
-  require((here.luck.one_in(2) ? pipe(ends.data()) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data())) == 0, "pipe");
-  const long size = here.luck.below(150'000);
+  require((here.random.one_in(2) ? pipe(ends.data()) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data())) == 0, "pipe");
+  const long size = here.random.below(150'000);
   here.play(2, [&](stage& own, int index) {
     const int fd = ends[index];
     if (index == 0) {
       expect_pattern(own, size, [&](auto into) {
         pollfd readable{fd, POLLIN, 0};
-        if (own.luck.one_in(4)) require(hooked(own, [&] { return poll(&readable, 1, -1); }) == 1, "poll gave up");
-        if (own.luck.one_in(16)) usleep(own.luck.below(100));
+        if (own.random.one_in(4)) require(hooked(own, [&] { return poll(&readable, 1, -1); }) == 1, "poll gave up");
+        if (own.random.one_in(16)) usleep(own.random.below(100));
         return hooked(own, [&] { return read(fd, into.data(), into.size()); });
       });
     } else {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/src/cpu_budget.hpp"
-#include "runtime/src/sanitizers.hpp"
+#include "runtime/src/base/sanitizers.hpp"
+#include "runtime/src/settings/cpu_budget.hpp"
 #include "tests/stress/mischief.hpp"
 #include "tests/stress/scene.hpp"
 #include "tests/support/resources.hpp"
@@ -41,7 +41,7 @@ class season {
   void play_round() {
     set_mischief({.delay_odds = pick<std::uint32_t>({0, 30, 300, 3000}),
                   .failure_odds = pick<std::uint32_t>({0, 0, 50, 1000}),
-                  .seed = static_cast<std::uint64_t>(luck_.below(1 << 30))});
+                  .seed = static_cast<std::uint64_t>(random_.below(1 << 30))});
     const weft::options settings{.workers = most_cores + pick<std::size_t>({1, 4, 12}),
                                  .search_time = pick({0us, 20us, 200us}),
                                  .stack_guard = pick({weft::guard_kind::automatic, weft::guard_kind::mprotect}),
@@ -49,11 +49,11 @@ class season {
                                  .blocking_threads = pick<std::size_t>({1, 8}),
                                  .blocking_idle_time = pick({1ms, 1000ms})};
     weft::runtime home = insist([&] { return weft::runtime(settings); });
-    stage whole{home, lasting_, dice(luck_.below(1 << 30))};
+    stage whole{home, lasting_, dice(random_.below(1 << 30))};
     playing_home_ = &home;
     whole.play(directors, [&](stage& own, int index) {
       for (int count = 0; count < scenes_of_a_director; ++count) {
-        const scene& next = scenes_[own.luck.below(scenes_.size())];
+        const scene& next = scenes_[own.random.below(scenes_.size())];
         playing_[index] = next.name;
         next.play(own);
       }
@@ -74,10 +74,10 @@ class season {
  private:
   template <class T>
   T pick(std::initializer_list<T> among) {
-    return among.begin()[luck_.below(among.size())];
+    return among.begin()[random_.below(among.size())];
   }
 
-  dice luck_;
+  dice random_;
   std::vector<scene> scenes_;
   weft::runtime lasting_{{.workers = most_cores + 1}};
   std::atomic<weft::runtime*> playing_home_ = nullptr;

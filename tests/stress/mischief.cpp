@@ -13,8 +13,8 @@
 #include <new>
 #include <system_error>
 
-#include "runtime/src/cpu.hpp"
-#include "runtime/src/quick_random.hpp"
+#include "runtime/src/base/cpu.hpp"
+#include "runtime/src/base/quick_random.hpp"
 
 extern "C" long __real_syscall(long number, ...);
 
@@ -31,8 +31,8 @@ std::array<std::atomic<long>, call_names.size()> failures;
 
 // Not inlined: the thread-local's address must not be kept across a switch.
 [[gnu::noinline]] std::size_t roll(std::size_t sides) noexcept {
-  thread_local weft::detail::quick_random luck(next_seed.fetch_add(1, unordered));
-  return luck.below(sides);
+  thread_local weft::detail::quick_random random(next_seed.fetch_add(1, unordered));
+  return random.below(sides);
 }
 
 // Rare calls are given more `weight`, or they would hardly ever fail.

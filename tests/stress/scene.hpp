@@ -34,24 +34,24 @@ decltype(auto) insist(auto attempt) {
     }
 }
 
-/// Where a scene's parties run, and its luck.
+/// Where a scene's parties run, and its random numbers.
 struct stage {
   weft::runtime& home;
   weft::runtime& abroad;
-  dice luck;
+  dice random;
 
-  stage for_one_party() { return {home, abroad, dice(luck.below(1 << 30))}; }
+  stage for_one_party() { return {home, abroad, dice(random.below(1 << 30))}; }
   /// About as long as a wake-up takes, so that the two race.
-  std::chrono::nanoseconds moment() { return luck.up_to(luck.one_in(4) ? 1ms : 50us); }
+  std::chrono::nanoseconds moment() { return random.up_to(random.one_in(4) ? 1ms : 50us); }
   void loiter() {
-    if (luck.one_in(8)) weft::this_fiber::yield();
-    if (luck.one_in(32)) weft::this_fiber::sleep_for(moment());
+    if (random.one_in(8)) weft::this_fiber::yield();
+    if (random.one_in(32)) weft::this_fiber::sleep_for(moment());
   }
 
   /// Gives `attempt` a moment at a time until it succeeds. It may fail only by timing out or running out.
   auto despite_timeouts(auto attempt) {
     for (;;) {
-      const weft::deadline limit(luck.one_in(2) ? moment() : 1h);
+      const weft::deadline limit(random.one_in(2) ? moment() : 1h);
       auto outcome = insist(attempt);
       const std::error_code why = outcome.error();
       if (why != std::errc::timed_out && why != std::errc::not_enough_memory && why != std::errc::no_space_on_device)
@@ -70,10 +70,10 @@ struct stage {
         part(own, index);
         playing.done();
       };
-      if (luck.one_in(16)) {
+      if (random.one_in(16)) {
         threads.at(index) = insist([&] { return std::thread(party); });
       } else {
-        insist([&] { (luck.one_in(8) ? abroad : home).go(party); });
+        insist([&] { (random.one_in(8) ? abroad : home).go(party); });
       }
     }
     playing.wait();

@@ -11,14 +11,14 @@ constexpr int sum_of_turns = turns * (turns + 1) / 2;
 
 weft::channel<int> any_channel(stage& here) {
   constexpr std::array<std::size_t, 4> capacities{0, 1, 5, weft::unbounded};
-  return insist([&] { return weft::channel<int>(capacities[here.luck.below(capacities.size())]); });
+  return insist([&] { return weft::channel<int>(capacities[here.random.below(capacities.size())]); });
 }
 
 void many_to_many(stage& here) {
   const weft::channel<int> numbers = any_channel(here);
-  const int senders = 1 + here.luck.below(4);
+  const int senders = 1 + here.random.below(4);
   std::atomic<int> sending = senders, total = 0;
-  here.play(senders + 1 + here.luck.below(4), [&](stage& own, int index) {
+  here.play(senders + 1 + here.random.below(4), [&](stage& own, int index) {
     if (index >= senders) {
       while (const auto got = own.despite_timeouts([&] { return numbers.recv(); })) total += *got, own.loiter();
       return;
@@ -43,10 +43,10 @@ void selects(stage& here) {
     };
     for (bool is_over = false; !is_over;)
       own.despite_timeouts([&] {
-           return weft::select(weft::only_if(next <= turns, weft::on_send(channels[own.luck.below(3)], next, sent)),
+           return weft::select(weft::only_if(next <= turns, weft::on_send(channels[own.random.below(3)], next, sent)),
                                weft::on_recv_any(channels, received),
                                weft::on_event(all_received, [&] { is_over = true; }),
-                               weft::only_if(own.luck.one_in(4), weft::on_timeout(own.moment())));
+                               weft::only_if(own.random.one_in(4), weft::on_timeout(own.moment())));
          })
           .value();
   });
@@ -55,7 +55,7 @@ void selects(stage& here) {
 }
 
 void take(auto& guard, stage& own) {
-  if (own.luck.one_in(2)) return guard.lock();
+  if (own.random.one_in(2)) return guard.lock();
   while (!guard.try_lock_for(own.moment())) continue;
 }
 
@@ -71,7 +71,7 @@ void mutexes(stage& here) {
       own.loiter();
       count = before + 1;
       alone.unlock();
-      if (own.luck.one_in(3)) {
+      if (own.random.one_in(3)) {
         std::unique_lock writing(banking, std::defer_lock);
         take(writing, own), ++savings, own.loiter(), ++debts;
       } else {
@@ -108,7 +108,7 @@ void round_robin(stage& here) {
     weft::call_once(once, [&] { own.loiter(), ++firsts; });
     std::unique_lock guard(lock);
     for (int turn = 0; turn < turns; ++turn, ++step, moved_on.notify_all())
-      while (step % parties != index) moved_on.wait_for(guard, own.luck.one_in(2) ? own.moment() : 1h);
+      while (step % parties != index) moved_on.wait_for(guard, own.random.one_in(2) ? own.moment() : 1h);
   });
   require(step == parties * turns && firsts == 1, "a turn was skipped");
 }

@@ -11,7 +11,7 @@
 #include <vector>
 #include <weft/weft.hpp>
 
-#include "runtime/src/sanitizers.hpp"
+#include "runtime/src/base/sanitizers.hpp"
 #include "tests/support/dice.hpp"
 #include "tests/support/parking.hpp"
 #include "tests/support/resources.hpp"

@@ -2,7 +2,7 @@
 
 #include <weft/this_fiber.hpp>
 
-#include "runtime/src/fiber.hpp"
+#include "runtime/src/fiber/fiber.hpp"
 
 void parking_watch::watch_me() { watched_ = &weft::detail::current_fiber(); }
 

@@ -7,7 +7,7 @@
 #include <weft/readiness.hpp>
 #include <weft/tcp.hpp>
 
-#include "runtime/src/system_call.hpp"
+#include "runtime/src/base/system_call.hpp"
 
 inline weft::tcp_listener listen_on_loopback() { return weft::tcp_listener::bind("127.0.0.1:0").value(); }
 

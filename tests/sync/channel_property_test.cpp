@@ -17,13 +17,13 @@ using network = std::vector<weft::channel<labelled>>;
 
 class actor {
  public:
-  actor(const network& lines, int self, int stream) : lines_(lines), self_(self), luck_(stream) {}
+  actor(const network& lines, int self, int stream) : lines_(lines), self_(self), random_(stream) {}
 
   void act(int steps) {
     for (; steps > 0; --steps) {
       if (!held_) held_ = std::make_unique<label>(self_, made_++);
-      const weft::deadline limit(luck_.up_to(100us));
-      step(luck_.below(channels), luck_.below(channels));
+      const weft::deadline limit(random_.up_to(100us));
+      step(random_.below(channels), random_.below(channels));
     }
   }
 
@@ -52,7 +52,7 @@ class actor {
         if (outcome) sent.emplace(offered, line);
       };
     };
-    switch (luck_.below(9)) {
+    switch (random_.below(9)) {
       case 0:
         send_to(a)(lines_[a].send(std::move(held_)));
         break;
@@ -70,25 +70,25 @@ class actor {
         break;
       case 5:
         weft::select(on_send(lines_[a], std::move(held_), send_to(a)), on_send(lines_[b], std::move(held_), send_to(b)),
-                     weft::on_timeout(luck_.up_to(100us)));
+                     weft::on_timeout(random_.up_to(100us)));
         break;
       case 6:
         weft::select(on_recv(lines_[a], receive_from(a)), on_recv(lines_[b], receive_from(b)),
-                     weft::only_if(luck_.one_in(2), weft::otherwise()));
+                     weft::only_if(random_.one_in(2), weft::otherwise()));
         break;
       case 7:
         weft::select(on_recv_any(lines_, [&](int line, auto value) { receive_from(line)(std::move(value)); }),
                      on_send_any(lines_, std::move(held_), [&](int line, auto outcome) { send_to(line)(outcome); }));
         break;
       default:
-        if (luck_.one_in(300)) lines_[a].close();
+        if (random_.one_in(300)) lines_[a].close();
     }
     EXPECT_EQ(sent.contains(offered), held_ == nullptr) << "it is either sent or still here";
   }
 
   const network& lines_;
   int self_;
-  dice luck_;
+  dice random_;
   labelled held_;
   int made_ = 0;
   std::array<std::array<int, actors>, channels> next_{};
@@ -97,11 +97,12 @@ class actor {
 AT_EACH_WORKER_COUNT(random_traffic);
 
 TEST_P(random_traffic, delivers_each_value_once_and_in_its_senders_order) {
-  dice luck;
+  dice random;
   std::size_t delivered = 0;
   for (int round = 1; round <= std::max(scaled(40), 4); ++round) {
     network lines;
-    while (lines.size() < channels) lines.emplace_back(std::array{0UL, 0UL, 1UL, 3UL, weft::unbounded}[luck.below(5)]);
+    while (lines.size() < channels)
+      lines.emplace_back(std::array{0UL, 0UL, 1UL, 3UL, weft::unbounded}[random.below(5)]);
     std::vector<actor> cast;
     while (cast.size() < actors) cast.emplace_back(lines, cast.size(), round * actors + cast.size());
     {

@@ -98,12 +98,12 @@ TEST(channel_values, are_destroyed_with_the_last_handle) {
 
 TEST(channel_values, keep_their_order_as_the_buffer_swells_and_drains) {
   using block_of_four = std::array<std::size_t, 64>;
-  dice luck;
+  dice random;
   for (const std::size_t capacity : {1UL, 3UL, 4UL, 5UL, 11UL, weft::unbounded}) {
     const weft::channel<block_of_four> queue(capacity);
     for (std::size_t sent = 0, received = 0; received < 2000;) {
-      for (int more = luck.below(14); more > 0 && sent - received < capacity; --more) queue.send({sent++});
-      for (int fewer = luck.below(14); fewer > 0 && received < sent; --fewer)
+      for (int more = random.below(14); more > 0 && sent - received < capacity; --more) queue.send({sent++});
+      for (int fewer = random.below(14); fewer > 0 && received < sent; --fewer)
         ASSERT_EQ(queue.recv().value()[0], received++);
       ASSERT_EQ(queue.size(), sent - received);
     }

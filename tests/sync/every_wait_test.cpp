@@ -21,13 +21,13 @@ struct every_wait : testing::WithParamInterface<std::tuple<waitable_kind, int>>,
     };
     for (int pairing = 0; pairing < 4; ++pairing) {
       start(pairing & 1, [&, pairing] {
-        dice luck(pairing);
-        waiter(lines[pairing], luck);
+        dice random(pairing);
+        waiter(lines[pairing], random);
         lines[pairing].close();
       });
       start(pairing & 2, [&, pairing] {
-        dice luck(pairing + 4);
-        for (waitable* subject : lines[pairing]) waker(*subject, lines[pairing], luck);
+        dice random(pairing + 4);
+        for (waitable* subject : lines[pairing]) waker(*subject, lines[pairing], random);
       });
     }
     for (auto& fiber : fibers) fiber.get();
@@ -56,11 +56,11 @@ constexpr int rounds = 400;
 
 TEST_P(every_timed_wait, returns_once_when_its_timeout_races_a_wake_up) {
   in_every_pairing(
-      [&](const weft::channel<waitable*>& line, dice& luck) {
+      [&](const weft::channel<waitable*>& line, dice& random) {
         for (int round = 0; round < rounds; ++round) {
           const std::unique_ptr<waitable> subject = make();
           line.send(subject.get());
-          const bool woken = subject->wait_for(luck.up_to(200us));
+          const bool woken = subject->wait_for(random.up_to(200us));
           const auto start = weft::clock::now();
           EXPECT_TRUE(this_fiber::sleep_for(50us));
           EXPECT_GE(weft::clock::now() - start, 50us);
@@ -69,8 +69,8 @@ TEST_P(every_timed_wait, returns_once_when_its_timeout_races_a_wake_up) {
           EXPECT_TRUE(woken || subject->wait_for(for_ever));
         }
       },
-      [](waitable& subject, const weft::channel<waitable*>& line, dice& luck) {
-        this_fiber::sleep_for(luck.up_to(200us));
+      [](waitable& subject, const weft::channel<waitable*>& line, dice& random) {
+        this_fiber::sleep_for(random.up_to(200us));
         subject.release();
         line.send(&subject);
       });
@@ -78,16 +78,16 @@ TEST_P(every_timed_wait, returns_once_when_its_timeout_races_a_wake_up) {
 
 TEST_P(every_wait, lets_the_woken_destroy_it_at_once) {
   in_every_pairing(
-      [&](const weft::channel<waitable*>& line, dice& luck) {
+      [&](const weft::channel<waitable*>& line, dice& random) {
         for (int round = 0; round < rounds; ++round) {
           const std::unique_ptr<waitable> subject = make();
           line.send(subject.get());
-          spin_for(luck.up_to(5us));
+          spin_for(random.up_to(5us));
           EXPECT_TRUE(subject->wait_for(for_ever));
         }
       },
-      [](waitable& subject, const auto& /*line*/, dice& luck) {
-        spin_for(luck.up_to(5us));
+      [](waitable& subject, const auto& /*line*/, dice& random) {
+        spin_for(random.up_to(5us));
         subject.release();
       });
 }

@@ -9,12 +9,12 @@ TEST_P(mutex, excludes_fibers_and_threads_even_across_a_wait) {
   int count = 0;
   const int rounds = scaled(20'000);
   auto contend = [&](int stream) {
-    dice luck(stream);
+    dice random(stream);
     for (int i = 0; i < rounds; ++i) {
       std::unique_lock guard(lock, std::defer_lock);
-      if (!luck.one_in(4) || !guard.try_lock_for(luck.up_to(20us))) guard.lock();
+      if (!random.one_in(4) || !guard.try_lock_for(random.up_to(20us))) guard.lock();
       const int seen = count;
-      if (luck.one_in(200)) this_fiber::yield();
+      if (random.one_in(200)) this_fiber::yield();
       count = seen + 1;
     }
   };

@@ -10,21 +10,21 @@ class exchange {
   exchange(std::size_t capacity, int count) : line_(capacity), receipts_(count) {}
 
   /// Each returns false when there is nothing more to do, and true if it was cancelled.
-  bool send(parcel& held, dice& luck) {
+  bool send(parcel& held, dice& random) {
     for (;;) {
       if (!held) held = std::make_unique<int>(next_++);
       if (*held >= std::ssize(receipts_)) return false;
-      const weft::deadline limit(luck.up_to(20us));
-      const weft::result<void> sent = luck.one_in(2) ? line_.send(std::move(held)) : send_by_select(held);
+      const weft::deadline limit(random.up_to(20us));
+      const weft::result<void> sent = random.one_in(2) ? line_.send(std::move(held)) : send_by_select(held);
       EXPECT_NE(sent.has_value(), held != nullptr);
       if (sent.error() == canceled) return true;
     }
   }
 
-  bool receive(dice& luck) {
+  bool receive(dice& random) {
     for (;;) {
-      const weft::deadline limit(luck.up_to(20us));
-      const weft::result<parcel> got = luck.one_in(2) ? line_.recv() : receive_by_select();
+      const weft::deadline limit(random.up_to(20us));
+      const weft::result<parcel> got = random.one_in(2) ? line_.recv() : receive_by_select();
       if (got) ++receipts_[**got];
       if (!got && got.error() != timed_out) return got.error() == canceled;
     }
@@ -54,9 +54,9 @@ class exchange {
 /// Runs `attempt` in one task after another, cancelling each soon after it starts, until it returns false.
 template <class Attempt>
 void under_cancels(int stream, Attempt attempt) {
-  dice luck(stream), patience(stream + 100);
+  dice random(stream), patience(stream + 100);
   for (bool again = true; again;) {
-    auto running = weft::spawn([&] { return attempt(luck); });
+    auto running = weft::spawn([&] { return attempt(random); });
     this_fiber::sleep_for(patience.up_to(200us));
     running.cancel();
     again = running.get();
@@ -70,21 +70,21 @@ TEST_P(interrupted_transfers, neither_lose_nor_double_a_value) {
     exchange values(capacity, scaled(1'000'000) / 3);
     weft::wait_group senders(4);
     std::jthread sending_thread([&] {
-      dice luck(-1);
+      dice random(-1);
       parcel held;
-      values.send(held, luck);
+      values.send(held, random);
       senders.done();
       senders.wait();
       values.close();
     });
     std::jthread receiving_thread([&] {
-      dice luck(-2);
-      values.receive(luck);
+      dice random(-2);
+      values.receive(random);
     });
     fan_out(*pool, 6, [&](int self) {
-      if (self >= 3) return under_cancels(self, [&](dice& luck) { return values.receive(luck); });
+      if (self >= 3) return under_cancels(self, [&](dice& random) { return values.receive(random); });
       parcel held;
-      under_cancels(self, [&](dice& luck) { return values.send(held, luck); });
+      under_cancels(self, [&](dice& random) { return values.send(held, random); });
       senders.done();
     });
     sending_thread.join(), receiving_thread.join();

@@ -21,21 +21,21 @@ TEST_P(shared_mutex, excludes_under_a_storm_of_fibers_threads_and_timeouts) {
   int first = 0, second = 0;
   std::atomic<int> writes = 0;
   auto contend = [&](int stream) {
-    dice luck(stream);
+    dice random(stream);
     auto take = [&](auto guard) {
-      luck.one_in(2) ? guard.lock() : void(guard.try_lock_for(luck.up_to(30us)));
+      random.one_in(2) ? guard.lock() : void(guard.try_lock_for(random.up_to(30us)));
       return guard;
     };
     for (int i = 0; i < scaled(10'000); ++i) {
-      if (luck.one_in(3)) {
+      if (random.one_in(3)) {
         if (const auto writing = take(std::unique_lock(lock, std::defer_lock))) {
           ++first, ++writes;
-          if (luck.one_in(20)) this_fiber::yield();
+          if (random.one_in(20)) this_fiber::yield();
           ++second;
         }
       } else if (const auto reading = take(std::shared_lock(lock, std::defer_lock))) {
         const int seen = first;
-        if (luck.one_in(20)) this_fiber::yield();
+        if (random.one_in(20)) this_fiber::yield();
         ASSERT_EQ(seen, second);
       }
     }

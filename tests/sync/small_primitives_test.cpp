@@ -62,12 +62,12 @@ TEST_P(semaphore, admits_no_more_than_its_count_and_loses_no_permit_to_a_timeout
   weft::semaphore slots(3);
   std::atomic<int> inside = 0;
   auto contend = [&](int stream) {
-    dice luck(stream);
+    dice random(stream);
     for (int i = 0; i < scaled(3000); ++i) {
-      const weft::deadline limit(luck.up_to(50us));
+      const weft::deadline limit(random.up_to(50us));
       if (const auto permit = slots.acquire()) {
         EXPECT_LE(++inside, 3);
-        if (luck.one_in(4)) this_fiber::yield();
+        if (random.one_in(4)) this_fiber::yield();
         --inside;
       }
     }

@@ -74,7 +74,7 @@ class pipe_readable final : public interruptible {
   // TSan orders a write to a pipe only before the read of it, and nobody reads here.
   void release() override {
     const int writer = pipe_.writer.get();
-    weft::detail::announce_socket_write();
+    weft::detail::tell_tsan_of_socket_write();
     EXPECT_EQ(weft::detail::system_call(SYS_write, writer, "!", 1UL), 1);
   }
 

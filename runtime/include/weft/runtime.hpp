@@ -1,9 +1,9 @@
-// Starting fibers, and the pool of workers that runs them.
+// Starting fibers, and the workers that run them.
 //
 //   weft::go([] { std::puts("on the default runtime"); });
 //
-//   weft::runtime pool({.workers = 4});
-//   int answer = pool.run([] { return 42; });
+//   weft::runtime runtime({.workers = 4});
+//   int answer = runtime.run([] { return 42; });
 #pragma once
 
 #include <iosfwd>
@@ -22,6 +22,7 @@ class runtime;
 namespace detail {
 
 class simulation;
+struct runtime_plan;
 
 scheduler& scheduler_of(runtime& handle) noexcept;
 
@@ -100,7 +101,7 @@ class runtime {
   friend detail::scheduler& detail::scheduler_of(runtime& handle) noexcept;
   friend class detail::simulation;
 
-  explicit runtime(detail::simulation& simulated);
+  runtime(std::in_place_t /*tag*/, const detail::runtime_plan& plan);
 
   detail::scheduler* scheduler_;  // owned, but left in place if its workers are frozen
 };

@@ -8,43 +8,41 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <weft/errno.hpp>
 
-#include "runtime/src/explain/census.hpp"
-#include "runtime/src/scheduler.hpp"
+#include "runtime/src/explain/runtime_registry.hpp"
+#include "runtime/src/fiber/thread_registry.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
 
 namespace weft::detail {
 namespace {
 
-using census::everyone;
-using census::known_thread;
-
 template <class Test>
 bool any_runtime(Test test) {
   bool found = false;
-  everyone.runtimes.for_each([&](diagnostics& each) { found = found || test(each.pool()); });
+  known_runtimes.runtimes.for_each([&](diagnostics& each) { found = found || test(each.observed()); });
   return found;
 }
 
-bool has_self_ending_wait(scheduler& pool) noexcept {
+bool has_self_ending_wait(scheduler& runtime) noexcept {
   std::uint64_t sum = 0;
-  for (std::size_t index = 0; index < pool.size(); ++index) sum += pool[index].self_ending_waits();
+  for (const dispatcher* each : runtime.crew().members()) sum += each->self_ending_waits();
   return sum != 0;
 }
 
 // A worker never sleeps on a queue that only it fills.
-bool has_work_in_transit(scheduler& pool) noexcept {
-  for (std::size_t index = 0; index < pool.size(); ++index)
-    if (pool[index].has_mail()) return true;
-  return !pool.shared().empty() || !pool.starved().empty();
+bool has_work_in_transit(scheduler& runtime) noexcept {
+  return std::ranges::any_of(runtime.crew().members(), &dispatcher::has_inbox_items) ||
+         !runtime.crew().shared().empty() || !runtime.shared().without_stack.empty();
 }
 
 bool any_thread_was_woken() noexcept {
   bool found = false;
-  everyone.threads.for_each([&](known_thread& each) {
+  known_threads.threads.for_each([&](known_thread& each) {
     const std::lock_guard guard(each.lock);
     found = found || (each.waiting && !each.waiting->word.is_asleep());
   });
@@ -52,29 +50,31 @@ bool any_thread_was_woken() noexcept {
 }
 
 // Zero if none is found, as happens when threads end during the listing.
-pid_t find_stranger() noexcept {
+pid_t find_unknown_thread() noexcept {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc/self/task"), closedir);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this thread's own.
   while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
     const auto id = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
     bool is_known = id == 0;
-    everyone.threads.for_each([&](const known_thread& each) { is_known = is_known || each.id == id; });
+    known_threads.threads.for_each([&](const known_thread& each) { is_known = is_known || each.id == id; });
     if (!is_known) return id;
   }
   return 0;
 }
 
-// A stranger may end without ever calling weft, so a worker is told to look again when one does.
-bool may_have_strangers() noexcept {
-  if (!everyone.has_main_thread) return true;
-  if (everyone.stranger != 0 && system_call(SYS_tgkill, getpid(), everyone.stranger, 0) == 0) return true;
+// An unknown thread may end without ever calling weft, so a worker is told to look again when one does.
+bool may_have_unknown_threads() noexcept {
+  if (!known_threads.has_main_thread) return true;
+  if (known_runtimes.unknown_thread != 0 && system_call(SYS_tgkill, getpid(), known_runtimes.unknown_thread, 0) == 0)
+    return true;
   constexpr int most_tries = 8;
   for (int tries = 0; tries < most_tries; ++tries) {
     // The folder has a link for each thread, and two more. Unlike a listing, that is read at one instant.
     struct stat folder{};
     if (stat("/proc/self/task", &folder) != 0) return true;
-    if (folder.st_nlink == everyone.thread_count + 2) return false;
-    if (const pid_t found = find_stranger(); found != 0 && everyone.watch_stranger(found) != -ESRCH) break;
+    if (folder.st_nlink == known_threads.thread_count + 2) return false;
+    if (const pid_t found = find_unknown_thread(); found != 0 && known_runtimes.watch_unknown_thread(found) != -ESRCH)
+      break;
   }
   return true;
 }
@@ -82,18 +82,18 @@ bool may_have_strangers() noexcept {
 bool any_wake_up_in_transit() noexcept { return any_runtime(has_work_in_transit) || any_thread_was_woken(); }
 
 bool is_deadlock(std::uint64_t activity) noexcept {
-  const std::lock_guard guard(everyone.lock);
-  if (everyone.runtimes.empty() || everyone.activity.load(relaxed) != activity) return false;
-  if (any_runtime([](scheduler& pool) {
-        return !pool.settings().detect_deadlock || pool.abandoned() || has_self_ending_wait(pool);
+  const std::lock_guard guard(known_threads.lock);
+  if (known_runtimes.runtimes.empty() || known_threads.activity.load(relaxed) != activity) return false;
+  if (any_runtime([](scheduler& runtime) {
+        return !runtime.settings().detect_deadlock || runtime.abandoned() || has_self_ending_wait(runtime);
       }))
     return false;
-  // Looking for strangers opens descriptors. It must not take a number from a thread that has woken meanwhile.
-  if (any_wake_up_in_transit() || everyone.activity.load(relaxed) != activity) return false;
-  // A stranger may have sent a wake-up and then ended.
-  if (may_have_strangers() || any_wake_up_in_transit()) return false;
+  // Looking for unknown threads opens descriptors. It must not take a number from a thread that has woken meanwhile.
+  if (any_wake_up_in_transit() || known_threads.activity.load(relaxed) != activity) return false;
+  // An unknown thread may have sent a wake-up and then ended.
+  if (may_have_unknown_threads() || any_wake_up_in_transit()) return false;
   // From here on the caller counts as awake, so there is one report.
-  return everyone.activity.compare_exchange_strong(activity, activity + census::roll::one_waking, acq_rel);
+  return known_threads.activity.compare_exchange_strong(activity, activity + thread_registry::one_waking, acq_rel);
 }
 
 }  // namespace
@@ -106,7 +106,7 @@ void look_for_deadlock(std::uint64_t activity) noexcept {
   log_text(
       "deadlock: every fiber and thread waits for another, and no timer, descriptor or blocking call is pending. "
       "WEFT_DETECT_DEADLOCK=off lets the process hang instead.");
-  everyone.runtimes.for_each([](diagnostics& each) { each.tell_all(); });
+  known_runtimes.runtimes.for_each([](diagnostics& each) { each.log_dump_and_write_reports(); });
   std::abort();
 }
 

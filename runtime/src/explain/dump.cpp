@@ -10,11 +10,11 @@
 #include <unordered_set>
 #include <vector>
 
-#include "runtime/src/explain/aside.hpp"
+#include "runtime/src/explain/helper_thread.hpp"
 #include "runtime/src/explain/snapshot.hpp"
 #include "runtime/src/explain/symbols.hpp"
-#include "runtime/src/scheduler.hpp"
-#include "runtime/src/waiter.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
 namespace {
@@ -28,7 +28,7 @@ std::string counted(std::size_t count, const std::string& noun) {
 
 class dump_writer {
  public:
-  explicit dump_writer(scheduler& pool) : workers_(pool.size()), taken_(pool) {
+  explicit dump_writer(scheduler& runtime) : workers_(runtime.crew().size()), taken_(runtime) {
     for (const auto* list : {&taken_.fibers, &taken_.threads})
       for (const fiber_snapshot& each : *list) {
         if (each.subject.holder != 0) holders_.emplace(each.subject.holder, nullptr);
@@ -163,16 +163,17 @@ class dump_writer {
 
 }  // namespace
 
-std::string dump_text_on_this_thread(scheduler& pool) { return dump_writer(pool).text(); }
+std::string dump_text_on_this_thread(scheduler& runtime) { return dump_writer(runtime).text(); }
 
-std::string dump_text(scheduler& pool) {
-  if (pool.inherited()) return "this runtime was started before a fork, and its fibers exist only in the parent";
-  auto write = [&] { return dump_text_on_this_thread(pool); };
+std::string dump_text(scheduler& runtime) {
+  if (runtime.crew().inherited())
+    return "this runtime was started before a fork, and its fibers exist only in the parent";
+  auto write = [&] { return dump_text_on_this_thread(runtime); };
   const fiber& self = current_fiber();
-  if (self.id() == 0 || self.thread_locks != 0) return aside(write);
+  if (self.id() == 0 || self.thread_locks != 0) return on_helper_thread(write);
 
-  // A pool of its own, because the runtime's may be full of calls that hang.
-  const auto helper = std::make_shared<blocking_pool>(pool.settings());
+  // A blocking pool of its own, because the runtime's may be full of calls that hang.
+  const auto helper = std::make_shared<blocking_pool>(runtime.settings());
   blocking_call<decltype(write)&> call(write);
   const result<void> ran = helper->run(call, "dump", uninterruptible);
   helper->close();

@@ -16,12 +16,12 @@ class metrics_writer {
   }
 
   void one(std::string_view name, std::uint64_t value, std::string_view help) {
-    announce(name, help);
+    write_header(name, help);
     out_ << "weft_" << name << ' ' << value << '\n';
   }
 
   void for_each_worker(std::string_view name, auto worker_stats::* field, std::string_view help) {
-    announce(name, help);
+    write_header(name, help);
     for (std::size_t index = 0; index < stats_.workers.size(); ++index)
       out_ << "weft_" << name << "{worker=\"" << index << "\"} " << in_base_unit(stats_.workers[index].*field) << '\n';
   }
@@ -32,7 +32,7 @@ class metrics_writer {
   static std::uint64_t in_base_unit(std::uint64_t count) { return count; }
   static double in_base_unit(std::chrono::duration<double> time) { return time.count(); }
 
-  void announce(std::string_view name, std::string_view help) {
+  void write_header(std::string_view name, std::string_view help) {
     out_ << "# HELP weft_" << name << ' ' << help << '\n';
     out_ << "# TYPE weft_" << name << (name.ends_with("_total") ? " counter\n" : " gauge\n");
   }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <memory>
@@ -9,19 +10,20 @@
 #include <system_error>
 #include <utility>
 
-#include "runtime/src/explain/census.hpp"
-#include "runtime/src/futex.hpp"
-#include "runtime/src/scheduler.hpp"
+#include "runtime/src/base/futex.hpp"
+#include "runtime/src/explain/diagnostics.hpp"
+#include "runtime/src/fiber/thread_registry.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
 
 namespace weft::detail {
 namespace {
 
 // All monitors sleep on one word, so that a signal handler needs no list of them.
-atomic<std::uint32_t> doorbell{0};
+atomic<std::uint32_t> monitor_calls{0};
 
-void ring() noexcept {
-  doorbell.fetch_add(1, seq_cst);
-  futex_wake_all(&doorbell);
+void wake_monitors() noexcept {
+  monitor_calls.fetch_add(1, seq_cst);
+  futex_wake_all(&monitor_calls);
 }
 
 /// A signal that runtimes may share. The program's own action comes back when the last of them ends.
@@ -36,7 +38,10 @@ class dump_signal {
 
   void take(int number) noexcept {
     struct sigaction own{};
-    own.sa_handler = [](int arrived) { numbered(arrived).arrivals_.fetch_add(1, seq_cst), ring(); };
+    own.sa_handler = [](int arrived) {
+      numbered(arrived).arrivals_.fetch_add(1, seq_cst);
+      wake_monitors();
+    };
     own.sa_flags = SA_RESTART | SA_ONSTACK;
     const std::lock_guard guard(lock_);
     if (users_++ == 0) sigaction(number, &own, &programs_);
@@ -61,7 +66,11 @@ class dump_signal {
 
 }  // namespace
 
-monitor::monitor(scheduler& pool) : pool_(pool), signal_(pool.settings().dump_signal), stalls_(pool) {}
+monitor::monitor(diagnostics& owner)
+    : owner_(owner),
+      crew_(owner.observed().crew()),
+      signal_(crew_.settings().dump_signal),
+      stalls_(owner.observed().crew()) {}
 
 void monitor::start() {
   signals_answered_ = dump_signal::numbered(signal_).arrivals();
@@ -76,14 +85,14 @@ void monitor::start() {
 
 void monitor::stop() noexcept {
   is_stopping_.exchange(true, seq_cst);
-  ring();
+  wake_monitors();
   thread_.join();
   if (signal_ != 0) dump_signal::numbered(signal_).give_back(signal_);
 }
 
 void monitor::abandon(clock::time_point limit) noexcept {
   is_stopping_.exchange(true, seq_cst);
-  ring();
+  wake_monitors();
   for (backoff delay; !has_stopped_.load(acquire) && clock::now() < limit;) delay.pause();
   pthread_detach(thread_.native_handle());
 }
@@ -94,44 +103,41 @@ void monitor::reset_after_fork() noexcept {
 
 void monitor::run() noexcept {
   pthread_setname_np(pthread_self(), "weft-monitor");
-  census::enlist_this_thread();
+  thread_registry::add_this_thread();
   sigset_t own;
   sigemptyset(&own);
   if (signal_ != 0) sigaddset(&own, signal_);
   // A program that blocks every signal in its other threads still gets its dumps.
   pthread_sigmask(SIG_UNBLOCK, &own, nullptr);
 
-  for (std::uint32_t rings; rings = doorbell.load(seq_cst), !is_stopping_.load(seq_cst);) {
+  for (std::uint32_t calls; calls = monitor_calls.load(seq_cst), !is_stopping_.load(seq_cst);) {
     const std::uint32_t arrivals = dump_signal::numbered(signal_).arrivals();
-    if (std::exchange(signals_answered_, arrivals) != arrivals) pool_.observers().tell_all();
-    const clock::time_point limit = pool_.settings().stall_time.count() != 0 ? watch_for_stalls() : never;
-    census::fall_asleep();
-    futex_wait(doorbell, rings, limit);
-    census::wake_up();
+    if (std::exchange(signals_answered_, arrivals) != arrivals) owner_.log_dump_and_write_reports();
+    const clock::time_point limit = crew_.settings().stall_time.count() != 0 ? watch_for_stalls() : never;
+    thread_registry::fall_asleep();
+    futex_wait(monitor_calls, calls, limit);
+    thread_registry::wake_up();
   }
   has_stopped_.store(true, release);
 }
 
 clock::time_point monitor::watch_for_stalls() noexcept try {
   const clock::time_point again = stalls_.look();
-  auto any_awake = [&] {
-    for (std::size_t index = 0; index < pool_.size(); ++index)
-      if (!pool_[index].is_asleep()) return true;
-    return false;
-  };
+  auto any_awake = [&] { return !std::ranges::all_of(crew_.members(), &dispatcher::is_asleep); };
   if (any_awake()) return again;
-  is_dozing_.store(true, relaxed);
-  // Pairs with the fence in note_awake_worker(): this sees the worker awake, or the worker sees this dozing.
+  sleeps_without_limit_.store(true, relaxed);
+  // Pairs with the fence in note_awake_worker(): this sees the worker awake, or the worker sees this sleeping without a
+  // limit.
   full_fence();
   return any_awake() ? again : never;
 } catch (const std::exception& error) {
   (message() << "can't report a stall: " << error.what()).log();
-  return clock::now() + pool_.settings().stall_time;
+  return clock::now() + crew_.settings().stall_time;
 }
 
 void monitor::note_awake_worker() noexcept {
   full_fence();
-  if (is_dozing_.load(relaxed) && is_dozing_.exchange(false, relaxed)) ring();
+  if (sleeps_without_limit_.load(relaxed) && sleeps_without_limit_.exchange(false, relaxed)) wake_monitors();
 }
 
 }  // namespace weft::detail

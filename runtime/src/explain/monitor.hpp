@@ -8,11 +8,13 @@
 
 namespace weft::detail {
 
+class diagnostics;
+
 /// A thread that answers a runtime's dump signal and watches for stalls, so that both work while every worker is stuck.
 /// It sleeps without a time limit while they all do.
 class monitor {
  public:
-  explicit monitor(scheduler& pool);
+  explicit monitor(diagnostics& owner);
 
   /// Throws std::system_error.
   void start();
@@ -27,11 +29,12 @@ class monitor {
   void run() noexcept;
   clock::time_point watch_for_stalls() noexcept;
 
-  scheduler& pool_;
+  diagnostics& owner_;
+  const crew& crew_;
   const int signal_;
   std::uint32_t signals_answered_ = 0;
   stall_watch stalls_;
-  atomic<bool> is_dozing_{false};
+  atomic<bool> sleeps_without_limit_{false};
   atomic<bool> is_stopping_{false};
   atomic<bool> has_stopped_{false};
   std::thread thread_;

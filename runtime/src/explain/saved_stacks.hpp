@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/src/context.hpp"
 #include "runtime/src/explain/backtrace.hpp"
+#include "runtime/src/stacks/context.hpp"
 
 namespace weft::detail {
 

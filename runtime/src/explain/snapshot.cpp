@@ -1,11 +1,12 @@
 #include "runtime/src/explain/snapshot.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
-#include "runtime/src/explain/census.hpp"
 #include "runtime/src/explain/thread_sample.hpp"
-#include "runtime/src/scheduler.hpp"
+#include "runtime/src/fiber/thread_registry.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
 
 namespace weft::detail {
 namespace {
@@ -17,25 +18,20 @@ using condition = fiber_snapshot::condition;
 /// fiber that is seen asleep stays where it is in any case.
 class paused_workers {
  public:
-  explicit paused_workers(scheduler& pool) : one_at_a_time_(pool.observers().pausing), pool_(pool) {
-    pool.gate().close();
-    for (std::size_t index = 0; index < pool.size(); ++index) pool[index].demand_attention();
+  explicit paused_workers(scheduler& runtime) : runtime_(runtime) {
+    runtime.shared().gate.close();
+    runtime.crew().demand_attention();
     const clock::time_point limit = clock::now() + std::chrono::milliseconds(20);
     for (backoff delay; !all_are_held() && clock::now() < limit;) delay.pause();
   }
   paused_workers(const paused_workers&) = delete;
   paused_workers& operator=(const paused_workers&) = delete;
-  ~paused_workers() { pool_.gate().open(); }
+  ~paused_workers() { runtime_.shared().gate.open(); }
 
-  bool all_are_held() const noexcept {
-    for (std::size_t index = 0; index < pool_.size(); ++index)
-      if (!pool_.gate().holds(pool_[index].at_gate())) return false;
-    return true;
-  }
+  bool all_are_held() const noexcept { return std::ranges::all_of(runtime_.workers(), &worker::is_held_at_gate); }
 
  private:
-  std::lock_guard<std::mutex> one_at_a_time_;
-  scheduler& pool_;
+  scheduler& runtime_;
 };
 
 void describe_wait(const fiber& record, fiber_snapshot& into) {
@@ -64,22 +60,23 @@ fiber_snapshot outline_of(const fiber& record) {
   return copy;
 }
 
-snapshot::snapshot(scheduler& pool) {
+snapshot::snapshot(scheduler& runtime) {
+  crew& workers = runtime.crew();
   {
-    const paused_workers paused(pool);
-    copy_fibers(pool, paused.all_are_held());
+    const paused_workers paused(runtime);
+    copy_fibers(workers, paused.all_are_held());
     copy_threads();
-    unstarted = std::max<std::uint64_t>(pool.live_fibers(), fibers.size()) - fibers.size();
+    unstarted = std::max<std::uint64_t>(workers.live_fibers(), fibers.size()) - fibers.size();
   }
-  sample_running(pool);
+  sample_running(workers);
 }
 
-void snapshot::copy_fibers(scheduler& pool, bool all_are_held) {
+void snapshot::copy_fibers(crew& workers, bool all_are_held) {
   std::map<const fiber*, std::size_t> running;
-  for (std::size_t index = 0; index < pool.size(); ++index)
-    if (const fiber* record = pool[index].running()) running.emplace(record, index);
+  for (std::size_t index = 0; index < workers.size(); ++index)
+    if (const fiber* record = workers[index].running()) running.emplace(record, index);
 
-  pool.fibers().for_each([&](const fiber& record) {
+  workers.fibers().for_each([&](const fiber& record) {
     fiber_snapshot copy = outline_of(record);
     if (copy.identity == 0) return;  // it is between jobs
     const bool is_asleep = record.word.is_asleep(), is_saved = record.machine.is_saved();
@@ -91,15 +88,15 @@ void snapshot::copy_fibers(scheduler& pool, bool all_are_held) {
       copy.state = condition::running;
       copy.worker = found->second;
       copy.record = &record;
-      copy.turn = pool[copy.worker].turns();
+      copy.turn = workers[copy.worker].turns();
     }
     fibers.push_back(std::move(copy));
   });
 }
 
 void snapshot::copy_threads() {
-  const std::lock_guard guard(census::everyone.lock);
-  census::everyone.threads.for_each([&](census::known_thread& each) {
+  const std::lock_guard guard(known_threads.lock);
+  known_threads.threads.for_each([&](known_thread& each) {
     const std::lock_guard held(each.lock);
     if (!each.waiting || !each.waiting->word.is_asleep() || each.is_idle) return;
     fiber_snapshot& copy = threads.emplace_back(outline_of(*each.waiting));
@@ -109,10 +106,10 @@ void snapshot::copy_threads() {
 }
 
 // A worker that waits for a disk takes seconds to answer, so the others aren't held for this.
-void snapshot::sample_running(const scheduler& pool) {
+void snapshot::sample_running(const crew& workers) {
   for (fiber_snapshot& each : fibers) {
     if (each.state != condition::running) continue;
-    const worker& host = pool[each.worker];
+    const dispatcher& host = workers[each.worker];
     if (!host.is_still_in(each.record, each.turn)) continue;
     backtrace found = sample_thread(host.thread_id());
     if (!found.empty() && host.is_still_in(each.record, each.turn))

@@ -8,10 +8,11 @@
 #include <string>
 
 #include "runtime/src/explain/saved_stacks.hpp"
-#include "runtime/src/fiber.hpp"
+#include "runtime/src/fiber/fiber.hpp"
 
 namespace weft::detail {
 
+class crew;
 class scheduler;
 
 /// A copy of what a dump says of one fiber, or of a plain thread in a weft wait.
@@ -39,16 +40,16 @@ struct fiber_snapshot {
 class snapshot {
  public:
   /// For a plain thread.
-  explicit snapshot(scheduler& pool);
+  explicit snapshot(scheduler& runtime);
 
   std::deque<fiber_snapshot> fibers;
   std::deque<fiber_snapshot> threads;
   std::uint64_t unstarted = 0;
 
  private:
-  void copy_fibers(scheduler& pool, bool all_are_held);
+  void copy_fibers(crew& workers, bool all_are_held);
   void copy_threads();
-  void sample_running(const scheduler& pool);
+  void sample_running(const crew& workers);
 
   saved_stacks stacks_;
   std::deque<backtrace> samples_;

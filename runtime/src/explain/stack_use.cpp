@@ -7,8 +7,8 @@
 #include <functional>
 #include <mutex>
 
+#include "runtime/src/base/system_call.hpp"
 #include "runtime/src/explain/symbols.hpp"
-#include "runtime/src/system_call.hpp"
 
 namespace weft::detail {
 namespace {
@@ -50,7 +50,7 @@ void stack_use::measure_and_clear(const fiber& ended) noexcept try {
   log_text("no memory to note a fiber's stack use");
 }
 
-std::string stack_use::report(fiber_pool& fibers) {
+std::string stack_use::report(fiber_allocator& fibers) {
   std::unique_lock guard(lock_);
   tallies all = ended_;
   guard.unlock();

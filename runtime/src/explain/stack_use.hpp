@@ -7,7 +7,7 @@
 #include <utility>
 #include <weft/detail/spin_lock.hpp>
 
-#include "runtime/src/fiber_pool.hpp"
+#include "runtime/src/fiber/fiber_allocator.hpp"
 
 namespace weft::detail {
 
@@ -18,7 +18,7 @@ class stack_use {
   /// For a fiber that has just ended. Gives its pages back, so that the next job on its stack is measured alone.
   void measure_and_clear(const fiber& ended) noexcept;
   /// With the fibers that are still alive. For a plain thread.
-  std::string report(fiber_pool& fibers);
+  std::string report(fiber_allocator& fibers);
 
  private:
   struct tally {

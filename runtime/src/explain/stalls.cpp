@@ -3,24 +3,24 @@
 #include <string>
 #include <utility>
 
+#include "runtime/src/dispatch/dispatcher.hpp"
 #include "runtime/src/explain/snapshot.hpp"
 #include "runtime/src/explain/symbols.hpp"
 #include "runtime/src/explain/thread_sample.hpp"
-#include "runtime/src/scheduler.hpp"
 
 namespace weft::detail {
 
-stall_watch::stall_watch(scheduler& pool) : pool_(pool), sightings_(pool.size()) {}
+stall_watch::stall_watch(crew& workers) : crew_(workers), sightings_(workers.size()) {}
 
 // A turn is timed from when it is first seen, so one that is reported has truly lasted that long.
 clock::time_point stall_watch::look() {
   constexpr int looks_per_stall = 8;
-  const clock::duration limit = pool_.settings().stall_time;
+  const clock::duration limit = crew_.settings().stall_time;
   for (std::size_t index = 0; index < sightings_.size(); ++index) {
     sighting& seen = sightings_[index];
     const clock::time_point now = clock::now();
-    const bool is_in_fiber = pool_[index].running() != nullptr;
-    const std::uint64_t turns = pool_[index].turns();
+    const bool is_in_fiber = crew_[index].running() != nullptr;
+    const std::uint64_t turns = crew_[index].turns();
     if (!is_in_fiber || turns != seen.turns || seen.since == never) {
       if (seen.is_overdue && !seen.is_reported) ++unreported_;
       seen = {turns, is_in_fiber ? clock::now() : never};
@@ -33,8 +33,8 @@ clock::time_point stall_watch::look() {
 }
 
 void stall_watch::report(std::size_t index, clock::duration lasted) {
-  const worker& held = pool_[index];
-  std::unique_lock alive = pool_.fibers().hold();
+  const dispatcher& held = crew_[index];
+  std::unique_lock alive = crew_.fibers().hold();
   const fiber* running = held.running();
   const fiber_snapshot culprit = running ? outline_of(*running) : fiber_snapshot();
   alive.unlock();

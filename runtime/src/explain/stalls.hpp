@@ -7,12 +7,12 @@
 
 namespace weft::detail {
 
-class scheduler;
+class crew;
 
 /// Finds turns that have lasted longer than the runtime's stall time. Each is reported once, and one a second at most.
 class stall_watch {
  public:
-  explicit stall_watch(scheduler& pool);
+  explicit stall_watch(crew& workers);
 
   /// For a plain thread. Returns when to look again.
   clock::time_point look();
@@ -27,7 +27,7 @@ class stall_watch {
 
   void report(std::size_t index, clock::duration lasted);
 
-  scheduler& pool_;
+  crew& crew_;
   std::vector<sighting> sightings_;
   clock::time_point quiet_until_;
   std::uint64_t unreported_ = 0;

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "runtime/src/wait_reason.hpp"
+#include "runtime/src/fiber/wait_reason.hpp"
 #include WEFT_BACKTRACE_HEADER
 
 namespace weft::detail {

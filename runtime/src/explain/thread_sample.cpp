@@ -7,10 +7,10 @@
 #include <mutex>
 #include <span>
 #include <weft/clock.hpp>
-#include <weft/detail/spin_lock.hpp>
+#include <weft/detail/atomic.hpp>
 
+#include "runtime/src/base/system_call.hpp"
 #include "runtime/src/explain/thread_status.hpp"
-#include "runtime/src/system_call.hpp"
 
 namespace weft::detail {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 constexpr pid_t nobody = 0, taking = -1, taken = -2;
 
 struct sample_request {
-  spin_lock lock;
+  std::mutex lock;
   atomic<pid_t> wanted{nobody};  // acquire and release: it hands the rest to the handler, and back
   atomic<bool> met_other_signal{false};
   thread_status status;

@@ -6,9 +6,10 @@
 #include <stdexcept>
 #include <utility>
 
-#include "runtime/src/explain/census.hpp"
-#include "runtime/src/process.hpp"
-#include "runtime/src/system_call.hpp"
+#include "runtime/src/base/process_state.hpp"
+#include "runtime/src/base/system_call.hpp"
+#include "runtime/src/explain/trace_file.hpp"
+#include "runtime/src/fiber/thread_registry.hpp"
 
 namespace weft::detail {
 namespace {
@@ -25,7 +26,7 @@ fs::path claim_file(const std::string& given) {
   static auto* const uses = new std::map<fs::path, std::size_t>;
   fs::path path = fs::absolute(given);
   if (fork_count() != 0) insert_before_extension(path, "pid" + std::to_string(getpid()));
-  const std::lock_guard guard(census::everyone.lock);
+  const std::lock_guard guard(known_threads.lock);
   std::size_t& earlier = (*uses)[path];
   if (earlier > 0) insert_before_extension(path, std::to_string(earlier + 1));
 
@@ -89,6 +90,13 @@ std::vector<trace::turn> trace::turns_of(std::size_t worker) {
   std::vector<turn> turns(wanted.finished.begin(), wanted.finished.end());
   if (wanted.current.begin != never) turns.emplace_back(wanted.current).end = clock::now();
   return turns;
+}
+
+void trace::write() {
+  const std::lock_guard guard(writing_);
+  std::vector<std::vector<turn>> turns;
+  while (turns.size() < tracks_.size()) turns.push_back(turns_of(turns.size()));
+  write_trace_file(path_, start_, turns);
 }
 
 }  // namespace weft::detail

@@ -9,12 +9,12 @@
 #include <vector>
 #include <weft/clock.hpp>
 
-#include "runtime/src/fiber.hpp"
-#include "runtime/src/settings.hpp"
+#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/settings/settings.hpp"
 
 namespace weft::detail {
 
-/// The latest turns of each worker. trace.cpp records them, and trace_file.cpp writes them.
+/// The latest turns of each worker.
 class trace {
  public:
   struct turn {

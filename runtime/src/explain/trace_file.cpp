@@ -1,12 +1,11 @@
-// The Trace Event Format, which Perfetto and Chrome's tracing page open.
+#include "runtime/src/explain/trace_file.hpp"
+
 #include <unistd.h>
 
 #include <cerrno>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <system_error>
-
-#include "runtime/src/explain/trace.hpp"
 
 namespace weft::detail {
 namespace {
@@ -60,20 +59,19 @@ class event_writer {
 
 }  // namespace
 
-void trace::write() {
-  const std::lock_guard guard(writing_);
-  const std::size_t workers = tracks_.size();
-  std::vector<std::vector<turn>> turns(workers);
-  for (std::size_t worker = 0; worker < workers; ++worker) turns[worker] = turns_of(worker);
+void write_trace_file(const std::filesystem::path& path, clock::time_point start,
+                      std::span<const std::vector<trace::turn>> turns) {
+  using turn = trace::turn;
+  const std::size_t workers = turns.size();
   auto starts_in_a_slice = [&](const wake_note& from) {
     if (!from.by_fiber) return from.when != never;
     const std::vector<turn>& kept = turns[from.track];
     return !kept.empty() && kept.front().begin <= from.when && from.when <= kept.back().end;
   };
 
-  std::ofstream file(path_);
+  std::ofstream file(path);
   file << R"({"displayTimeUnit":"ns","traceEvents":[)";
-  event_writer out(file, start_);
+  event_writer out(file, start);
   out.name_track(workers, "other threads");
   for (std::size_t worker = 0; worker < workers; ++worker) {
     out.name_track(worker, "worker " + std::to_string(worker));
@@ -86,7 +84,7 @@ void trace::write() {
   file << "\n]}\n";
   file.close();
   if (!file)
-    throw std::system_error(errno, std::generic_category(), std::string((message() << quoted{path_.native()}).text()));
+    throw std::system_error(errno, std::generic_category(), std::string((message() << quoted{path.native()}).text()));
 }
 
 }  // namespace weft::detail

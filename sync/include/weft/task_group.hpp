@@ -19,7 +19,7 @@ namespace detail {
 
 /// On the heap, so that it can stay behind with children that are abandoned at exit.
 struct group_state {
-  explicit group_state(scheduler& pool) : target(pool), children(pool, 0) {}
+  explicit group_state(scheduler& on) : target(on), children(on, 0) {}
 
   void report(const std::exception_ptr& error) noexcept;
 
@@ -67,8 +67,8 @@ class group_job final : public group_member {
 class task_group {
  public:
   task_group();
-  /// Its children run on `pool`.
-  explicit task_group(runtime& pool);
+  /// Its children run on `target`.
+  explicit task_group(runtime& target);
   task_group(const task_group&) = delete;
   task_group& operator=(const task_group&) = delete;
   ~task_group();

@@ -8,12 +8,12 @@
 /// worker, and all may change threads between calls, so that sockets are waited on in one epoll after another.
 inline void expect_own_replies(weft::runtime& pool, const auto& connect) {
   fan_out(pool, 32, [&](int id) {
-    dice luck(id);
+    dice random(id);
     auto echo = connect();
     for (int round = 0; round < (plain_build ? 100 : 10); ++round) {
-      const std::string text = std::to_string(id * 1000 + round) + std::string(luck.one_in(20) ? 200'000 : 1, 'x');
+      const std::string text = std::to_string(id * 1000 + round) + std::string(random.one_in(20) ? 200'000 : 1, 'x');
       ASSERT_TRUE(echo(text) == text) << "fiber " << id << ", round " << round;
-      if (id % 8 == 0) spin_for(luck.up_to(2ms));
+      if (id % 8 == 0) spin_for(random.up_to(2ms));
       this_fiber::yield();
     }
   });

@@ -3,7 +3,7 @@
 
 #include <cfenv>
 
-#include "runtime/src/fiber.hpp"
+#include "runtime/src/fiber/fiber.hpp"
 #include "tests/support/harness.hpp"
 
 namespace {

@@ -1,4 +1,4 @@
-// The waker's half of the one way to wait. runtime/src/waiter.hpp has the other half and the protocol.
+// The waker's half of the one way to wait. runtime/src/wait/waiter.hpp has the other half and the protocol.
 //
 //   wakeups woken;                    // declared first, so that it wakes after the unlock
 //   std::lock_guard guard(lock_);
@@ -27,9 +27,17 @@ struct wait_link {
   list_hook<wait_link> hook{};
   fiber* owner = nullptr;  // null once a waker has taken out a link that was `leaving`
   wait_list* list = nullptr;
-  void* payload = nullptr;             // what the primitive and its waker exchange
-  const void* further_back = nullptr;  // a later link, which may be gone: only a hint for the cache
+  void* payload = nullptr;              // what the primitive and its waker exchange
+  const void* prefetch_hint = nullptr;  // a later link, which may be gone: only a hint for the cache
   atomic<stage> progress{released};
+};
+
+/// One place in a wait in several lists. One without a list isn't joined, and one without a lock isn't locked.
+struct wait_seat {
+  spin_lock* lock = nullptr;
+  wait_list* list = nullptr;
+  bool holds_lock = false;  // several seats may name one lock
+  wait_link link{};
 };
 
 /// Fibers that were claimed under a lock, and are woken when this is destroyed.
@@ -77,13 +85,13 @@ class wait_list {
  private:
   friend class waiter;
 
-  static void announce(wait_link& newest) noexcept;
+  static void leave_prefetch_hint(wait_link& newest) noexcept;
   /// Takes `link` out of the list, and returns whether its waiter was won.
   bool claim(wait_link& link, wakeups& woken) noexcept;
   void drop(wait_link& link) noexcept;
 
   linked_list<wait_link> links_;
-  atomic<std::uint32_t> expected_{0};  // owners of dropped links that are still on the way to the lock
+  atomic<std::uint32_t> leavers_{0};  // owners of dropped links that are still on the way to the lock
 };
 
 }  // namespace weft::detail

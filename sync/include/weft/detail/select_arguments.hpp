@@ -151,7 +151,10 @@ result<std::size_t> select_among(std::span<select_case> cases, std::span<select_
 
   std::size_t index = 0, position = *chosen;
   [[maybe_unused]] auto finish_if_chosen = [&](auto& argument) {
-    if (position < argument.size()) return argument.finish(position, cases[*chosen].exchange.state), true;
+    if (position < argument.size()) {
+      argument.finish(position, cases[*chosen].exchange.state);
+      return true;
+    }
     position -= argument.size();
     ++index;
     return false;

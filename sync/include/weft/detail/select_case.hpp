@@ -19,14 +19,6 @@ namespace detail {
 
 class supervisor;
 
-/// Where a case waits. One that only time can make ready has no list and no lock.
-struct select_seat {
-  spin_lock* lock = nullptr;
-  wait_list* list = nullptr;
-  bool holds_lock = false;
-  wait_link link{};
-};
-
 /// One thing that a select may wait for. Most selects never wait, so making one writes as little as it can.
 struct select_case {
   enum class kind : std::uint8_t { never_ready, send, recv, event, children, ticker, time, timeout, otherwise };
@@ -41,7 +33,7 @@ struct select_case {
   };
   transfer exchange{nullptr};
   union {
-    select_seat seat;  // made only when no case was ready at first
+    wait_seat seat;  // made only when no case was ready at first. One that only time can make ready has no list
   };
 };
 

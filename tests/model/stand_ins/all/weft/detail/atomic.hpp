@@ -38,14 +38,14 @@ inline void loiter(unsigned most_steps) {
   for (unsigned steps = rl::rand(most_steps); steps > 0; --steps) rl::ctx().sched();
 }
 
-/// One with static storage is never given to Relacy, and must not be used.
+/// One with static storage outlives the schedules, so it is never given to Relacy. It is a plain value.
 template <class T>
 class atomic {
   using bits = std::conditional_t<sizeof(T) <= 4, std::uint32_t, std::uint64_t>;
 
  public:
-  constexpr atomic(T initial = T{}) {
-    if (!std::is_constant_evaluated() && rl::is_ctx()) value_ = new (room_) rl::atomic<bits>(pack(initial));
+  constexpr atomic(T initial = T{}) : is_static_(std::is_constant_evaluated() || !rl::is_ctx()), plain_(initial) {
+    if (!is_static_) value_ = new (room_) rl::atomic<bits>(pack(initial));
   }
   atomic(const atomic&) = delete;
   ~atomic() {
@@ -53,10 +53,13 @@ class atomic {
     value_ = nullptr;
   }
 
-  T load(order how) const { return unpack(soon().load(how.value, how.where())); }
+  T load(order how) const { return is_static_ ? plain_ : unpack(soon().load(how.value, how.where())); }
   void store(T value, order how) { soon().store(pack(value), how.value, how.where()); }
   T exchange(T value, order how) { return unpack(soon().exchange(pack(value), how.value, how.where())); }
-  T fetch_add(T amount, order how) { return unpack(soon().fetch_add(pack(amount), how.value, how.where())); }
+  T fetch_add(T amount, order how) {
+    if (is_static_) return std::exchange(plain_, plain_ + amount);
+    return unpack(soon().fetch_add(pack(amount), how.value, how.where()));
+  }
   T fetch_sub(T amount, order how) { return unpack(soon().fetch_sub(pack(amount), how.value, how.where())); }
 
   bool compare_exchange_weak(T& expected, T value, order how, std::optional<rl::memory_order> on_failure = {}) {
@@ -94,6 +97,8 @@ class atomic {
     return swapped;
   }
 
+  bool is_static_;
+  T plain_;
   alignas(rl::atomic<bits>) std::byte room_[sizeof(rl::atomic<bits>)]{};
   rl::atomic<bits>* volatile value_ = nullptr;  // or the destructor's store would be dropped
 };

@@ -1,0 +1,84 @@
+#include <weft/detail/job.hpp>
+
+#include "runtime/src/api/process.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
+
+namespace weft::detail {
+namespace {
+
+/// Carries a name to its fiber, so that jobs without one have no room for it.
+class named_job final : public job {
+ public:
+  named_job(job& inner, std::string_view name) : inner_(inner), extras_(std::make_unique<fiber_extras>()) {
+    stack_kib = inner.stack_kib;
+    origin = inner.origin;
+    extras_->name = name;
+  }
+
+  void run() override {
+    fiber& self = current_fiber();
+    self.adopt_extras(std::move(extras_));
+    self.host->tell_observer_of_name(self);
+    inner_.run();
+  }
+
+  void finish() noexcept override {
+    inner_.finish();
+    delete this;
+  }
+
+ private:
+  job& inner_;
+  std::unique_ptr<fiber_extras> extras_;
+};
+
+inline void queue_on(scheduler& target, job& work, bool child_first) {
+  fiber& self = current_fiber();
+  if (!self.host || &self.host->crew() != &target.crew()) [[unlikely]]
+    return target.crew().spawn_from_outside(work);
+  return child_first ? self.host->spawn_and_switch(self, work) : self.host->spawn(work);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(misc-new-delete-overloads): as at the declaration.
+void* job::operator new(std::size_t size) {
+  dispatcher* const here = current_dispatcher();
+  void* const block = here ? here->recycled_jobs().take(size) : nullptr;
+  return block ? block : ::operator new(job_memory::block_size(size));
+}
+
+void job::operator delete(void* block, std::size_t size) noexcept {
+  if (dispatcher* here = current_dispatcher(); !here || !here->recycled_jobs().keep(block, size))
+    ::operator delete(block);
+}
+
+scheduler& current_scheduler() {
+  const dispatcher* here = current_dispatcher();
+  return here ? here->crew().owner() : default_scheduler();
+}
+
+void end_own_life() noexcept {
+  fiber& self = current_fiber();
+  self.destroy_locals();
+  self.host->count_end(self);
+}
+
+[[gnu::noinline]] void submit(scheduler& target, job& work, bool child_first) {
+  work.origin = __builtin_return_address(0);
+  queue_on(target, work, child_first);
+}
+
+[[gnu::noinline]] void submit(scheduler& target, job& work, const fiber_options& how) {
+  work.origin = __builtin_return_address(0);
+  if (how.stack_size != 0) {
+    const std::size_t size = checked_stack_size(how.stack_size);
+    if (size != target.settings().stack_size) work.stack_kib = static_cast<std::uint32_t>(size >> 10);
+  }
+  if (how.name.empty()) return queue_on(target, work, how.child_first);
+  auto named = std::make_unique<named_job>(work, how.name);
+  queue_on(target, *named, how.child_first);
+  static_cast<void>(named.release());  // NOLINT(bugprone-unused-return-value): it disposes of itself.
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,111 @@
+#include "runtime/src/api/process.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/base/process_state.hpp"
+#include "runtime/src/explain/diagnostics.hpp"
+#include "runtime/src/poll/descriptor.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
+
+namespace weft::detail {
+namespace {
+
+std::mutex starting_default;
+atomic<scheduler*> default_runtime{nullptr};
+std::shared_ptr<blocking_pool>* threads_blocking_pool = nullptr;  // under starting_default
+
+// The default runtime is frozen before statics are destroyed. A destructor that starts fibers gets this one instead.
+constinit thread_local scheduler* runtime_during_exit = nullptr;
+
+// The code that goes on to run on this stack, in exit() or in a forked child, has no worker to park on.
+void leave_fiber_behind() noexcept {
+  fiber& left = current_fiber();
+  if (!left.host) return;
+  current_fiber_slot().store(nullptr, relaxed);
+  current_fiber().scope = left.scope;
+  current_fiber().pins = left.pins;
+  current_fiber().unhooked = left.unhooked;
+}
+
+void freeze_default() noexcept {
+  mark_exiting_thread();
+  if (scheduler* started = default_runtime.load(acquire)) started->freeze();
+  if (scheduler* started = std::exchange(runtime_during_exit, nullptr)) started->freeze();
+  diagnostics::report_at_exit();
+}
+
+// exit() destroys its caller's thread-locals before anything else, so this stops the fibers before any static goes.
+// A handler given to atexit would run after the destructors of statics that were made later than it.
+struct exit_hook {
+  bool armed = false;
+  scheduler* own_runtime = nullptr;
+
+  ~exit_hook() {
+    if (!armed) return;
+    use_virtual_time(nullptr);
+    if (own_runtime) own_runtime->freeze();
+    freeze_default();
+    leave_fiber_behind();
+  }
+};
+thread_local exit_hook at_thread_exit;
+
+void after_fork_in_child() noexcept {
+  count_fork();
+  use_virtual_time(nullptr);
+  std::construct_at(&starting_default);
+  default_runtime.store(nullptr, relaxed);
+  threads_blocking_pool = nullptr;
+  descriptor::reset_all_after_fork();
+  diagnostics::reset_after_fork();
+  fiber& forker = current_fiber();
+  leave_fiber_behind();
+  forker.host = nullptr;
+}
+
+[[gnu::constructor]] void watch_process() noexcept {
+  // Any other thread, such as one that loads weft with dlopen, may end without the process doing so.
+  if (gettid() == getpid()) at_thread_exit.armed = true;
+  pthread_atfork(nullptr, nullptr, after_fork_in_child);
+}
+
+scheduler& start_undestroyed_runtime() {
+  scheduler& started = scheduler_of(*new runtime);
+  // For an exit() on some other plain thread.
+  static_cast<void>(std::atexit(freeze_default));
+  return started;
+}
+
+}  // namespace
+
+scheduler& default_scheduler() {
+  if (is_exiting_thread()) [[unlikely]] {
+    if (!runtime_during_exit) runtime_during_exit = &start_undestroyed_runtime();
+    return *runtime_during_exit;
+  }
+  if (scheduler* started = default_runtime.load(acquire)) return *started;
+  const std::lock_guard guard(starting_default);
+  if (!default_runtime.load(relaxed)) default_runtime.store(&start_undestroyed_runtime(), release);
+  return *default_runtime.load(relaxed);
+}
+
+blocking_pool& blocking_pool_of_plain_threads() {
+  const std::lock_guard guard(starting_default);
+  if (!threads_blocking_pool) threads_blocking_pool = new auto(std::make_shared<blocking_pool>(resolve_settings({})));
+  return **threads_blocking_pool;
+}
+
+exit_watch::exit_watch(scheduler& own) noexcept {
+  at_thread_exit.armed = true;
+  at_thread_exit.own_runtime = &own;
+}
+
+exit_watch::~exit_watch() { at_thread_exit.armed = false; }
+
+}  // namespace weft::detail

@@ -1,0 +1,41 @@
+#include <ostream>
+#include <weft/runtime.hpp>
+
+#include "runtime/src/api/process.hpp"
+#include "runtime/src/explain/diagnostics.hpp"
+#include "runtime/src/explain/dump.hpp"
+#include "runtime/src/explain/metrics.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
+
+namespace weft {
+
+runtime::runtime() : runtime(options{}) {}
+
+runtime::runtime(options requested)  // NOLINT(performance-unnecessary-value-param)
+    : runtime(std::in_place, {detail::resolve_settings(requested), detail::diagnostics::make, [](detail::worker& own) {
+                                const detail::exit_watch watch(own.turns().crew().owner());
+                                own.run();
+                              }}) {}
+
+runtime::runtime(std::in_place_t /*tag*/, const detail::runtime_plan& plan)
+    : scheduler_(new detail::scheduler(*this, plan)) {}
+
+runtime::~runtime() {
+  if (scheduler_->abandoned()) return;
+  scheduler_->drain();
+  delete scheduler_;
+}
+
+runtime_stats runtime::stats() const { return scheduler_->stats(); }
+
+void runtime::write_metrics(std::ostream& out) const { out << detail::metrics_text(stats()); }
+
+void runtime::dump(std::ostream& out) const { out << detail::dump_text(*scheduler_) << '\n'; }
+
+const options& runtime::settings() const noexcept { return scheduler_->settings_as_options(); }
+
+runtime& current_runtime() { return detail::current_scheduler().handle(); }
+
+detail::scheduler& detail::scheduler_of(runtime& handle) noexcept { return *handle.scheduler_; }
+
+}  // namespace weft

@@ -1,0 +1,78 @@
+#include <mutex>
+#include <weft/this_fiber.hpp>
+
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/base/system_call.hpp"
+#include "runtime/src/dispatch/dispatcher.hpp"
+#include "runtime/src/wait/waiter.hpp"
+
+namespace weft::this_fiber {
+
+using namespace detail;
+
+void yield() {
+  fiber& self = current_fiber();
+  if (self.host) return self.host->yield(self);
+  system_call(SYS_sched_yield);
+}
+
+result<void> sleep_until(clock::time_point when) {
+  fiber& self = enter_wait();
+  if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
+  if (has_passed(when)) return {};
+  waiter wait(self, {.action = "sleep", .ends_by = wait_end::time}, interruptible, when);
+  wait.open();
+  return wait.park().status();
+}
+
+std::uint64_t id() noexcept { return current_fiber().id(); }
+
+std::string name() {
+  const fiber& self = current_fiber();
+  return self.extras ? self.extras->name : std::string();
+}
+
+void set_name(std::string_view name) {
+  fiber& self = current_fiber();
+  std::string copy(name);
+  fiber_extras& extras = self.need_extras();
+  {
+    const std::lock_guard guard(self.extras_lock);
+    extras.name.swap(copy);
+  }
+  if (self.host) self.host->tell_observer_of_name(self);
+}
+
+result<void> checkpoint() {
+  fiber& self = enter_wait();
+  if (self.host && self.host->turn_is_overdue()) self.host->yield(self);
+  return wait_outcome{.interrupt = pending_interrupt(self)}.status();
+}
+
+std::stop_token stop_token() {
+  fiber& self = current_fiber();
+  fiber_extras& extras = self.need_extras();
+  if (!extras.stop.stop_possible()) {
+    std::forward_list<std::stop_source> made(1);
+    std::stop_source(made.front()).swap(extras.stop);
+    const std::lock_guard guard(self.extras_lock);
+    extras.unrequested_stop.swap(made);
+  }
+  // A cancel sets the flag and then takes the lock, so it either found the source or is seen here.
+  if (self.cancelled.load(acquire) != std::errc{}) extras.stop.request_stop();
+  return extras.stop.get_token();
+}
+
+std::optional<clock::duration> time_left() noexcept {
+  const clock::time_point deadline = interrupt_sources_of(current_fiber()).deadline;
+  return deadline == never ? std::nullopt : std::optional(time_until(deadline));
+}
+
+std::size_t stack_left() noexcept {
+  context& machine = current_fiber().machine;
+  if (!machine.memory.bottom) machine.adopt_thread();
+  const auto* frame = static_cast<const std::byte*>(__builtin_frame_address(0));
+  return frame > machine.memory.bottom ? static_cast<std::size_t>(frame - machine.memory.bottom) : 0;
+}
+
+}  // namespace weft::this_fiber

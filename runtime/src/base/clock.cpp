@@ -1,0 +1,33 @@
+#include "runtime/src/base/clock.hpp"
+
+#include <ctime>
+
+namespace weft {
+namespace {
+
+// Only a simulation's one worker sets it, so it does no harm if a fiber that has moved reads its last thread's.
+[[gnu::tls_model("initial-exec")]] constinit thread_local const clock::time_point* virtual_time = nullptr;
+
+clock::time_point read(clockid_t source) noexcept {
+  if (virtual_time) [[unlikely]]
+    return *virtual_time;
+  timespec time;
+  clock_gettime(source, &time);
+  return clock::time_point(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
+}
+
+}  // namespace
+
+clock::time_point clock::now() noexcept { return read(CLOCK_MONOTONIC); }
+
+void detail::use_virtual_time(const clock::time_point* time) noexcept { virtual_time = time; }
+
+bool detail::has_passed(clock::time_point when) noexcept {
+  // The coarse clock costs a fifth as much, and is behind by a kernel tick: 10 ms at most, or a few of those if the
+  // CPU that keeps time stalls.
+  constexpr auto coarse_lag = std::chrono::milliseconds(250);
+  if (when == never || when > read(CLOCK_MONOTONIC_COARSE) + coarse_lag) return false;
+  return when <= clock::now();
+}
+
+}  // namespace weft

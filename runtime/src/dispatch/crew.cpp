@@ -1,0 +1,77 @@
+#include "runtime/src/dispatch/crew.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "runtime/src/base/process_state.hpp"
+#include "runtime/src/dispatch/dispatcher.hpp"
+
+namespace weft::detail {
+
+crew::crew(scheduler* owner, resolved_settings settings)
+    : owner_(owner),
+      settings_(std::move(settings)),
+      forks_at_start_(fork_count()),
+      idle_(size()),
+      shared_(size()),
+      fibers_(settings_.stack_guard, &dispatcher::fiber_main) {}
+
+void crew::spawn_from_outside(job& work) {
+  if (inherited())
+    throw std::logic_error("weft: this runtime was started before a fork, and its workers exist only in the parent");
+  spawned_outside_.fetch_add(1, release);
+  push_from_outside(work);
+}
+
+void crew::wake_from_outside(fiber& woken) noexcept {
+  if (!inherited()) push_from_outside(woken);
+}
+
+void crew::push_from_outside(runnable& item) noexcept {
+  // The runtime can't end before `item` has run, so it is alive here, and the count keeps it so.
+  outside_calls_.fetch_add(1, relaxed);
+  if (auto* woken = item.started ? static_cast<fiber*>(&item) : nullptr; woken && woken->pins) {
+    woken->host->wake_pinned(*woken);
+  } else {
+    shared_.push(item);
+    call_searcher();
+  }
+  outside_calls_.fetch_sub(1, release);
+}
+
+void crew::wait_for_outside_calls() const noexcept {
+  for (backoff delay; outside_calls_.load(acquire) != 0;) delay.pause();
+}
+
+[[gnu::noinline]] void crew::call_searcher() noexcept {
+  if (const std::size_t called = idle_.call_searcher(); called != idle_workers::nobody) members_[called]->wake_thread();
+}
+
+bool crew::has_work_to_steal() const noexcept {
+  return !shared_.empty() || std::ranges::any_of(members_, &dispatcher::has_work_to_steal);
+}
+
+void crew::demand_attention() const noexcept {
+  for (dispatcher* each : members_) each->demand_attention();
+}
+
+// Ends are read before starts. A fiber's start is counted before its end, so the result is never too low.
+std::uint64_t crew::live_fibers() const noexcept {
+  std::uint64_t finished = 0;
+  for (const dispatcher* each : members_) finished += each->finished();
+  std::uint64_t spawned = spawned_outside_.load(acquire);
+  for (const dispatcher* each : members_) spawned += each->spawned();
+  return spawned - finished;
+}
+
+void crew::cancel_all() noexcept {
+  cancels_all_.exchange(true, seq_cst);
+  pending_stops stops;
+  wakeups woken;
+  fibers_.for_each([&](fiber& each) { each.cancel(std::errc::operation_canceled, woken, stops); });
+}
+
+bool crew::inherited() const noexcept { return forks_at_start_ != fork_count(); }
+
+}  // namespace weft::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+#include <weft/detail/job.hpp>
+
+#include "runtime/src/dispatch/idle_workers.hpp"
+#include "runtime/src/fiber/fiber_allocator.hpp"
+#include "runtime/src/queues/shared_queue.hpp"
+#include "runtime/src/settings/settings.hpp"
+
+namespace weft::detail {
+
+/// The dispatchers of one runtime, and the way in for fibers from other threads. It has no threads and no epoll.
+class crew {
+ public:
+  /// It only remembers `owner`, for those who know that type.
+  crew(scheduler* owner, resolved_settings settings);
+
+  /// For each dispatcher, in the order of their indices, before any of them runs.
+  void add(dispatcher& member) { members_.push_back(&member); }
+
+  scheduler& owner() const noexcept { return *owner_; }
+  const resolved_settings& settings() const noexcept { return settings_; }
+  std::size_t size() const noexcept { return settings_.workers; }
+  dispatcher& operator[](std::size_t index) const noexcept { return *members_[index]; }
+  std::span<dispatcher* const> members() const noexcept { return members_; }
+  idle_workers& idle() noexcept { return idle_; }
+  shared_queue& shared() noexcept { return shared_; }
+  fiber_allocator& fibers() noexcept { return fibers_; }
+
+  /// Throws std::logic_error in a forked child.
+  void spawn_from_outside(job& work);
+  void wake_from_outside(fiber& woken) noexcept;
+  /// A fiber can end before the thread that queued it is done with waking a worker. This waits for such threads.
+  void wait_for_outside_calls() const noexcept;
+
+  /// Wakes a sleeping worker to search for work, unless one is searching already.
+  void call_searcher() noexcept;
+  bool has_work_to_steal() const noexcept;
+  /// Makes every worker look at the runtime's state, whether it runs or sleeps.
+  void demand_attention() const noexcept;
+
+  std::uint64_t live_fibers() const noexcept;
+  /// Cancels every fiber, later ones too.
+  void cancel_all() noexcept;
+  bool cancels_all() const noexcept { return cancels_all_.load(seq_cst); }
+  /// Whether this is a forked child's copy, which has no threads and whose epolls are the parent's.
+  bool inherited() const noexcept;
+
+ private:
+  void push_from_outside(runnable& item) noexcept;
+
+  scheduler* const owner_;
+  const resolved_settings settings_;
+  const std::uint32_t forks_at_start_;
+  atomic<bool> cancels_all_{false};
+  std::vector<dispatcher*> members_;
+
+  idle_workers idle_;
+  shared_queue shared_;
+  alignas(cache_line) fiber_allocator fibers_;
+  alignas(cache_line) atomic<std::uint64_t> spawned_outside_{0};
+  atomic<std::uint32_t> outside_calls_{0};  // other threads that still have to touch this object
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,190 @@
+// Gives one worker's fibers their turns. This is the hot path: parking, yielding, spawning and ending.
+//
+// A fiber that parks switches straight to the next. It goes by way of the worker's loop, which runs on the thread's own
+// stack, only for chores, for a cold stack, or when no fiber is ready to resume. So whatever is slow or deep happens
+// there, and not on a user's small stack.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "runtime/src/base/counters.hpp"
+#include "runtime/src/base/doorbell.hpp"
+#include "runtime/src/dispatch/chore_clock.hpp"
+#include "runtime/src/dispatch/crew.hpp"
+#include "runtime/src/dispatch/observer.hpp"
+#include "runtime/src/dispatch/placement.hpp"
+#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/fiber/fiber_cache.hpp"
+#include "runtime/src/fiber/job_memory.hpp"
+#include "runtime/src/queues/ready_queue.hpp"
+#include "runtime/src/stacks/exception_state.hpp"
+
+namespace weft::detail {
+
+class poller;
+
+class dispatcher {
+ public:
+  /// `turn_observer` is null unless something has to see each turn. It only remembers `events`.
+  dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, poller& events, observer* turn_observer);
+
+  /// The base of every fiber's stack.
+  [[noreturn]] static void fiber_main(context::transfer from);
+
+  // For code that runs on this worker. After a call that switches, the caller may be on another.
+
+  /// Switches away from a fiber whose wake-up someone now owes.
+  void suspend(fiber& self) noexcept;
+  void yield(fiber& self) noexcept;
+  /// Whether the fiber has kept the worker from its chores for long enough that it should yield. Reads the clock.
+  bool turn_is_overdue() noexcept;
+
+  /// Both throw std::bad_alloc.
+  void spawn(job& work);
+  void spawn_and_switch(fiber& self, job& work);
+  void count_end(fiber& self) noexcept {
+    if (self.identity() == 0) return;
+    self.id_or_mark.store(0, relaxed);
+    finished_.add();
+  }
+
+  bool may_run(const fiber& woken) const noexcept {
+    return woken.host == this || (woken.pins == 0 && &woken.host->crew_ == &crew_);
+  }
+  /// For a fiber that is woken alone.
+  void run_next(fiber& woken) noexcept;
+  /// For one of several. The caller then offers them.
+  void enqueue(fiber& woken) noexcept {
+    if (woken.pins) [[unlikely]]
+      return ready_.push_pinned(woken);
+    ready_.push(woken);
+  }
+  /// Calls another worker to what has been queued, unless one is searching already.
+  void offer_work() noexcept {
+    if (has_peers_) crew_.call_searcher();
+  }
+
+  void count_blocked_call() noexcept { blocked_calls_.add(); }
+  /// Waits that no other fiber has to end. One may begin here and end elsewhere: only the crew's sum is right.
+  /// Each counts as one, or as `outside_wait` if it is for the kernel or a blocking call.
+  void count_self_ending_waits(std::uint64_t change) noexcept { self_ending_waits_.add(change); }
+  static constexpr std::uint64_t outside_wait = 1ULL << 32;
+  void tell_observer_of_name(const fiber& self) noexcept {
+    if (observer_) observer_->renamed(index_, self);
+  }
+  job_memory& recycled_jobs() noexcept { return recycled_jobs_; }
+
+  // For the worker's loop.
+
+  void adopt_thread() noexcept;
+  void leave_thread() noexcept;
+  /// What a fiber took from the queue but could not switch to. It has the next turn.
+  runnable* take_deferred() noexcept { return std::exchange(deferred_, nullptr); }
+  /// Null if `next` is a job, and no stack can be had for it.
+  fiber* make_resumable(runnable& next) noexcept;
+  /// Returns when some fiber switches back to the loop.
+  void give_turn(fiber& next) noexcept;
+  /// For a simulation, in which the loop picks every turn. Returns when `next` parks, yields, ends or has made `budget`
+  /// calls that could wait.
+  void give_single_turn(fiber& next, std::int32_t budget) noexcept;
+  /// Moves what other threads have sent into the ready queue.
+  void admit_from_outside() noexcept;
+  fiber_cache& idle_fibers() noexcept { return cache_; }
+  /// The caller fences before it looks at the inbox for the last time.
+  void set_asleep(bool asleep) noexcept { asleep_.store(asleep, relaxed); }
+
+  // For any thread.
+
+  detail::crew& crew() const noexcept { return crew_; }
+  std::size_t index() const noexcept { return index_; }
+  poller& events() const noexcept { return poller_; }
+  ready_queue& ready() noexcept { return ready_; }
+  timer_heap& timers() noexcept { return timers_; }
+  chore_clock& chores() noexcept { return chores_; }
+  detail::placement& placement() noexcept { return placement_; }
+
+  void wake_pinned(fiber& woken) noexcept;
+  void wake_thread() noexcept { doorbell_.ring(); }
+  /// Makes it look at the runtime's state, whether it runs or sleeps.
+  void demand_attention() noexcept;
+  void fire_timers(clock::time_point now, wakeups& woken) noexcept;
+  /// For a rescuer: new fibers that a crowded peer has sent here.
+  runnable_list take_handed_over() noexcept { return handed_over_.take(SIZE_MAX); }
+
+  bool is_observed() const noexcept { return observer_ != nullptr; }
+  /// For whoever is about to queue a fiber that last ran here.
+  void tell_observer_of_wake(fiber& woken) const noexcept {
+    if (observer_) [[unlikely]]
+      observer_->woke(woken);
+  }
+
+  /// Zero unless its thread is running.
+  pid_t thread_id() const noexcept { return thread_id_.load(acquire); }
+  /// Null while it is in its loop. The fiber may be gone at any moment, unless the caller holds the fiber_allocator.
+  const fiber* running() const noexcept {
+    const fiber* seen = thread_id() != 0 ? running_->load(relaxed) : nullptr;
+    return seen == &loop_ ? nullptr : seen;
+  }
+  bool is_still_in(const fiber* seen, std::uint64_t turn) const noexcept {
+    return running() == seen && turns() == turn;
+  }
+  bool is_asleep() const noexcept { return asleep_.load(relaxed); }
+  bool has_inbox_items() const noexcept { return !inbox_.empty() || !handed_over_.empty(); }
+  bool has_work_to_steal() const noexcept {
+    return ready_.has_surplus() || (ready_.has_run_next() && chores_.has_long_turns());
+  }
+  std::size_t queue_depth() const noexcept { return ready_.rough_size() + inbox_.size() + handed_over_.size(); }
+  std::uint64_t turns() const noexcept { return chores_.turns(); }
+  std::uint64_t spawned() const noexcept { return spawned_.get(); }
+  std::uint64_t finished() const noexcept { return finished_.get(); }
+  std::uint64_t blocked_calls() const noexcept { return blocked_calls_.get(); }
+  std::uint64_t self_ending_waits() const noexcept { return self_ending_waits_.get(); }
+
+ private:
+  fiber& successor(runnable* next) noexcept;
+  void switch_to(fiber& from, fiber& to) noexcept;
+  void give_way(fiber& self) noexcept;
+  void give_one_turn_only(fiber& next) noexcept;
+  void begin_job(fiber& self) noexcept;
+  void end_job(fiber& self) noexcept;
+  void start_elsewhere_if_crowded(fiber& self) noexcept;
+  void call_to_inbox() noexcept;
+
+  detail::crew& crew_;
+  const std::size_t index_;
+  const bool has_peers_;
+  bool loop_picks_every_turn_ = false;
+  observer* const observer_;
+  doorbell& doorbell_;
+  poller& poller_;
+  atomic<pid_t> thread_id_{0};
+
+  // Written at every switch.
+  alignas(cache_line) chore_clock chores_;
+  fiber_cache cache_;
+  // These three are the thread's thread-locals, whose addresses can't be asked for across a switch.
+  atomic<fiber*>* running_ = nullptr;
+  int* errno_ = nullptr;
+  exception_state* exceptions_ = nullptr;
+  runnable* deferred_ = nullptr;
+  std::uint64_t last_id_ = 0;
+  std::int32_t budget_of_a_turn_ = turn_budget;
+  counter spawned_, finished_, self_ending_waits_, blocked_calls_;
+  fiber* last_ended_ = nullptr;
+  detail::placement placement_;
+  job_memory recycled_jobs_;
+  fiber loop_;  // the thread's own stack
+
+  // Others write these.
+  ready_queue ready_;
+  alignas(cache_line) timer_heap timers_;
+  alignas(cache_line) locked_queue inbox_;  // pinned fibers that were woken elsewhere
+  locked_queue handed_over_;                // new ones from a crowded peer, which only a rescuer may take away again
+  atomic<bool> asleep_{false};
+};
+
+}  // namespace weft::detail

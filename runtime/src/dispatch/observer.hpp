@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <weft/clock.hpp>
+
+namespace weft::detail {
+
+struct fiber;
+
+/// The events that a runtime sends to whatever explains it. The scheduler knows nothing else of explain/.
+class observer {
+ public:
+  virtual ~observer() = default;
+
+  /// Once the workers have started. Throws std::system_error.
+  virtual void start() = 0;
+  /// Before they end.
+  virtual void stop() noexcept = 0;
+  /// After they have ended.
+  virtual void write_reports() noexcept = 0;
+  /// For the exit of the process, which a report that is stuck may hold up until `limit`.
+  virtual void freeze(clock::time_point limit) noexcept = 0;
+
+  /// Workers send the next four events only if this is true.
+  virtual bool sees_turns() const noexcept = 0;
+  virtual void turn_begins(std::size_t worker, fiber& next) noexcept = 0;
+  /// `new_id` is that of a fiber that started in the turn, or zero. `ended` is one that ended in it, or null.
+  virtual void turn_ends(std::size_t worker, std::uint64_t new_id, const fiber* ended) noexcept = 0;
+  virtual void renamed(std::size_t worker, const fiber& self) noexcept = 0;
+  virtual void woke(fiber& woken) const noexcept = 0;
+
+  /// Sent only if the runtime reports stalls.
+  virtual void worker_woke() noexcept = 0;
+};
+
+}  // namespace weft::detail

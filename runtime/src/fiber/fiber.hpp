@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstdint>
+#include <forward_list>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <system_error>
+#include <weft/deadline.hpp>
+#include <weft/detail/job.hpp>
+#include <weft/detail/linked_list.hpp>
+#include <weft/detail/wait_list.hpp>
+
+#include "runtime/src/base/message.hpp"
+#include "runtime/src/base/quick_random.hpp"
+#include "runtime/src/fiber/current_fiber.hpp"
+#include "runtime/src/fiber/local_values.hpp"
+#include "runtime/src/fiber/timer_heap.hpp"
+#include "runtime/src/fiber/wait_reason.hpp"
+#include "runtime/src/fiber/wait_word.hpp"
+#include "runtime/src/stacks/context.hpp"
+
+namespace weft::detail {
+
+class dispatcher;
+class supervisor;
+
+/// What few fibers need, kept out of the record so that the others don't pay for it.
+struct fiber_extras {
+  std::string name;
+  std::stop_source stop{std::nostopstate};
+  std::forward_list<std::stop_source> unrequested_stop;  // a copy, which a cancel takes, so that it needs no memory
+  local_values locals;                                   // only the fiber itself uses these
+};
+
+/// Stop tokens of cancelled fibers. Stopping one runs users' callbacks, so it is done when this is destroyed, outside
+/// every lock.
+class pending_stops {
+ public:
+  pending_stops() = default;
+  pending_stops(const pending_stops&) = delete;
+  pending_stops& operator=(const pending_stops&) = delete;
+  ~pending_stops() {
+    for (std::stop_source& source : sources_) source.request_stop();
+  }
+
+  void take(std::forward_list<std::stop_source>& more) noexcept {
+    sources_.splice_after(sources_.before_begin(), more);
+  }
+
+ private:
+  std::forward_list<std::stop_source> sources_;
+};
+
+/// Who last woke a fiber, and when, while a trace is recorded.
+struct wake_note {
+  clock::time_point when = never;
+  std::uint32_t track = 0;
+  bool by_fiber = false;
+};
+
+/// Calls that could have parked, but didn't, which a fiber may make before it has to yield.
+inline constexpr std::int32_t turn_budget = 128;
+
+/// A fiber that has started. The record lies at the top of its stack, and the two run one job after another.
+/// A plain thread has a record too, with no host, so that it can wait in the same way.
+struct fiber : runnable, timer {
+  constexpr fiber() noexcept : runnable(true) {}
+
+  /// Makes the interruptible waits fail from now on; the first reason sticks. The caller holds a lock that keeps the
+  /// job from ending.
+  void cancel(std::errc reason, wakeups& woken, pending_stops& stops) noexcept;
+  /// Wakes the fiber, if it waits, to look at its deadline again.
+  void poke(wakeups& woken) noexcept {
+    if (word.poke()) woken.add(*this);
+  }
+
+  /// What a lock remembers of its holder: a fiber's id, or a plain thread's address with `thread_mark`.
+  std::uint64_t identity() const noexcept { return id_or_mark.load(relaxed); }
+  static constexpr std::uint64_t thread_mark = 1ULL << 63;
+  /// Zero between jobs, and on a plain thread.
+  std::uint64_t id() const noexcept {
+    const std::uint64_t own = identity();
+    return own & thread_mark ? 0 : own;
+  }
+
+  /// For the fiber itself.
+  fiber_extras& need_extras();
+  void adopt_extras(std::unique_ptr<fiber_extras> made) noexcept;
+  /// Runs users' destructors, which may wait.
+  void destroy_locals() const noexcept {
+    if (extras) extras->locals.clear();
+  }
+  /// The locals are gone by now.
+  void drop_extras() noexcept;
+
+  // Others read these while the fiber waits. It changes them only while it runs.
+  wait_word word;
+  dispatcher* host = nullptr;      // where it runs or last ran
+  std::uint32_t pins = 0;          // while not zero, it runs only on `host`
+  std::uint32_t thread_locks = 0;  // that it holds, as weft::hook counts them. Under one it never switches
+  context machine;
+
+  // Only the fiber itself uses these.
+  std::int32_t budget = turn_budget;
+  std::uint32_t unhooked = 0;            // `unhooked` scopes and signal handlers that it is in
+  interrupt_scope* scope = nullptr;      // its innermost deadline or shield
+  shared_deadline* inherited = nullptr;  // the deadline that it was spawned under
+  job* work = nullptr;
+  quick_random random;
+  int drained_socket = -1, answered_socket = -1;  // only hints, for weft::hook
+
+  atomic<std::errc> cancelled{};
+  atomic<const char*> waiting_for{nullptr};  // these three are its wait_reason
+  atomic<const void*> waiting_on{nullptr};
+  atomic<wait_describer> describe_wait{nullptr};
+  atomic<std::uint64_t> id_or_mark{0};
+  atomic<const void*> origin{nullptr};  // the code that spawned it
+  atomic<supervisor*> parent{nullptr};  // whose handle waits for it
+
+  mutable spin_lock extras_lock;  // the fiber writes `extras` and its contents under it, and others read under it
+  fiber_extras* extras = nullptr;
+
+  list_hook<fiber> hook;       // in its runtime's registry
+  std::size_t stack_size = 0;  // of its own stack, also while it is on a generator's
+  wake_note last_wake;
+};
+
+/// Null on a plain thread. It is out of date after a switch.
+inline dispatcher* current_dispatcher() noexcept {
+  const fiber* running = current_fiber_if_any();
+  return running ? running->host : nullptr;
+}
+
+/// Writes `fiber 7 "name"`. The caller is the fiber, or holds its `extras_lock`.
+message& operator<<(message& out, const fiber& named) noexcept;
+
+}  // namespace weft::detail

@@ -1,0 +1,150 @@
+#include "runtime/src/poll/descriptor.hpp"
+
+#include <memory>
+#include <mutex>
+
+#include "runtime/src/base/sparse_table.hpp"
+#include "runtime/src/dispatch/dispatcher.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
+#include "runtime/src/poll/poller.hpp"
+#include "runtime/src/wait/waiter.hpp"
+
+namespace weft::detail {
+namespace {
+
+constinit sparse_table<descriptor> table;
+
+}  // namespace
+
+result<descriptor_key> descriptor::adopt(int fd) noexcept {
+  const auto number = static_cast<std::size_t>(fd);
+  if (number >= sparse_table<descriptor>::limit)
+    return fd < 0 ? std::errc::bad_file_descriptor : std::errc::too_many_files_open;
+  descriptor* entry = table.make(number);
+  if (!entry) return std::errc::not_enough_memory;
+
+  wakeups woken;
+  const std::lock_guard guard(entry->lock_);
+  // If the last life was closed unseen, its waiters and its registration are still here.
+  entry->epolls_.forget_all();
+  const std::uint64_t life = std::max<std::uint64_t>(((entry->state_.load(relaxed) >> 32) + 1) << 32, 1ULL << 32);
+  entry->state_.store(life | open_bit | 1, release);
+  entry->short_reads_unreliable_.store(false, relaxed);
+  entry->has_warned_.store(false, relaxed);
+  entry->signal_both(woken);
+  return life | number;
+}
+
+descriptor& descriptor::of(descriptor_key key) noexcept { return table[static_cast<std::size_t>(number_of(key))]; }
+
+descriptor* descriptor::for_number(int fd) noexcept {
+  const auto number = static_cast<std::size_t>(fd);
+  return number < sparse_table<descriptor>::limit ? table.make(number) : nullptr;
+}
+
+descriptor_key descriptor::key_of(int fd) noexcept {
+  const descriptor* entry = table.find(static_cast<std::size_t>(fd));
+  return entry ? entry->key_if_open(fd) : 0;
+}
+
+descriptor_key descriptor::key_if_open(int fd) const noexcept {
+  const std::uint64_t state = state_.load(acquire);
+  return state & open_bit ? (state >> 32 << 32) | static_cast<std::uint32_t>(fd) : 0;
+}
+
+bool descriptor::retain(descriptor_key key) noexcept {
+  for (std::uint64_t state = state_.load(relaxed); is_open(state, key);)
+    if (state_.compare_exchange_weak(state, state + 1, acquire)) return true;
+  return false;
+}
+
+void descriptor::release_use(descriptor_key key) noexcept {
+  std::uint64_t state = state_.load(relaxed);
+  do {
+    if (!same_life(state, key) || (state & references) == 0) return;
+    // Release and acquire: every call on the number comes before the close.
+  } while (!state_.compare_exchange_weak(state, state - 1, acq_rel));
+  if ((state & references) > 1) return;
+  {
+    const std::lock_guard guard(lock_);
+    // A duplicate of the descriptor, in a child process too, would keep the registration alive past the close.
+    epolls_.remove_all(number_of(key));
+  }
+  close_descriptor(number_of(key));
+}
+
+void descriptor::close(descriptor_key key) noexcept {
+  wakeups woken;
+  {
+    const std::lock_guard guard(lock_);
+    if (!is_open(key)) return;
+    state_.fetch_sub(open_bit, relaxed);
+    signal_both(woken);
+  }
+  release_use(key);
+}
+
+void descriptor::signal(direction way, wakeups& woken) noexcept {
+  half& ready = side(way);
+  ready.edges.store(ready.edges.load(relaxed) + 1, release);
+  if (!ready.waiters.empty()) ready.waiters.claim_all(woken);
+}
+
+void descriptor::signal_both(wakeups& woken) noexcept {
+  signal(direction::in, woken);
+  signal(direction::out, woken);
+}
+
+void descriptor::report(descriptor_key key, std::uint32_t events, wakeups& woken) noexcept {
+  descriptor& entry = of(key);
+  const std::lock_guard guard(entry.lock_);
+  if (!entry.is_open(key)) return;
+  if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) entry.short_reads_unreliable_.store(true, relaxed);
+  if (events & (EPOLLIN | EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) entry.signal(direction::in, woken);
+  if (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) entry.signal(direction::out, woken);
+}
+
+void descriptor::report_foreign(int fd, wakeups& woken) noexcept {
+  descriptor& entry = table[static_cast<std::size_t>(fd)];
+  const std::lock_guard guard(entry.lock_);
+  entry.wanted_ = 0;
+  entry.signal_both(woken);
+}
+
+result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before,
+                              const char* action) noexcept {
+  if (!self.host) return await_any(std::array{watched_descriptor(key, way)}, {action});
+  std::unique_lock guard(lock_);
+  if (!is_open(key)) return std::errc::bad_file_descriptor;
+  if (edges(way) != edges_before) return {};
+  if (const long failed = epolls_.register_near(self.host->events(), number_of(key), key, has_waiters()))
+    return error_of(failed);
+  wait_link link;
+  return waiter(self, wait_for_descriptor(action, number_of(key)), interruptible)
+      .wait_in(side(way).waiters, link, guard)
+      .status();
+}
+
+wait_subject describe_descriptor(const void* number) {
+  return {"descriptor " + std::to_string(reinterpret_cast<std::intptr_t>(number))};
+}
+
+void descriptor::evict_all_from(const crew& ending) noexcept {
+  table.for_each([&](descriptor& entry) {
+    wakeups woken;
+    const std::lock_guard guard(entry.lock_);
+    if (entry.epolls_.evict(ending)) entry.signal_both(woken);
+  });
+}
+
+void descriptor::reset_all_after_fork() noexcept {
+  table.for_each([](descriptor& entry) {
+    const std::uint64_t state = entry.state_.load(relaxed);
+    const bool unreliable = entry.short_reads_unreliable_.load(relaxed);
+    std::construct_at(&entry);
+    entry.short_reads_unreliable_.store(unreliable, relaxed);
+    entry.state_.store((state & ~references) | (state & open_bit ? 1 : 0), relaxed);
+  });
+}
+
+}  // namespace weft::detail

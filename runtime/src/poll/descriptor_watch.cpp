@@ -1,0 +1,173 @@
+#include "runtime/src/poll/descriptor_watch.hpp"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "runtime/src/dispatch/dispatcher.hpp"
+#include "runtime/src/fiber/plain_thread.hpp"
+#include "runtime/src/poll/poller.hpp"
+#include "runtime/src/wait/multi_wait.hpp"
+
+namespace weft::detail {
+
+// Most waits are on one or two descriptors, and allocate nothing.
+constexpr std::size_t few = 2;
+template <class T, std::size_t Size = few>
+using short_list = boost::container::small_vector<T, Size>;
+
+/// One wait. It has one place for each number.
+class descriptor_watch {
+ public:
+  /// Throws std::bad_alloc.
+  explicit descriptor_watch(std::span<const watched_descriptor> set);
+  descriptor_watch(const descriptor_watch&) = delete;
+  descriptor_watch& operator=(const descriptor_watch&) = delete;
+
+  result<void> wait_as_fiber(const watch_terms& terms) noexcept;
+  /// A thread polls the descriptors itself, so it needs no runtime. It joins their lists to hear of a close.
+  result<void> wait_as_thread(const watch_terms& terms);
+
+ private:
+  struct side_wait {
+    wait_seat seat;
+  };
+  struct place : watched_descriptor {
+    descriptor* entry = nullptr;
+    std::uint64_t edges = 0;
+    side_wait in, out;
+    std::optional<descriptor::use> held;
+  };
+
+  static std::uint64_t edges_of(const descriptor& entry) noexcept {
+    return std::uint64_t{entry.edges(direction::in)} << 32 | entry.edges(direction::out);
+  }
+  static wait_subject describe(const void* watch);
+  static long arm(place& one, poller& here) noexcept;
+  result<void> park(const watch_terms& terms) noexcept;
+
+  std::array<place, few> few_places_;
+  std::unique_ptr<place[]> many_places_;
+  std::span<place> places_;
+  short_list<side_wait*> sides_;  // those that are wanted
+};
+
+descriptor_watch::descriptor_watch(std::span<const watched_descriptor> set) {
+  short_list<watched_descriptor> sorted(set.begin(), set.end());
+  std::ranges::sort(sorted, {}, &watched_descriptor::fd);
+  if (set.size() > few) many_places_ = std::make_unique<place[]>(set.size());
+  place* const room = many_places_ ? many_places_.get() : few_places_.data();
+  for (const watched_descriptor& each : sorted) {
+    if (each.fd < 0) continue;
+    if (!places_.empty() && places_.back().fd == each.fd) {
+      places_.back().events = static_cast<short>(places_.back().events | each.events);
+      continue;
+    }
+    places_ = {room, places_.size() + 1};
+    static_cast<watched_descriptor&>(places_.back()) = each;
+    if (!(places_.back().entry = descriptor::for_number(each.fd))) throw std::bad_alloc();
+  }
+  for (place& one : places_) {
+    auto want = [&](side_wait& side, direction way) {
+      side.seat.lock = &one.entry->lock_;
+      side.seat.list = &one.entry->side(way).waiters;
+      sides_.push_back(&side);
+    };
+    constexpr short output = POLLOUT | POLLWRNORM | POLLWRBAND;
+    // Errors and hang-ups, which poll(2) reports unasked, wake both sides.
+    if (one.events & output) want(one.out, direction::out);
+    if (one.events & ~output || !one.events) want(one.in, direction::in);
+  }
+}
+
+wait_subject descriptor_watch::describe(const void* watch) {
+  const std::string numbers = listed(static_cast<const descriptor_watch*>(watch)->places_,
+                                     [](const place& one) { return std::to_string(one.fd); });
+  return {numbers.empty() ? "" : "descriptors " + numbers};
+}
+
+// Returns a positive number if there is no need to wait, and otherwise zero or minus the error.
+long descriptor_watch::arm(place& one, poller& here) noexcept {
+  descriptor& entry = *one.entry;
+  std::unique_lock guard(entry.lock_);
+  one.edges = edges_of(entry);
+  if (one.key != 0 && !entry.is_open(one.key)) return -EBADF;
+  if (const descriptor_key owned = entry.key_if_open(one.fd)) {
+    const long failed = entry.epolls_.register_near(here, one.fd, owned, entry.has_waiters());
+    guard.unlock();
+    // Its registration is edge-triggered, and won't report what was ready before.
+    return failed ? failed : ready_events(one.fd, one.events) != 0;
+  }
+  entry.wanted_ |= static_cast<std::uint16_t>(one.events);
+  const long failed = here.arm_once(one.fd, entry.wanted_);
+  if (failed == -EPERM) return 0;        // a regular file, which will never be readier than it is
+  return failed == -EBADF ? 1 : failed;  // the caller's own look will report it
+}
+
+result<void> descriptor_watch::wait_as_fiber(const watch_terms& terms) noexcept {
+  poller& here = current_fiber().host->events();
+  for (place& one : places_)
+    if (const long outcome = arm(one, here)) return error_of(std::min(outcome, 0L));
+  const poller::one_shot_wait counted(here);
+  return park(terms);
+}
+
+result<void> descriptor_watch::wait_as_thread(const watch_terms& terms) {
+  const scoped_fd bell(system_call(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK));
+  short_list<pollfd, few + 1> set{{bell.get(), POLLIN, 0}};
+  for (place& one : places_) {
+    one.edges = edges_of(*one.entry);
+    if (one.key != 0 && !one.held.emplace(*one.entry, one.key)) return std::errc::bad_file_descriptor;
+    set.push_back({one.fd, one.events, 0});
+  }
+  if (bell.get() < 0) {
+    // Out of descriptors, it can't listen for both at once, and takes turns.
+    constexpr auto turn = std::chrono::milliseconds(5);
+    return park({terms.action, std::min(terms.until, clock::now() + turn), terms.can_interrupt});
+  }
+  thread_sleep& kernel = sleep_of(current_fiber());
+  kernel.watch({set.data(), set.size()});
+  const result<void> waited = park(terms);
+  kernel.watch({});
+  return waited;
+}
+
+result<void> descriptor_watch::park(const watch_terms& terms) noexcept {
+  const wait_reason reason = places_.size() == 1 ? wait_for_descriptor(terms.action, places_[0].fd)
+                                                 : wait_reason{terms.action, this, describe,
+                                                               places_.empty() ? wait_end::time : wait_end::outside};
+  waiter wait(current_fiber(), reason, terms.can_interrupt, terms.until);
+  multi_wait lists(std::span(sides_.data(), sides_.size()));
+  const bool must_wait = std::ranges::all_of(places_, [here = current_fiber().host](const place& one) {
+    if (edges_of(*one.entry) != one.edges) return false;
+    // A fiber of another runtime may have moved the registration, since nobody was waiting yet.
+    return one.key == 0 || (one.entry->is_open(one.key) && (!here || one.entry->epolls_.has_one_in(here->crew())));
+  });
+  return must_wait ? lists.wait_with(wait).status() : result<void>();
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): a list of descriptors can't outgrow its type.
+result<void> await_any(std::span<const watched_descriptor> set, const watch_terms& terms) noexcept try {
+  fiber& self = current_fiber();
+  if (const std::errc reason = pending_interrupt(self); terms.can_interrupt && reason != std::errc{}) return reason;
+  descriptor_watch watch(set);
+  const result<void> waited = self.host ? watch.wait_as_fiber(terms) : watch.wait_as_thread(terms);
+  const bool was_closed = std::ranges::any_of(
+      set, [](const watched_descriptor& one) { return one.key != 0 && !descriptor::of(one.key).is_open(one.key); });
+  return waited && was_closed ? std::errc::bad_file_descriptor : waited;
+} catch (const std::bad_alloc&) {
+  return std::errc::not_enough_memory;
+}
+
+short ready_events(int fd, short events) noexcept {
+  pollfd one{fd, events, 0};
+  timespec at_once{};
+  while (system_call(SYS_ppoll, &one, 1UL, &at_once, nullptr, 0UL) == -EINTR) continue;
+  return one.revents;
+}
+
+}  // namespace weft::detail

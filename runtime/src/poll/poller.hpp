@@ -1,0 +1,77 @@
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <weft/clock.hpp>
+#include <weft/detail/atomic.hpp>
+#include <weft/detail/wait_list.hpp>
+
+#include "runtime/src/base/doorbell.hpp"
+#include "runtime/src/base/system_call.hpp"
+
+namespace weft::detail {
+
+class crew;
+
+/// One worker's epoll.
+class poller {
+ public:
+  /// Throws std::system_error.
+  poller(const crew& runtime, doorbell& bell);
+
+  /// For the owner: waits until something is ready or `limit` comes. Returns whether the doorbell rang.
+  bool wait(clock::time_point limit, wakeups& woken) noexcept;
+  /// For the owner: takes what is ready now.
+  void poll(wakeups& woken) noexcept;
+  /// For another worker, while the owner is stuck.
+  void poll_for_owner(wakeups& woken) noexcept;
+  /// For one whose owner is gone.
+  void close() noexcept { epoll_.close(); }
+
+  /// Registers `fd`, edge-triggered, for everything. Its events carry `key`. Returns zero or minus the error.
+  long add(int fd, std::uint64_t key) noexcept;
+  void remove(int fd) noexcept;
+  /// For a registration that the kernel has dropped or that can't be reached any more.
+  void forget() noexcept { registered_.fetch_sub(1, relaxed); }
+
+  /// Asks for one event, for a descriptor that weft doesn't own. Returns zero or minus the error.
+  long arm_once(int fd, std::uint32_t events) noexcept;
+  /// While it lives, a fiber waits for such an event, so the epoll isn't taken for empty.
+  class one_shot_wait {
+   public:
+    explicit one_shot_wait(poller& on) noexcept : on_(on) { on.registered_.fetch_add(1, relaxed); }
+    one_shot_wait(const one_shot_wait&) = delete;
+    one_shot_wait& operator=(const one_shot_wait&) = delete;
+    ~one_shot_wait() { on_.forget(); }
+
+   private:
+    poller& on_;
+  };
+
+  /// Wakes the owner when that thread of this process has ended, instead of the last that was asked for. Zero is
+  /// none. Returns zero or minus the error; it needs Linux 6.9.
+  long wake_at_end_of(pid_t thread) noexcept;
+
+  /// Only to tell runtimes apart.
+  const crew& runtime() const noexcept { return runtime_; }
+  bool was_polled_by_rescuer() const noexcept { return polled_by_rescuer_.load(relaxed); }
+
+ private:
+  using event_buffer = std::array<epoll_event, 256>;
+
+  std::span<const epoll_event> collect(event_buffer& into, clock::duration timeout) const noexcept;
+  bool report_as_owner(std::span<const epoll_event> events, wakeups& woken) noexcept;
+
+  const crew& runtime_;
+  doorbell& doorbell_;
+  scoped_fd epoll_;
+  std::optional<scoped_fd> watched_thread_;
+  atomic<std::uint32_t> registered_{0};
+  atomic<bool> polled_by_rescuer_{false};
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,66 @@
+#include "runtime/src/poll/registrations.hpp"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "runtime/src/poll/poller.hpp"
+
+namespace weft::detail {
+namespace {
+
+// Moving costs two system calls, so a fiber that was stolen once doesn't drag its descriptor along.
+constexpr std::uint8_t waits_before_moving = 3;
+
+auto belongs_to(const crew& runtime) noexcept {
+  return [&runtime](const poller* one) { return one && &one->runtime() == &runtime; };
+}
+
+}  // namespace
+
+// Adding a descriptor to an epoll reports whatever is ready already, so a move loses no event.
+long registrations::consider_moving(poller& here, int fd, std::uint64_t key, bool others_wait) noexcept try {
+  const auto is_local = belongs_to(here.runtime());
+  if (const auto local = std::ranges::find_if(in_other_runtimes_, is_local); local != in_other_runtimes_.end()) {
+    std::swap(*local, current_);
+    if (!*local) in_other_runtimes_.erase(local);
+    if (current_ == &here) return 0;
+  } else if (current_ && others_wait && !is_local(current_)) {
+    in_other_runtimes_.push_back(current_);
+    current_ = nullptr;
+  }
+
+  const bool reliable = is_local(current_) && !current_->was_polled_by_rescuer();
+  if (reliable && ++waits_elsewhere_ < waits_before_moving) return 0;
+  if (const long failed = here.add(fd, key)) return reliable ? 0 : failed;
+  if (current_) current_->remove(fd);
+  current_ = &here;
+  waits_elsewhere_ = 0;
+  return 0;
+} catch (const std::bad_alloc&) {
+  return -ENOMEM;
+}
+
+bool registrations::has_one_in(const crew& runtime) const noexcept {
+  return belongs_to(runtime)(current_) || std::ranges::any_of(in_other_runtimes_, belongs_to(runtime));
+}
+
+void registrations::remove_all(int fd) noexcept {
+  if (current_) current_->remove(fd);
+  for (poller* each : in_other_runtimes_) each->remove(fd);
+  *this = {};
+}
+
+void registrations::forget_all() noexcept {
+  if (current_) current_->forget();
+  for (poller* each : in_other_runtimes_) each->forget();
+  *this = {};
+}
+
+bool registrations::evict(const crew& runtime) noexcept {
+  if (!belongs_to(runtime)(current_)) return std::erase_if(in_other_runtimes_, belongs_to(runtime)) > 0;
+  current_ = nullptr;
+  return true;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,160 @@
+#include "runtime/src/scheduler/idle_loop.hpp"
+
+#include <utility>
+
+#include "runtime/src/fiber/thread_registry.hpp"
+#include "runtime/src/poll/poller.hpp"
+
+namespace weft::detail {
+namespace {
+
+// A waker that is about to park gets this long to do so, and to run the fiber that it woke itself.
+constexpr clock::duration run_next_grace = std::chrono::microseconds(3);
+
+// About what a wake-up takes, so a fiber waits no longer for a thief that backs off than for one that sleeps.
+constexpr clock::duration longest_steal_backoff = std::chrono::microseconds(20);
+
+// Each look at a peer takes cache lines that it is writing.
+void pause_between_looks() noexcept {
+  for (int spin = 0; spin < 8; ++spin) relax_cpu();
+}
+
+}  // namespace
+
+void idle_loop::run() noexcept {
+  const clock::time_point now = clock::now();
+  // Measuring puts the chores off, so a trickle of small batches from outside would otherwise do that for ever.
+  if (chores_.are_pressing(now)) {
+    chores_.run(now);
+  } else {
+    own_.chores().measure(now);
+    own_.admit_from_outside();
+  }
+  if (!own_.ready().empty()) return;
+  busy_.stop(now);
+  // Only a worker that is awake can make work to steal, so with none, searching would just burn the CPU.
+  idle_workers& idle = shared_.crew.idle();
+  if (!searching_) searching_ = idle.others_awake() && idle.start_search();
+  if (searching_) search(now);
+  if (own_.ready().empty()) sleep();
+  const clock::time_point later = clock::now();
+  busy_.start(later);
+  own_.chores().restart(later);
+}
+
+void idle_loop::search(clock::time_point now) noexcept {
+  const clock::duration search_time = shared_.crew.settings().search_time;
+  const clock::time_point until = saturating_add(now, search_time);
+  const clock::time_point steal_from = now + steal_backoff_.next(now, std::min(search_time, longest_steal_backoff));
+  for (;; now = clock::now()) {
+    chores_.poll_next_at(now);
+    chores_.run(now);
+    if (!own_.ready().empty()) return;
+    if (now >= steal_from && steal()) return steal_backoff_.stole(now);
+    if (now >= until || !shared_.crew.idle().others_awake() || shared_.wants_attention()) return;
+    pause_between_looks();
+  }
+}
+
+bool idle_loop::steal() noexcept {
+  const crew& peers = shared_.crew;
+  ++first_victim_;
+  for (const bool from_run_next : {false, true}) {
+    for (std::size_t tried = 0; tried < peers.size(); ++tried) {
+      dispatcher& victim = peers[(first_victim_ + tried) % peers.size()];
+      if (&victim == &own_) continue;
+      const std::size_t taken =
+          from_run_next ? steal_if_left_waiting(victim) : own_.ready().steal_queued(victim.ready());
+      if (taken == 0) continue;
+      steals_.add(taken);
+      return true;
+    }
+  }
+  return false;
+}
+
+std::size_t idle_loop::steal_if_left_waiting(dispatcher& victim) noexcept {
+  if (!victim.ready().has_run_next()) return 0;
+  const std::uint64_t turns = victim.turns();
+  for (const auto until = clock::now() + run_next_grace; clock::now() < until;) {
+    pause_between_looks();
+    if (victim.turns() != turns) return 0;
+  }
+  return own_.ready().steal_run_next(victim.ready());
+}
+
+// Whoever queued work while this worker searched woke nobody, and left that to this worker.
+void idle_loop::end_search() noexcept {
+  if (!std::exchange(searching_, false)) return;
+  idle_workers& idle = shared_.crew.idle();
+  if (!idle.stop_search()) return;
+  full_fence();
+  if (idle.any_asleep() && shared_.crew.has_work_to_steal()) own_.offer_work();
+}
+
+void idle_loop::sleep() noexcept {
+  crew& peers = shared_.crew;
+  own_.idle_fibers().shed_for_sleep();
+  own_.set_asleep(true);
+  idle_workers::role role = peers.idle().fall_asleep(own_.index(), std::exchange(searching_, false));
+  shared_.drain.report_if_done();
+  if (peers.has_work_to_steal()) {
+    const std::size_t called = peers.idle().call_searcher();
+    if (called == own_.index()) {
+      role = idle_workers::role::searcher;
+    } else if (called != idle_workers::nobody) {
+      peers[called].wake_thread();
+    }
+  }
+
+  wakeups woken;
+  wait_for_work(role, woken);
+
+  own_.set_asleep(false);
+  if (peers.settings().stall_time != clock::duration::zero()) shared_.observer->worker_woke();
+  const auto [was_called, new_watcher] = peers.idle().wake_up(own_.index());
+  searching_ = was_called;
+  if (new_watcher != idle_workers::nobody) peers[new_watcher].wake_thread();
+  shared_.without_stack.retry(own_);
+  if (!searching_ && own_.ready().has_surplus()) own_.offer_work();  // it has rescued them
+}
+
+void idle_loop::wait_for_work(idle_workers::role role, wakeups& woken) noexcept {
+  using enum idle_workers::role;
+  idle_workers& idle = shared_.crew.idle();
+  while (role != searcher && woken.empty() && own_.ready().empty() && !own_.has_inbox_items() &&
+         !shared_.wants_attention()) {
+    clock::time_point limit = std::min(own_.timers().earliest(), own_.idle_fibers().next_sweep());
+    if (role == watcher) limit = std::min(limit, next_watch_);
+    if (!shared_.without_stack.empty()) limit = std::min(limit, clock::now() + stack_waiters::retry_period);
+
+    sleeps_.add();
+    thread_registry::fall_asleep();
+    const bool was_rung = own_.events().wait(limit, woken);
+    thread_registry::wake_up();
+    if (was_rung) wakeups_.add();
+    const clock::time_point now = clock::now();
+    chores_.poll_next_at(now + chore_clock::poll_period);
+    own_.fire_timers(now, woken);
+    if (was_rung) role = idle.role_of(own_.index());
+    if (role == watcher && now >= next_watch_) {
+      next_watch_ = now + progress_notes::stuck_after;
+      // The watch goes on through short lulls, because starting it again costs a system call on the way to a fiber.
+      if (!rescue_.check_all_peers(now, woken)) {
+        idle.end_watch_if_all_asleep(own_.index());
+        role = idle.role_of(own_.index());
+      }
+    }
+    if (woken.empty()) own_.idle_fibers().sweep_if_due(now);
+    if (!shared_.without_stack.empty()) return;
+  }
+}
+
+void idle_loop::add_stats(worker_stats& into) const noexcept {
+  into.steals = steals_.get();
+  into.sleeps = sleeps_.get();
+  into.wakeups = wakeups_.get();
+  into.busy_time = busy_.total();
+}
+
+}  // namespace weft::detail

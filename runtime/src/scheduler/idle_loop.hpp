@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <weft/clock.hpp>
+#include <weft/stats.hpp>
+
+#include "runtime/src/base/counters.hpp"
+#include "runtime/src/scheduler/chores.hpp"
+#include "runtime/src/scheduler/steal_backoff.hpp"
+
+namespace weft::detail {
+
+/// What a worker does when it has nothing to run: it searches its peers' queues for a moment, and then sleeps in its
+/// epoll. idle_workers.hpp explains why no wake-up is lost.
+class idle_loop {
+ public:
+  idle_loop(dispatcher& own, shared_state& shared, chores& own_chores, rescue& rescuer) noexcept
+      : own_(own), shared_(shared), chores_(own_chores), rescue_(rescuer), first_victim_(own.index()) {}
+
+  /// For the start of the thread.
+  void begin_busy() noexcept { busy_.start(clock::now()); }
+  /// Returns when there may be something to run, or the runtime wants attention.
+  void run() noexcept;
+  /// For a worker that is about to run a fiber.
+  void end_search() noexcept;
+
+  /// For any thread: fills in the figures that are kept here.
+  void add_stats(worker_stats& into) const noexcept;
+
+ private:
+  void search(clock::time_point now) noexcept;
+  bool steal() noexcept;
+  std::size_t steal_if_left_waiting(dispatcher& victim) noexcept;
+  void sleep() noexcept;
+  void wait_for_work(idle_workers::role role, wakeups& woken) noexcept;
+
+  dispatcher& own_;
+  shared_state& shared_;
+  chores& chores_;
+  rescue& rescue_;
+  bool searching_ = false;
+  std::size_t first_victim_;
+  steal_backoff steal_backoff_;
+  clock::time_point next_watch_;
+  stopwatch busy_;
+  counter steals_, sleeps_, wakeups_;
+};
+
+}  // namespace weft::detail

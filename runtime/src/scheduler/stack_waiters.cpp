@@ -1,0 +1,36 @@
+#include "runtime/src/scheduler/stack_waiters.hpp"
+
+#include <sys/resource.h>
+
+namespace weft::detail {
+
+void stack_waiters::add(job& work, crew& workers) noexcept {
+  const bool is_first = jobs_.empty();
+  jobs_.push(work);
+  // Sleepers may hold warm stacks.
+  if (is_first)
+    for (dispatcher* each : workers.members()) each->wake_thread();
+  if (has_warned_.exchange(true, relaxed)) return;
+  message line;
+  line << "no address space for another stack, with " << workers.fibers().size() << " in use. The limit is ";
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    line << "RLIMIT_AS (ulimit -v), at " << (limit.rlim_cur >> 20) << " MiB";
+  } else {
+    line << "vm.max_map_count, or memory under vm.overcommit_memory=2";
+  }
+  (line << ". New fibers wait until others end; a smaller WEFT_STACK_SIZE fits more.").log();
+}
+
+void stack_waiters::retry(dispatcher& own) noexcept {
+  while (runnable* work = jobs_.take(1).pop()) {
+    fiber* fresh = own.make_resumable(*work);
+    if (!fresh) {
+      jobs_.push(*work);
+      // What this worker keeps warm is of the wrong size, but its address space may help.
+      return own.idle_fibers().shed_all();
+    }
+    own.ready().push(*fresh);
+  }
+}
+
+}  // namespace weft::detail

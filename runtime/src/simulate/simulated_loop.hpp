@@ -1,0 +1,34 @@
+#pragma once
+
+#include <weft/clock.hpp>
+
+#include "runtime/src/scheduler/worker.hpp"
+#include "runtime/src/simulate/seeded_order.hpp"
+
+namespace weft::detail {
+
+/// Takes the place of worker::run() for the one worker of a simulation. Every turn comes back here, and whatever it
+/// made ready joins the draw. The clock moves only when nothing is ready.
+class simulated_loop {
+ public:
+  simulated_loop(worker& alone, shared_state& shared, std::uint64_t seed) noexcept
+      : worker_(alone), own_(alone.turns()), shared_(shared), order_(seed) {}
+
+  /// Returns when nothing can run any more.
+  void run() noexcept;
+
+ private:
+  runnable* next_to_run() noexcept;
+  bool let_time_pass() noexcept;
+  bool await_outside(clock::time_point due) noexcept;
+  bool has_arrivals() const noexcept { return !shared_.crew.shared().empty() || own_.has_inbox_items(); }
+
+  worker& worker_;
+  dispatcher& own_;
+  shared_state& shared_;
+  seeded_order order_;
+  clock::time_point now_{std::chrono::hours(1)};
+  clock::duration waited_for_real_{};  // since `now_` last moved
+};
+
+}  // namespace weft::detail

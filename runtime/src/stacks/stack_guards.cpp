@@ -1,0 +1,102 @@
+#include "runtime/src/stacks/stack_guards.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <stdexcept>
+#include <weft/detail/atomic.hpp>
+
+#include "runtime/src/base/message.hpp"
+#include "runtime/src/base/system_call.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr int madv_guard_install = 102;  // Linux 6.13; older headers lack the name
+
+// Shared by every runtime, as the limit is the process's.
+atomic<std::size_t> mprotect_guards{0};
+atomic<std::size_t> mprotect_share{0};
+
+// Each guard splits a mapping in three, which adds two. Half of the limit is left to the rest of the program.
+std::size_t read_mprotect_share() {
+  std::size_t limit = 65530;  // the kernel's default
+  std::ifstream("/proc/sys/vm/max_map_count") >> limit;
+  return limit / 4;
+}
+
+// qemu-user reports success without guarding, so ask the kernel to read from a guard.
+bool madvise_guards_work() {
+  std::array<int, 2> ends{};
+  if (const long failed = system_call(SYS_pipe2, ends.data(), O_CLOEXEC))
+    throw std::system_error(error_of(failed), "weft: can't make a pipe to probe stack guards");
+  const scoped_fd reader(ends[0]), writer(ends[1]);
+  void* page = mmap(nullptr, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw std::bad_alloc();
+  const bool works = system_call(SYS_madvise, page, page_size(), madv_guard_install) == 0 &&
+                     system_call(SYS_write, writer.get(), page, 1UL) == -EFAULT;
+  munmap(page, page_size());
+  return works;
+}
+
+std::size_t install_by_madvise(const guard_layout& layout) noexcept {
+  std::size_t done = 0;
+  // process_madvise takes many ranges in one call, but sandboxes often refuse it.
+  if (const scoped_fd process(system_call(SYS_pidfd_open, getpid(), 0)); process.get() >= 0) {
+    std::array<iovec, 256> ranges;
+    const std::size_t count = std::min(layout.count, ranges.size());
+    for (std::size_t i = 0; i < count; ++i) ranges[i] = {layout.first + i * layout.stride, layout.size};
+    const long bytes = system_call(SYS_process_madvise, process.get(), ranges.data(), count, madv_guard_install, 0);
+    if (bytes > 0) done = static_cast<std::size_t>(bytes) / layout.size;
+  }
+  while (done < layout.count &&
+         system_call(SYS_madvise, layout.first + done * layout.stride, layout.size, madv_guard_install) == 0)
+    ++done;
+  return done;
+}
+
+void warn_of_unguarded_stacks() noexcept {
+  static atomic<bool> warned{false};
+  if (warned.exchange(true, relaxed)) return;
+  (message() << mprotect_guards.load(relaxed) << " stacks have guards, which is all that vm.max_map_count allows. "
+             << "Further stacks share a guard and are checked at each switch, so an overflow may do damage before it "
+             << "is noticed. Raise that sysctl, or use Linux 6.13 or later.")
+      .log();
+}
+
+}  // namespace
+
+std::size_t page_size() noexcept { return static_cast<std::size_t>(getpagesize()); }
+
+guard_kind choose_guard_kind(guard_kind requested) {
+  mprotect_share.store(read_mprotect_share(), relaxed);
+  if (requested == guard_kind::mprotect) return requested;
+  if (madvise_guards_work()) return guard_kind::madvise;
+  if (requested == guard_kind::automatic) return guard_kind::mprotect;
+  throw std::invalid_argument(
+      "weft: WEFT_STACK_GUARD=\"madvise\" needs MADV_GUARD_INSTALL (Linux 6.13), which doesn't work here; "
+      "expected auto or mprotect");
+}
+
+installed_guards install_guards(guard_kind kind, const guard_layout& layout) noexcept {
+  installed_guards done;
+  // madvise refuses locked memory, so after an mlockall the rest fall to mprotect.
+  if (kind == guard_kind::madvise) done.count = install_by_madvise(layout);
+  for (; done.count < layout.count; ++done.count, ++done.by_mprotect) {
+    const bool allowed = done.count == 0 || mprotect_guards.load(relaxed) < mprotect_share.load(relaxed);
+    if (!allowed || system_call(SYS_mprotect, layout.first + done.count * layout.stride, layout.size, PROT_NONE) != 0) {
+      if (done.count > 0) warn_of_unguarded_stacks();
+      break;
+    }
+    mprotect_guards.fetch_add(1, relaxed);
+  }
+  return done;
+}
+
+void forget_guards(installed_guards gone) noexcept { mprotect_guards.fetch_sub(gone.by_mprotect, relaxed); }
+
+}  // namespace weft::detail

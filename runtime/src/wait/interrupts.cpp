@@ -1,0 +1,108 @@
+#include "runtime/src/wait/interrupts.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <weft/detail/misuse.hpp>
+
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/wait/shared_deadline.hpp"
+
+namespace weft::detail {
+namespace {
+
+std::shared_ptr<shared_deadline> share_chain(interrupt_scope* innermost, const fiber& owner) {
+  if (innermost) return innermost->share();
+  return owner.inherited ? owner.inherited->shared_from_this() : nullptr;
+}
+
+}  // namespace
+
+interrupt_sources interrupt_sources_of(const fiber& self) noexcept {
+  clock::time_point earliest = never;
+  for (const interrupt_scope* scope = self.scope; scope; scope = scope->outer()) {
+    if (scope->is_shield()) return {earliest, false};
+    earliest = std::min(earliest, scope->when());
+  }
+  return {self.inherited ? std::min(earliest, self.inherited->earliest()) : earliest, true};
+}
+
+std::errc find_interrupt(const fiber& self) noexcept {
+  const auto [deadline, can_cancel] = interrupt_sources_of(self);
+  if (const std::errc reason = self.cancelled.load(acquire); can_cancel && reason != std::errc{}) return reason;
+  return has_passed(deadline) ? std::errc::timed_out : std::errc{};
+}
+
+std::shared_ptr<shared_deadline> deadline_for_children() {
+  const fiber& self = current_fiber();
+  return share_chain(self.scope, self);
+}
+
+interrupt_scope::interrupt_scope(clock::time_point when, bool is_shield) noexcept
+    : when_(when), owner_(&current_fiber()), outer_(owner_->scope), is_shield_(is_shield) {
+  owner_->scope = this;
+}
+
+interrupt_scope::~interrupt_scope() {
+  // A scope in a std::optional or on the heap need not be the innermost.
+  interrupt_scope** link = &current_fiber().scope;
+  for (; *link != this; link = &(*link)->outer_)
+    if (!*link) misuse("a deadline or shield was destroyed by another fiber than the one that made it");
+  *link = outer_;
+  // The reset that ended the owner's wait may still be running.
+  lock_.wait_until_free();
+  if (shared_) shared_->freeze();
+}
+
+void interrupt_scope::reset(clock::time_point when) noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  if (when >= when_.load(relaxed)) {
+    // Those who wait wake at the old time, and find the new one.
+    when_.store(when, relaxed);
+  } else {
+    // Sequentially consistent: the owner opens its wait and then reads the time, so it sees this store or is poked.
+    when_.exchange(when, seq_cst);
+    if (owner_) owner_->poke(woken);
+  }
+  if (shared_) shared_->reset(when, woken);
+}
+
+void interrupt_scope::hand_to(fiber* owner) noexcept {
+  const std::lock_guard guard(lock_);
+  owner_ = owner;
+}
+
+interrupt_scope* interrupt_scope::detach_down_to(const interrupt_scope* kept, fiber& owner) noexcept {
+  interrupt_scope* innermost = owner.scope;
+  interrupt_scope** link = &innermost;
+  for (; *link != kept; link = &(*link)->outer_) {
+    if (!*link) misuse("a generator destroyed a deadline or shield of the fiber that resumed it");
+    (*link)->hand_to(nullptr);
+  }
+  owner.scope = std::exchange(*link, nullptr);
+  return innermost;
+}
+
+void interrupt_scope::attach(interrupt_scope* innermost, fiber& owner) noexcept {
+  interrupt_scope** link = &innermost;
+  for (; *link; link = &(*link)->outer_) (*link)->hand_to(&owner);
+  *link = owner.scope;
+  owner.scope = innermost;
+}
+
+std::shared_ptr<shared_deadline> interrupt_scope::share() {
+  if (is_shield_) return nullptr;
+  std::shared_ptr<shared_deadline> outer = share_chain(outer_, *owner_);
+  if (shared_ && shared_->was_made_under(outer)) return shared_;
+
+  auto made = std::make_shared<shared_deadline>(std::move(outer));
+  if (shared_) made->make_room_to_succeed(*shared_);
+  wakeups nobody;
+  const std::lock_guard guard(lock_);
+  made->reset(when_.load(relaxed), nobody);
+  if (shared_) made->succeed(std::move(shared_));
+  shared_ = std::move(made);
+  return shared_;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,113 @@
+#include <mutex>
+#include <weft/detail/wait_list.hpp>
+
+#include "runtime/src/dispatch/dispatcher.hpp"
+#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/fiber/plain_thread.hpp"
+
+namespace weft::detail {
+namespace {
+
+// The frames that a waiter returns through lie around its link, and in a shallow stack its record lies just above them.
+void prefetch_around(const void* link) noexcept {
+  for (std::ptrdiff_t line = -4; line < 12; ++line)
+    __builtin_prefetch(static_cast<const char*>(link) + line * std::ptrdiff_t{cache_line}, 1);
+}
+
+}  // namespace
+
+// Each waiter of a long list has a page of its own, which is out of the cache and the TLB when its turn comes. Fetching
+// it takes as long as serving several waiters, so the fetch has to start that many places ahead.
+void wait_list::leave_prefetch_hint(wait_link& newest) noexcept {
+  constexpr int lead = 6;
+  wait_link* ahead = newest.hook.previous;
+  for (int place = 1; ahead && place < lead; ++place) ahead = ahead->hook.previous;
+  if (ahead) ahead->prefetch_hint = &newest;
+}
+
+[[gnu::always_inline]] inline bool wait_list::claim(wait_link& link, wakeups& woken) noexcept {
+  if (link.prefetch_hint) prefetch_around(link.prefetch_hint);
+  links_.erase(link);
+  fiber& owner = *link.owner;
+  switch (owner.word.claim(&link)) {
+    case wait_word::verdict::won_asleep:
+      // The owner can't look before it is woken, and that publishes the payload.
+      link.progress.store(wait_link::released, relaxed);
+      woken.add(owner);
+      return true;
+    case wait_word::verdict::won_awake:
+      woken.add(link);
+      return true;
+    case wait_word::verdict::lost:
+      break;
+  }
+  drop(link);
+  return false;
+}
+
+wait_link* wait_list::claim_first(wakeups& woken) noexcept {
+  while (wait_link* link = links_.front())
+    if (claim(*link, woken)) return link;
+  return nullptr;
+}
+
+void wait_list::claim_all(wakeups& woken) noexcept {
+  while (wait_link* link = links_.front()) claim(*link, woken);
+}
+
+// Lets go of a link that is out of the list but wasn't won. Races with waiter::leave_slowly().
+void wait_list::drop(wait_link& link) noexcept {
+  auto expected = wait_link::listed;
+  if (link.progress.compare_exchange_strong(expected, wait_link::released, acq_rel)) return;
+  link.owner = nullptr;
+  leavers_.fetch_add(1, relaxed);
+}
+
+void wait_list::retire(spin_lock& lock) noexcept {
+  std::unique_lock guard(lock);
+  while (wait_link* link = links_.pop_front()) drop(*link);
+  // Each of those is running, and a few instructions from the lock.
+  for (backoff delay; leavers_.load(acquire) != 0; guard.lock()) {
+    guard.unlock();
+    delay.pause();
+  }
+}
+
+void wakeups::deliver() noexcept {
+  // The usual case has a way of its own, which makes no call that returns here.
+  if (dispatcher* here = current_dispatcher(); here && sleepers_.size() == 1 && awake_.empty()) {
+    auto& sleeper = static_cast<fiber&>(*sleepers_.front());
+    if (sleeper.host == here && !here->is_observed()) {
+      sleepers_ = {};
+      return here->run_next(sleeper);
+    }
+  }
+  deliver_each();
+}
+
+[[gnu::noinline]] void wakeups::deliver_each() noexcept {
+  // Release: pairs with the acquire in waiter::leave(). It is the last touch of the link.
+  while (wait_link* link = awake_.pop_front()) link->progress.store(wait_link::released, release);
+
+  dispatcher* const here = current_dispatcher();
+  const bool only_one = sleepers_.size() == 1;
+  bool queued_here = false;
+  while (auto* sleeper = static_cast<fiber*>(sleepers_.pop())) {
+    if (!sleeper->host) {
+      sleep_of(*sleeper).wake();
+      continue;
+    }
+    sleeper->host->tell_observer_of_wake(*sleeper);
+    if (!here || !here->may_run(*sleeper)) {
+      sleeper->host->crew().wake_from_outside(*sleeper);
+    } else if (only_one) {
+      here->run_next(*sleeper);
+    } else {
+      here->enqueue(*sleeper);
+      queued_here = true;
+    }
+  }
+  if (queued_here) here->offer_work();
+}
+
+}  // namespace weft::detail

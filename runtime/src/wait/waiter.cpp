@@ -1,0 +1,97 @@
+#include "runtime/src/wait/waiter.hpp"
+
+#include <algorithm>
+#include <weft/detail/misuse.hpp>
+
+#include "runtime/src/dispatch/dispatcher.hpp"
+#include "runtime/src/fiber/plain_thread.hpp"
+#include "runtime/src/fiber/thread_registry.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+[[gnu::cold, gnu::noinline]] void refuse_to_park_under_lock(const fiber& self) noexcept {
+  if (!self.host->crew().settings().hook) return;
+  misuse(
+      "a wait under a thread lock (a std::mutex, std::call_once or a static's initialiser), which would deadlock the "
+      "worker when its next fiber wants that lock. Use weft::mutex or weft::call_once");
+}
+
+}  // namespace
+
+void renew_budget(fiber& self) noexcept {
+  self.budget = turn_budget;
+  if (self.host) self.host->yield(self);
+}
+
+void waiter::open_in_scopes() noexcept {
+  const bool can_cancel = interrupt_sources_of(self_).can_cancel;
+  self_.word.open_to_interrupts(can_cancel);
+  // Read after opening, so that a reset is either seen here or sees the open wait.
+  deadline_ = deadline();
+  if (can_cancel) check_for_earlier_cancel();
+}
+
+void waiter::sleep() noexcept {
+  if (!self_.host) return sleep_as_thread();
+  if (self_.thread_locks) [[unlikely]]
+    refuse_to_park_under_lock(self_);
+  const clock::time_point limit = std::min(until_, deadline_);
+  return limit == never && ends_by_ == wait_end::other_code ? self_.host->suspend(self_) : sleep_counted(limit);
+}
+
+// For a wait that no other fiber has to end.
+[[gnu::noinline]] void waiter::sleep_counted(clock::time_point limit) noexcept {
+  // Without memory for a timer, the fiber stays runnable and keeps looking at the clock.
+  if (limit < self_.due() && !self_.host->timers().arm(self_, limit) && self_.word.poke()) [[unlikely]]
+    return self_.host->yield(self_);
+  const std::uint64_t weight = ends_by_ == wait_end::outside ? dispatcher::outside_wait : 1;
+  self_.host->count_self_ending_waits(weight);
+  self_.host->suspend(self_);
+  self_.host->count_self_ending_waits(-weight);
+}
+
+[[gnu::noinline]] void waiter::sleep_as_thread() noexcept {
+  thread_sleep& kernel = sleep_of(self_);
+  const clock::time_point limit = std::min(until_, deadline_);
+  const registered_wait shown(self_, ends_by_, limit);
+  // A thread is its own timer. If the poke fails, someone else was first, and their wake-up must be consumed.
+  if (!kernel.sleep_until(limit) && !self_.word.poke()) kernel.await_wake();
+}
+
+// The fiber was poked. Either its time has come, or the timer was an old one and it sleeps on.
+wait_outcome waiter::park_again() noexcept {
+  for (;;) {
+    deadline_ = deadline();
+    const bool watched_is_ready = !self_.host && sleep_of(self_).watched_is_ready();
+    if (watched_is_ready || std::min(until_, deadline_) <= clock::now()) {
+      if (self_.word.give_up() == wait_word::verdict::lost) break;
+      return {false, watched_is_ready || until_ <= deadline_ ? std::errc{} : std::errc::timed_out};
+    }
+    if (!self_.word.sleep_again()) break;
+    deadline_ = deadline();
+    sleep();
+    if (!self_.word.is_open()) break;
+  }
+  return decided_by_others();
+}
+
+void waiter::leave_slowly(wait_link& link, spin_lock& lock) noexcept {
+  if (was_won_by(link)) {
+    // It was claimed while awake, and the waker is still filling the payload.
+    for (backoff delay; link.progress.load(acquire) != wait_link::released;) delay.pause();
+    return;
+  }
+  // Races with wait_list::drop(). If that wins, the primitive may be gone. If this wins, the primitive waits for it.
+  auto expected = wait_link::listed;
+  if (!link.progress.compare_exchange_strong(expected, wait_link::leaving, acq_rel)) return;
+  const std::lock_guard guard(lock);
+  if (link.owner) {
+    link.list->links_.erase(link);
+  } else {
+    link.list->leavers_.fetch_sub(1, release);
+  }
+}
+
+}  // namespace weft::detail

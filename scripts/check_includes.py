@@ -1,0 +1,98 @@
+"""Fails if an include points against the order of the layers that docs/architecture.md describes.
+
+usage: check_includes.py [ROOT]
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# The folders of runtime/src, lowest first, each with those that it may include.
+LAYERS: dict[str, str] = {
+    "base": "",
+    "stacks": "base",
+    "queues": "base",
+    "settings": "base stacks",
+    "fiber": "base stacks",
+    "dispatch": "base stacks queues settings fiber",
+    "wait": "base stacks fiber dispatch",
+    "poll": "base fiber dispatch wait",
+    "blocking": "base settings fiber wait",
+    "scheduler": "base stacks queues settings fiber dispatch wait poll blocking",
+    "explain": "base stacks settings fiber dispatch wait poll blocking scheduler",
+    "api": "base stacks settings fiber dispatch wait poll blocking scheduler explain",
+    "simulate": "base settings fiber dispatch wait poll scheduler explain api",
+}
+
+WAITING = "base/ wait/waiter.hpp wait/multi_wait.hpp"
+DESCRIPTORS = f"{WAITING} poll/descriptor.hpp poll/descriptor_watch.hpp api/blocking.hpp"
+
+# What each other folder may include of runtime/src, and of the rest of the project.
+OUTSIDERS: dict[str, tuple[str, str]] = {
+    "runtime/include": ("", ""),
+    "sync/include": ("", ""),
+    "sync/src": (WAITING, "sync/src/"),
+    "io/include": ("", ""),
+    "io/src": (DESCRIPTORS, "io/src/"),
+    "io/hook": (f"{DESCRIPTORS} fiber/fiber.hpp wait/interrupts.hpp api/hook_support.hpp", "io/hook/ io/src/"),
+    "compat": ("", "compat/"),
+    "bench": ("", "bench/ examples/support/ tests/support/servers/"),
+    "examples": ("", "examples/"),
+}
+
+# No outsider sees these, even through another header.
+HIDDEN = ("runtime/src/dispatch/", "runtime/src/scheduler/")
+
+ROOT = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+
+
+def includes_of(source: str) -> list[str]:
+    """The project's private headers that `source` names, as paths from the root."""
+    names = re.findall(r'^\s*#\s*include\s*["<]([^">]+)[">]', (ROOT / source).read_text(), re.M)
+    found = (folder / name for name in names for folder in (ROOT, (ROOT / source).parent))
+    return [str(path.resolve().relative_to(ROOT.resolve())) for path in found if path.is_file()]
+
+
+def reached_from(source: str) -> set[str]:
+    seen: set[str] = set()
+    pending = includes_of(source)
+    while pending:
+        if (header := pending.pop()) not in seen:
+            seen.add(header)
+            pending += includes_of(header)
+    return seen
+
+
+def sources_in(folder: str) -> list[str]:
+    return sorted(str(path.relative_to(ROOT)) for path in (ROOT / folder).rglob("*") if path.suffix in
+                  (".c", ".h", ".cpp", ".hpp"))
+
+
+def forbidden_includes(source: str, allowed: list[str]) -> Iterator[str]:
+    for header in includes_of(source):
+        if not header.startswith(tuple(allowed)):
+            yield f"{source} may not include {header}"
+
+
+def faults() -> Iterator[str]:
+    order = list(LAYERS)
+    for layer, lower in LAYERS.items():
+        if not set(lower.split()) <= set(order[:order.index(layer)]):
+            yield f"the layer {layer} may include only layers that are listed before it"
+    for source in sources_in("runtime/src"):
+        layer = Path(source).parts[2]
+        if layer in LAYERS:
+            yield from forbidden_includes(source, [f"runtime/src/{name}/" for name in [layer, *LAYERS[layer].split()]])
+        else:
+            yield f"{source} is in no layer"
+    for folder, (of_runtime, of_rest) in OUTSIDERS.items():
+        for source in sources_in(folder):
+            allowed = [f"runtime/src/{name}" for name in of_runtime.split()] + of_rest.split()
+            yield from forbidden_includes(source, allowed)
+            yield from (f"{source} sees {header}" for header in sorted(reached_from(source))
+                        if header.startswith(HIDDEN))
+
+
+if found_faults := list(faults()):
+    sys.exit("\n".join(found_faults))

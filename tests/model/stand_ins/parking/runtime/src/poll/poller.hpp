@@ -1,0 +1,41 @@
+// The kernel's side of one descriptor in an edge-triggered epoll.
+#pragma once
+
+#include <sys/epoll.h>
+
+#include "tests/model/model.hpp"
+
+namespace weft::detail {
+
+class crew;
+
+class poller {
+ public:
+  explicit poller(const crew& runtime) : runtime_(runtime) {}
+
+  long add(int /*fd*/, std::uint64_t key) {
+    key_ = key;
+    if (unread != 0) raise_event();
+    return 0;
+  }
+  void remove(int /*fd*/) { key_ = 0; }
+  void forget() {}
+  bool was_polled_by_rescuer() const { return false; }
+  const crew& runtime() const { return runtime_; }
+
+  void receive_byte() { ++unread, raise_event(); }
+
+  int unread = 0;
+  std::vector<std::uint64_t> events;  // they outlive their registration, as those that a worker has collected do
+  doorbell has_event;
+
+ private:
+  void raise_event() {
+    if (key_ != 0) events.push_back(key_), has_event.ring();
+  }
+
+  const crew& runtime_;
+  std::uint64_t key_ = 0;
+};
+
+}  // namespace weft::detail

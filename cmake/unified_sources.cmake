@@ -30,6 +30,10 @@ function(weft_sources target batch_size)
       target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/UnifiedSource-${name}.cpp)
     endwhile()
   endforeach()
+  # g++ limits how much inlining may grow a large file. In a batch it would run out, and leave calls on the hot paths.
+  if(WEFT_UNIFY AND target STREQUAL weft)
+    target_compile_options(weft PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
+  endif()
   # clang-tidy looks for a folder's settings beside the file that it is given.
   if(WEFT_UNIFY AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/.clang-tidy)
     configure_file(.clang-tidy .clang-tidy COPYONLY)

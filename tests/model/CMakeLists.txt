@@ -10,23 +10,30 @@ foreach(stand_in IN LISTS stand_ins)
   endif()
 endforeach()
 
+add_library(model_driver STATIC driver.cpp)
+target_compile_features(model_driver PUBLIC cxx_std_20)
+target_include_directories(model_driver PUBLIC stand_ins/all ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include
+  ${PROJECT_SOURCE_DIR}/sync/include ${PROJECT_SOURCE_DIR}/io/include)
+# Relacy switches stacks with longjmp, which the fortified one takes for corruption, and replaces only the unsized
+# operator delete. What a model doesn't call is dropped by the linker, and needs no stand-in.
+target_compile_options(model_driver PUBLIC -O1 -g0 -U_FORTIFY_SOURCE -ffunction-sections -fno-sized-deallocation)
+target_link_libraries(model_driver PUBLIC Boost::context)
+target_link_options(model_driver PUBLIC LINKER:--gc-sections)
+target_precompile_headers(model_driver PRIVATE <weft/detail/atomic.hpp>)
+weft_strict(model_driver)
+
 function(weft_model name)
   add_executable(${name}_model ${name}_model.cpp)
-  target_compile_features(${name}_model PRIVATE cxx_std_20)
   list(TRANSFORM ARGN PREPEND stand_ins/)
-  target_include_directories(${name}_model PRIVATE ${ARGN} stand_ins/all ${PROJECT_SOURCE_DIR}
-    ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/sync/include ${PROJECT_SOURCE_DIR}/io/include)
-  # Relacy switches stacks with longjmp, which the fortified one takes for corruption, and replaces only the unsized
-  # operator delete. What a model doesn't call is dropped by the linker, and needs no stand-in.
-  target_compile_options(${name}_model PRIVATE -O1 -g0 -U_FORTIFY_SOURCE -ffunction-sections -fno-sized-deallocation)
-  target_link_options(${name}_model PRIVATE LINKER:--gc-sections)
+  target_include_directories(${name}_model PRIVATE ${ARGN})
+  target_link_libraries(${name}_model PRIVATE model_driver)
+  target_precompile_headers(${name}_model REUSE_FROM model_driver)
   weft_strict(${name}_model)
 endfunction()
 
 weft_model(run_queue)
 weft_model(ready_queue)
 weft_model(idle_workers scheduling)
-target_link_libraries(idle_workers_model PRIVATE Boost::context)
 weft_model(waiter parking)
 weft_model(mutex parking)
 weft_model(descriptor parking)

@@ -19,7 +19,7 @@ ROOT = HERE.parents[1]
 MUTATIONS = tomllib.loads((HERE / "mutations.toml").read_text())
 COMMANDS = {Path(entry["file"]).stem.removesuffix("_model"): shlex.split(entry["command"])
             for entry in json.loads(Path(sys.argv[1]).read_text()) if entry["file"].endswith("_model.cpp")}
-LINK_FLAGS = ["-Wl,--gc-sections", "-lboost_context"]
+LINK_FLAGS = ["-Wl,--gc-sections", Path(sys.argv[1]).parent / "tests/model/libmodel_driver.a", "-lboost_context"]
 VERDICT = re.compile(r"^(DATA RACE|DEADLOCK|LIVELOCK|USER ASSERT FAILED|ACCESS TO FREED MEMORY)", re.M)
 
 

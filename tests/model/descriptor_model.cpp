@@ -12,14 +12,14 @@ namespace {
 constexpr int number = 5, bytes_sent = 2;
 rl::var<bool>* number_is_open;
 
-struct reading : parties<reading, 4> {
+struct reading : parties<4> {
   descriptor entry;
   descriptor_key key = 0;
   rl::var<bool> is_open{true};
   const bool is_closed_early = rl::rand(2) == 0;
   bool has_ended = false;
 
-  void before() {
+  void before() override {
     sparse_table<descriptor>::only = &entry;
     number_is_open = &is_open;
     make_fiber(0);
@@ -52,7 +52,7 @@ struct reading : parties<reading, 4> {
 
   doorbell is_adopted;
 
-  void thread(unsigned self) {
+  void thread(unsigned self) override {
     if (self == 0) {
       key = *descriptor::adopt(number);
       is_adopted.ring();
@@ -68,7 +68,7 @@ struct reading : parties<reading, 4> {
     }
   }
 
-  void after() { RL_ASSERT(!is_open(RL_INFO)); }
+  void after() override { RL_ASSERT(!is_open(RL_INFO)); }
 };
 
 }  // namespace

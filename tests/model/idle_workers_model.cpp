@@ -6,8 +6,8 @@
 namespace weft::detail {
 namespace {
 
-template <class Model, unsigned Workers, unsigned Guests = Workers>
-struct meeting : running_workers<Model, Workers> {
+template <unsigned Workers, unsigned Guests = Workers>
+struct meeting : running_workers<Workers> {
   unsigned arrived = 0;
   doorbell all_arrived;
   gate door;
@@ -50,8 +50,8 @@ struct meeting : running_workers<Model, Workers> {
 };
 
 template <unsigned Workers>
-struct spawned_from_outside : meeting<spawned_from_outside<Workers>, Workers> {
-  void begin() {
+struct spawned_from_outside : meeting<Workers> {
+  void begin() override {
     for (unsigned count = 0; count < Workers; ++count) {
       this->spawn_from_outside(this->guest());
       loiter(40);
@@ -59,8 +59,8 @@ struct spawned_from_outside : meeting<spawned_from_outside<Workers>, Workers> {
   }
 };
 
-struct spawned_by_a_fiber : meeting<spawned_by_a_fiber, 3> {
-  void begin() {
+struct spawned_by_a_fiber : meeting<3> {
+  void begin() override {
     spawn_from_outside([this] {
       for (int count = 0; count < 2; ++count) current_dispatcher()->spawn(job_of(guest()));
       meet();
@@ -68,8 +68,28 @@ struct spawned_by_a_fiber : meeting<spawned_by_a_fiber, 3> {
   }
 };
 
-struct child_first : meeting<child_first, 2> {
-  void begin() {
+// Three workers run dry at once beside three jobs. Two search, and one of those steals more than it can run.
+struct left_by_a_thief : meeting<4> {
+  doorbell is_held, may_go;
+
+  void begin() override {
+    for (int count = 0; count < 3; ++count) {
+      spawn_from_outside([this] {
+        is_held.ring();
+        may_go.await();
+      });
+      is_held.await();
+    }
+    spawn_from_outside([this] {
+      for (int count = 0; count < 3; ++count) current_dispatcher()->spawn(job_of(guest()));
+      for (int count = 0; count < 3; ++count) may_go.ring();
+      meet();
+    });
+  }
+};
+
+struct child_first : meeting<2> {
+  void begin() override {
     spawn_from_outside([this] {
       loiter(100);
       current_dispatcher()->spawn_and_switch(current_fiber(), job_of(guest()));
@@ -79,8 +99,8 @@ struct child_first : meeting<child_first, 2> {
 };
 
 template <std::uint32_t Pins>
-struct woken_from_outside : meeting<woken_from_outside<Pins>, 2, 1> {
-  void begin() {
+struct woken_from_outside : meeting<2, 1> {
+  void begin() override {
     this->park_sleepers(1, Pins);
     this->door.open();
   }
@@ -88,8 +108,8 @@ struct woken_from_outside : meeting<woken_from_outside<Pins>, 2, 1> {
 
 // One sleeper goes to the run-next slot, and two to the queue.
 template <unsigned Sleepers>
-struct woken_by_a_fiber : meeting<woken_by_a_fiber<Sleepers>, Sleepers + 1> {
-  void begin() {
+struct woken_by_a_fiber : meeting<Sleepers + 1> {
+  void begin() override {
     this->park_sleepers(Sleepers);
     this->spawn_from_outside([this] {
       loiter(100);
@@ -100,10 +120,10 @@ struct woken_by_a_fiber : meeting<woken_by_a_fiber<Sleepers>, Sleepers + 1> {
 };
 
 // A fiber that only yields lets in the jobs that it waits for, and the second may start on the stack of the first.
-struct yielding : running_workers<yielding, 1> {
+struct yielding : running_workers<1> {
   int finished = 0;
 
-  void begin() {
+  void begin() override {
     spawn_from_outside([this] {
       for (backoff delay; finished < 2; delay.pause()) current_dispatcher()->yield(current_fiber());
     });
@@ -118,6 +138,6 @@ struct yielding : running_workers<yielding, 1> {
 int main() {
   using namespace weft::detail;
   return check<spawned_from_outside<1>, spawned_from_outside<2>, spawned_from_outside<3>, spawned_by_a_fiber,
-               child_first, woken_from_outside<0>, woken_from_outside<1>, woken_by_a_fiber<1>, woken_by_a_fiber<2>,
-               yielding>(10'000);
+               left_by_a_thief, child_first, woken_from_outside<0>, woken_from_outside<1>, woken_by_a_fiber<1>,
+               woken_by_a_fiber<2>, yielding>(10'000);
 }

@@ -7,16 +7,31 @@
 
 namespace weft::detail {
 
+inline constexpr unsigned most_threads = 5;
+
+/// Made afresh for each schedule.
+struct any_scene {
+  virtual ~any_scene() = default;
+  virtual void before() {}
+  virtual void thread(unsigned self) = 0;
+  virtual void after() {}
+};
+
+template <unsigned Threads>
+struct scene : any_scene {
+  static_assert(Threads >= 2 && Threads <= most_threads);
+  static constexpr unsigned threads = Threads;
+};
+
+/// Relacy's templates take far longer to compile than a model does, so they are behind this, in driver.cpp.
+bool passes(const char* name, any_scene* (*make)(), unsigned threads, unsigned schedules);
+
 /// Returns the program's status.
-template <class... Models>
+template <class... Scenes>
 int check(unsigned schedules) {
-  auto passes = [&]<class Model>() {
-    rl::test_params params;
-    params.iteration_count = schedules;
-    params.execution_depth_limit = 50'000;
-    return rl::simulate<Model>(params);
-  };
-  return (passes.template operator()<Models>() && ...) ? 0 : 1;
+  const bool all_pass =
+      (passes(typeid(Scenes).name(), []() -> any_scene* { return new Scenes; }, Scenes::threads, schedules) && ...);
+  return all_pass ? 0 : 1;
 }
 
 }  // namespace weft::detail

@@ -8,14 +8,14 @@
 namespace weft::detail {
 namespace {
 
-struct contention : parties<contention, 3> {
+struct contention : parties<3> {
   mutex lock;
   rl::var<int> count{0};
   int turns = 0;
 
-  void before() { make_fiber(0), make_fiber(1); }
+  void before() override { make_fiber(0), make_fiber(1); }
 
-  void thread(unsigned self) {
+  void thread(unsigned self) override {
     for (int round = 0; round < 3; ++round) {
       if (self == 2 && rl::rand(2) == 0) {
         if (!lock.try_lock_for(std::chrono::milliseconds(2))) continue;
@@ -30,17 +30,17 @@ struct contention : parties<contention, 3> {
     }
   }
 
-  void after() { RL_ASSERT(count(RL_INFO) == turns && lock.try_lock()); }
+  void after() override { RL_ASSERT(count(RL_INFO) == turns && lock.try_lock()); }
 };
 
 // The last user destroys it, perhaps while the one before is still inside unlock().
-struct destruction : parties<destruction, 2> {
+struct destruction : parties<2> {
   std::unique_ptr<mutex> lock = std::make_unique<mutex>();
   rl::var<int> users{2};
 
-  void before() { make_fiber(0), make_fiber(1); }
+  void before() override { make_fiber(0), make_fiber(1); }
 
-  void thread(unsigned /*self*/) {
+  void thread(unsigned /*self*/) override {
     lock->lock();
     users(RL_INFO) -= 1;
     const bool is_last = users(RL_INFO) == 0;

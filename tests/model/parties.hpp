@@ -12,12 +12,12 @@
 
 namespace weft::detail {
 
-template <class Model, unsigned Threads>
-struct parties : rl::test_suite<Model, Threads> {
+template <unsigned Threads>
+struct parties : scene<Threads> {
   parties() {
     for (unsigned index = 0; index < Threads; ++index) running.on_thread.at(index).store(&records[index], relaxed);
   }
-  ~parties() {
+  ~parties() override {
     for (plain_thread& each : records) RL_ASSERT(!each.sleep.has_unused_wake());
   }
 

@@ -15,7 +15,7 @@ struct item : runnable {
 };
 
 template <class Model>
-struct three_workers : rl::test_suite<Model, 3> {
+struct three_workers : scene<3> {
   std::array<ready_queue, 3> queues{ready_queue(true), ready_queue(true), ready_queue(true)};
   std::array<item, 6> items;
 
@@ -25,7 +25,7 @@ struct three_workers : rl::test_suite<Model, 3> {
     return taken;
   }
 
-  void thread(unsigned self) {
+  void thread(unsigned self) override {
     if (self == 0) {
       for (item& each : items) {
         each.takes(RL_INFO) = 0;
@@ -38,7 +38,7 @@ struct three_workers : rl::test_suite<Model, 3> {
     while (take_one(self)) continue;
   }
 
-  void after() {
+  void after() override {
     for (item& each : items) RL_ASSERT(each.takes(RL_INFO) == 1);
   }
 };

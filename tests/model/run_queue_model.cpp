@@ -8,7 +8,7 @@ namespace {
 using queue = weft::detail::run_queue<int, 4>;
 constexpr int items = 7;
 
-struct model : rl::test_suite<model, 3> {
+struct model : weft::detail::scene<3> {
   std::array<queue, 3> queues{queue(true), queue(true), queue(true)};
   std::array<rl::var<int>, items + 1> takes;
 
@@ -18,7 +18,7 @@ struct model : rl::test_suite<model, 3> {
     return item != 0;
   }
 
-  void thread(unsigned self) {
+  void thread(unsigned self) override {
     if (self == 0) {
       for (int item = 1; item <= items; ++item) {
         takes[item](RL_INFO) = 0;
@@ -33,7 +33,7 @@ struct model : rl::test_suite<model, 3> {
     while (take_one(self)) continue;
   }
 
-  void after() {
+  void after() override {
     for (int item = 1; item <= items; ++item) RL_ASSERT(takes[item](RL_INFO) == 1);
   }
 };

@@ -15,17 +15,17 @@ void cancel(fiber& target) {
 }
 
 // The waker destroys the gate at once, if the waiter has got into it, as it may.
-struct three_way_race : parties<three_way_race, 4> {
+struct three_way_race : parties<4> {
   std::unique_ptr<gate> shut = std::make_unique<gate>();
   rl::var<int> gift{0};
   bool was_given = false;
   wait_outcome outcome;
 
-  void before() {
+  void before() override {
     if (rl::rand(4) != 0) make_fiber(0);
   }
 
-  void thread(unsigned self) {
+  void thread(unsigned self) override {
     if (self == 0) {
       outcome = shut->pass(gift, early);
       RL_ASSERT(gift(RL_INFO) == outcome.claimed);
@@ -42,31 +42,31 @@ struct three_way_race : parties<three_way_race, 4> {
     if (is_listed) shut.reset();
   }
 
-  void after() { RL_ASSERT(was_given == outcome.claimed); }
+  void after() override { RL_ASSERT(was_given == outcome.claimed); }
 };
 
 // Nothing else would end it, so a cancel that is missed is a deadlock.
-struct cancel_alone : parties<cancel_alone, 2> {
+struct cancel_alone : parties<2> {
   gate shut;
   rl::var<int> gift;
 
-  void before() { make_fiber(0); }
-  void thread(unsigned self) {
+  void before() override { make_fiber(0); }
+  void thread(unsigned self) override {
     if (self == 1) return loiter(12), cancel(records[0]);
     RL_ASSERT(shut.pass(gift, never).interrupt == std::errc::operation_canceled);
   }
 };
 
 // The wait relies on the timer of an earlier one, which fires too soon, and on a deadline that is brought forward.
-struct old_timer_and_new_deadline : parties<old_timer_and_new_deadline, 3> {
+struct old_timer_and_new_deadline : parties<3> {
   gate shut;
   rl::var<int> gift;
   atomic<interrupt_scope*> limit{nullptr};
   bool has_ended = false;
 
-  void before() { host.timers().arm(make_fiber(0), early); }
+  void before() override { host.timers().arm(make_fiber(0), early); }
 
-  void thread(unsigned self) {
+  void thread(unsigned self) override {
     if (self == 0) {
       interrupt_scope own(never, false);
       limit.store(&own, release);
@@ -86,14 +86,14 @@ struct old_timer_and_new_deadline : parties<old_timer_and_new_deadline, 3> {
 };
 
 // The same without the deadline, whose reset would make up for a poke that was missed.
-struct old_timer_alone : parties<old_timer_alone, 2> {
+struct old_timer_alone : parties<2> {
   gate shut;
   rl::var<int> gift;
   bool has_ended = false;
 
-  void before() { host.timers().arm(make_fiber(0), early); }
+  void before() override { host.timers().arm(make_fiber(0), early); }
 
-  void thread(unsigned self) {
+  void thread(unsigned self) override {
     if (self == 0) {
       RL_ASSERT(shut.pass(gift, late).status() && has_passed(late));
       has_ended = true;

@@ -43,8 +43,8 @@ bool rescue::check_all_peers(clock::time_point, wakeups&) noexcept { return fals
 void stack_waiters::add(job&, crew&) noexcept { misuse("no stack"); }
 void stack_waiters::retry(dispatcher&) noexcept {}
 
-template <class Model, unsigned Workers>
-struct running_workers : rl::test_suite<Model, Workers + 1> {
+template <unsigned Workers>
+struct running_workers : scene<Workers + 1> {
   running_workers() {
     // Every turn is then a long one. Beside short ones, a woken fiber is left to its waker, or else to a rescue.
     model_time::each_reading_takes = std::chrono::microseconds(20);
@@ -66,10 +66,12 @@ struct running_workers : rl::test_suite<Model, Workers + 1> {
   }
   void spawn_from_outside(auto body) { shared.crew.spawn_from_outside(job_of(body)); }
 
-  void thread(unsigned self) {
+  virtual void begin() = 0;
+
+  void thread(unsigned self) override {
     loiter(self < Workers ? 40 : 120);
     if (self < Workers) return workers[self]->run();
-    static_cast<Model*>(this)->begin();
+    begin();
     shared.crew.cancel_all();
     shared.drain.wait_until(never, nullptr);
     shared.state.end();

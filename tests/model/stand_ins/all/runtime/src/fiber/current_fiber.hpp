@@ -1,7 +1,7 @@
 // Relacy's threads all run on one real thread, so they can't have thread-locals.
 #pragma once
 
-#include <weft/detail/atomic.hpp>
+#include "tests/model/model.hpp"
 
 namespace weft::detail {
 
@@ -12,7 +12,7 @@ struct running_fibers {
   running_fibers() { all = this; }
 
   static inline running_fibers* all;
-  std::array<atomic<fiber*>, 4> on_thread;
+  std::array<atomic<fiber*>, most_threads> on_thread;
 };
 
 inline atomic<fiber*>& current_fiber_slot() { return running_fibers::all->on_thread.at(rl::thread_index()); }

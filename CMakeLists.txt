@@ -36,7 +36,6 @@ target_compile_options(weft
   PUBLIC $<$<COMPILE_LANGUAGE:C,CXX>:-fstack-clash-protection>
   PRIVATE -fno-semantic-interposition -Wconversion -Wshadow)
 target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(weft SYSTEM PRIVATE ${WEFT_CONCURRENTQUEUE_DIR})
 target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context ${WEFT_BACKTRACE_LIBRARY} ${CMAKE_DL_LIBS}
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(weft PRIVATE WEFT_BACKTRACE_HEADER="${WEFT_BACKTRACE_HEADER}")

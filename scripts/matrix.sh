@@ -27,7 +27,7 @@ unpack_arm64_libraries() {
   "${apt[@]}" update || true
   "${apt[@]}" install --download-only --no-install-recommends \
     libboost-context-dev libgmock-dev libssl-dev libhiredis-dev libpq-dev libcurl4-openssl-dev libjemalloc2 \
-    libconcurrentqueue-dev nlohmann-json3-dev
+    nlohmann-json3-dev
   for package in "$1.apt"/archives/*.deb; do dpkg-deb --extract "$package" "$1.partial"; done
   find "$1.partial" -lname '/*' -exec sh -c 'ln -sfn "$0$(readlink "$1")" "$1"' "$1" {} \;
   mv "$1.partial" "$1"

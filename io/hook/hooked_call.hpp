@@ -17,7 +17,7 @@
 #include "io/src/retry_delay.hpp"
 #include "runtime/src/api/hook_support.hpp"
 #include "runtime/src/base/system_call.hpp"
-#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
 
@@ -60,14 +60,10 @@ class hooked_call {
   fiber& self() const noexcept { return self_; }
   void note_progress() noexcept { futile_waits_ = 0; }
 
-  /// Counts a call against the fiber's budget, and yields when that is spent. Code that knows nothing of fibers
+  /// Counts a call against the fiber's budget, and yields if its time slice is over. Code that knows nothing of fibers
   /// expects no switch in a call that never waits, so `could_have_waited()` has the last word.
   void share_worker(auto could_have_waited) noexcept {
-    if (self_.budget > 0) {
-      --self_.budget;
-    } else if (could_have_waited()) {
-      this_fiber::yield();
-    }
+    if (!self_.spend_budget() && could_have_waited()) renew_budget(self_);
   }
 
   /// Gives what libc would return. A call that succeeds leaves `errno` as it found it.

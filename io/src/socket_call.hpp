@@ -25,6 +25,17 @@ struct socket_operation {
   std::size_t wanted = 0;
 };
 
+/// Wakes the next reader of a descriptor, if the event that woke this one left others asleep.
+struct event_relay {
+  descriptor& entry;
+  bool is_owed = false;
+
+  ~event_relay() {
+    if (is_owed) [[unlikely]]
+      entry.pass_on();
+  }
+};
+
 /// Repeats `call` for as long as it gives EAGAIN, parking in between.
 template <class Call>
 [[gnu::always_inline]] inline result<std::size_t> call_until_ready(descriptor_key key, socket_operation operation,
@@ -35,6 +46,7 @@ template <class Call>
   descriptor& entry = descriptor::of(key);
   const auto [way, action, wanted] = operation;
 
+  event_relay relay{entry};
   std::uint32_t edges = entry.edges(way);
   for (bool worth_trying = wanted == 0 || !entry.is_exhausted(edges);; worth_trying = true) {
     if (worth_trying) {
@@ -47,8 +59,10 @@ template <class Call>
       }
       if (outcome == -EINTR) continue;
       if (outcome != -EAGAIN) return error_of(outcome);
+      relay.is_owed = false;
     }
-    if (const result<void> waited = entry.wait(self, key, way, edges, action); !waited) return failure{waited};
+    if (const result<void> waited = entry.wait(self, key, way, edges, action, relay.is_owed); !waited)
+      return failure{waited};
     edges = entry.edges(way);
   }
 }

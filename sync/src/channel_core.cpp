@@ -52,13 +52,12 @@ template <class Side>
 [[gnu::always_inline]] inline locked_slot lock_slot(channel_core& core) noexcept {
   if (core.capacity() == 0) return {};
   fiber* const self = current_fiber_if_any();
-  if (!self || !can_take_fast_path(*self) || !core.lock.try_lock()) return {};
+  if (!self || !try_fast_path(*self) || !core.lock.try_lock()) return {};
   void* const slot = (core.*Side::quick_slot)();
   if (!slot) {
     core.lock.unlock();
     return {};
   }
-  --self->budget;
   return {slot, &core.lock};
 }
 

@@ -1,11 +1,12 @@
 import os
+import resource
 import signal
 import tempfile
 import subprocess
 import unittest
 from pathlib import Path
 
-from troubled import HOSTILE, PROGRAM, await_rest, finish, read_through, run, started
+from troubled import EMULATED, HOSTILE, PROGRAM, SANITIZED, await_rest, finish, read_through, run, started
 
 CLERK = (r'fiber \d+ "clerk": parked in channel receive \(0x\w+\)\n'
          r" +.*await_order.* at .*troubled.cpp:\d+\n +.*take_order.* at .*troubled.cpp:\d+\n"
@@ -20,6 +21,10 @@ def sees_threads_end():
     except OSError:
         return False
     return True
+
+
+def limit_address_space():
+    resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 
 
 class Fires(unittest.TestCase):
@@ -37,6 +42,13 @@ class Fires(unittest.TestCase):
                     self.assertRegex(report, CLERK)
                     self.assertRegex(report, r"thread \d+ \(main\): waiting in task join \(for fiber \d+")
                     self.assertEqual('"abroad"' in report, scene == "both-runtimes")
+
+    @unittest.skipIf(SANITIZED or EMULATED, "these need more address space themselves")
+    def test_a_tree_that_runs_out_of_address_space_is_one(self):
+        for workers in "1", "2":
+            done = run("wide-tree", preexec_fn=limit_address_space, WEFT_WORKERS=workers, WEFT_STACK_SIZE="4M")
+            self.assertEqual(done.returncode, -signal.SIGABRT, done.stderr)
+            self.assertRegex(done.stderr, "^weft: no address space .*\nweft: deadlock: .*\n.*all the address space")
 
     def test_the_monitor_does_not_hold_it_off(self):
         self.assert_report(run("channel", WEFT_STALL_MS="1h", WEFT_DUMP_SIGNAL="USR1"))
@@ -93,6 +105,12 @@ class StaysQuiet(unittest.TestCase):
             for workers in WORKERS:
                 with self.subTest(scene=scene, workers=workers):
                     self.assert_woken(run(scene, WEFT_WORKERS=workers))
+
+    @unittest.skipIf(SANITIZED or EMULATED, "these need more address space themselves")
+    def test_when_a_thread_has_made_room_for_a_stack_just_before_it_waits(self):
+        done = run("room-made-late", preexec_fn=limit_address_space, WEFT_WORKERS="1")
+        self.assertEqual((done.returncode, done.stdout), (0, "woken\n"))
+        self.assertRegex(done.stderr, "^weft: no address space .*\n$")
 
     def test_when_it_is_off_and_a_signal_then_gives_the_dump(self):
         with started("stranger-ends", WEFT_DETECT_DEADLOCK=" Off", WEFT_DUMP_SIGNAL="usr1") as child:

@@ -122,6 +122,7 @@ TEST_P(dump, can_be_asked_for_by_a_fiber_on_a_small_stack) {
 }
 
 TEST_P(dump, counts_fibers_that_have_not_started) {
+  restart_with_spares(0);
   held_workers held(*pool);
   weft::task_group later(*pool);
   for (int i = 0; i < 5; ++i) later.go([] {});
@@ -130,6 +131,7 @@ TEST_P(dump, counts_fibers_that_have_not_started) {
 }
 
 TEST_P(dump, leaves_the_programs_own_sigurg_in_place) {
+  restart_with_spares(0);
   static std::atomic<int> calls;
   calls = 0;
   const auto before = std::signal(SIGURG, [](int) { ++calls; });

@@ -1,4 +1,4 @@
-"""The dump signal, stalls, stack use and traces."""
+"""The dump signal, stalls, hangs, stack use and traces."""
 
 import collections
 import json
@@ -94,6 +94,21 @@ class Stalls(unittest.TestCase):
             self.assertEqual(finish(child).returncode, 0)
 
 
+class Hangs(unittest.TestCase):
+    def test_each_kind_is_reported_once_and_by_default_with_what_is_in_the_way(self):
+        kinds = [("no-thread", "1", "0", "WEFT_SPARE_WORKERS is 0"),
+                 ("no-thread", "1", "1", "so is every spare"),
+                 ("pinned-behind", "1", "4", "they are pinned")]
+        children = [self.enterContext(started(scene, WEFT_WORKERS=workers, WEFT_SPARE_WORKERS=spares))
+                    for scene, workers, spares, _ in kinds]
+        for child, (*_, cause) in zip(children, kinds):
+            with self.subTest(cause):
+                self.assertRegex(read_through(child.stderr, "spawned by"),
+                                 rf'^weft: hang: .*{cause}.*"hog", on worker \d\n(    .*\n)*    .*crunch.*troubled.cpp')
+                done = finish(child)
+                self.assertEqual((done.returncode, done.stderr), (0, ""))
+
+
 @unittest.skipIf(SANITIZED, "a sanitizer moves and pads frames")
 class StackUse(unittest.TestCase):
     def test_each_site_is_measured_alone_though_they_share_a_stack(self):
@@ -130,13 +145,23 @@ class Trace(unittest.TestCase):
     def test_it_has_tracks_slices_and_arrows_from_waker_to_woken(self):
         odd = 'say "hi"\nweft: forged \ufffd\ufffd é'
         for workers in 1, 2:
-            self.assertEqual(run("exchange", WEFT_TRACE=f" {self.path}\n", WEFT_WORKERS=str(workers)).returncode, 0)
+            done = run("exchange", WEFT_TRACE=f" {self.path}\n", WEFT_WORKERS=str(workers), WEFT_SPARE_WORKERS="0")
+            self.assertEqual(done.returncode, 0)
             events = self.events()
             self.assertEqual(sorted(each["args"]["name"] for each in events["M"]),
                              ["other threads", *(f"worker {index}" for index in range(workers))])
             arrows = self.arrows(events)
             self.assertIn(arrows["producer", odd] + arrows[odd, "producer"], (100, 101))
             self.assertEqual(arrows["timer or descriptor", odd], 1)
+
+    def test_a_spare_has_a_track_of_its_own(self):
+        with started("no-thread", WEFT_TRACE=str(self.path), WEFT_WORKERS="1", WEFT_SPARE_WORKERS="1") as child:
+            read_through(child.stdout, "ready")
+            self.assertEqual(finish(child).returncode, 0)
+        events = self.events()
+        tracks = {each["tid"]: each["args"]["name"] for each in events["M"]}
+        self.assertEqual({tracks[each["tid"]] for each in events["X"] if each["name"] == "hog"},
+                         {"worker 0", "spare worker 0"})
 
     def test_it_keeps_only_the_latest_turns(self):
         run("exchange", WEFT_TRACE=str(self.path), WEFT_TRACE_TURNS="10", WEFT_WORKERS="1")

@@ -245,6 +245,19 @@ TEST_F(hooked_fibers, that_are_handed_to_a_stuck_worker_are_rescued) {
   is_over = true;
 }
 
+TEST(hooked_call_on_a_spare, keeps_that_thread_until_it_returns) {
+  weft::runtime pool({.workers = 1, .spare_workers = 1});
+  std::atomic<bool> is_stuck = false, may_go = false;
+  auto hog = pool.spawn([&] { is_stuck = true, spin_until([&] { return may_go.load(); }); });
+  spin_until([&] { return is_stuck.load(); });
+  auto sleeper = spawn_parked(pool, [] {
+    const pid_t thread = gettid();
+    return usleep(1'300'000) == 0 && gettid() == thread;  // longer than a spare stays off duty
+  });
+  may_go = true;
+  EXPECT_TRUE(sleeper.get());
+}
+
 using hooked_c_library = on_workers<4>;
 
 TEST_F(hooked_c_library, always_sees_its_own_errno_under_uneven_load) {

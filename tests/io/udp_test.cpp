@@ -16,6 +16,7 @@ std::string receive_text(udp_socket& from) {
 AT_EACH_WORKER_COUNT(udp);
 
 TEST_P(udp, reads_both_of_two_queued_datagrams_and_takes_an_empty_one_for_no_end) {
+  restart_with_spares(0);
   udp_socket receiver = bound(), sender = udp_socket::connect(receiver.local_address()).value();
   auto reader = spawn_parked(*pool, [&] {
     std::vector<std::string> texts(3);
@@ -69,6 +70,7 @@ TEST_P(udp, with_a_peer_hears_nobody_else_and_learns_when_it_has_gone) {
 }
 
 TEST_P(udp, fails_to_send_once_interrupted_or_closed) {
+  restart_with_spares(0);
   udp_socket socket = bound();
   const weft::address self = socket.local_address();
   pool->run([&] {

@@ -33,6 +33,7 @@ TEST_P(unix_sockets, connect_by_path_and_by_abstract_name) {
 }
 
 TEST_P(unix_sockets, read_on_after_a_message_that_ends_a_read_early) {
+  restart_with_spares(0);
   auto [near, far] = unix_stream::pair().value();
   auto reader = spawn_parked(*pool, [&from = far] { return read_text(from).size() + read_text(from).size(); });
   {

@@ -1,53 +1,11 @@
-// Each way to queue a fiber, against workers that search, fall asleep and wake each other. A fiber that comes to the
-// meeting blocks its thread until all have come, so a scene ends only if no worker sleeps while a fiber is ready.
-#include "tests/model/gate.hpp"
-#include "tests/model/workers.hpp"
+// Each way to queue a fiber, against workers that search, fall asleep and wake each other.
+#include "tests/model/meeting.hpp"
 
 namespace weft::detail {
 namespace {
 
 template <unsigned Workers, unsigned Guests = Workers>
-struct meeting : running_workers<Workers> {
-  unsigned arrived = 0;
-  doorbell all_arrived;
-  gate door;
-  doorbell came_to_door;
-
-  void meet() {
-    if (++arrived < Guests) all_arrived.await();
-    all_arrived.ring();
-  }
-  auto guest() {
-    return [this] { meet(); };
-  }
-
-  /// What it wrote on its stack before it parked must be visible to the worker that resumes it.
-  auto sleeper(std::uint32_t pins = 0) {
-    return [this, pins] {
-      fiber& self = current_fiber();
-      self.pins = pins;
-      rl::var<int> gift{0}, kept{0};
-      std::unique_lock guard(door.lock);
-      wait_link link{.payload = &gift};
-      waiter wait(self, {"door"}, uninterruptible);
-      wait.join(door.waiters, link);
-      wait.open();
-      came_to_door.ring();
-      guard.unlock();
-      kept(RL_INFO) = 1;
-      wait.park();
-      wait.leave(link, door.lock);
-      RL_ASSERT(gift(RL_INFO) == 1 && kept(RL_INFO) == 1);
-      self.pins = 0;
-      meet();
-    };
-  }
-  void park_sleepers(unsigned count, std::uint32_t pins = 0) {
-    for (unsigned made = 0; made < count; ++made) this->spawn_from_outside(sleeper(pins));
-    for (unsigned seen = 0; seen < count; ++seen) came_to_door.await();
-    loiter(200);
-  }
-};
+using meeting = meeting_of<running_workers<Workers>, Guests>;
 
 template <unsigned Workers>
 struct spawned_from_outside : meeting<Workers> {

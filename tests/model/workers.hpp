@@ -12,12 +12,16 @@
 #include "runtime/src/fiber/fiber_allocator.cpp"
 #include "runtime/src/fiber/local_values.cpp"
 #include "runtime/src/fiber/timer_heap.cpp"
+#include "runtime/src/queues/lane.cpp"
 #include "runtime/src/queues/ready_queue.cpp"
-#include "runtime/src/queues/shared_queue.cpp"
-#include "runtime/src/queues/spawn_backlog.cpp"
+#include "runtime/src/queues/tree_stack.cpp"
+#include "runtime/src/queues/turn_queue.cpp"
 #include "runtime/src/scheduler/chores.cpp"
 #include "runtime/src/scheduler/drain.cpp"
 #include "runtime/src/scheduler/idle_loop.cpp"
+#include "runtime/src/scheduler/rescue.cpp"
+#include "runtime/src/scheduler/roster.cpp"
+#include "runtime/src/scheduler/standby.cpp"
 #include "runtime/src/scheduler/worker.cpp"
 #include "runtime/src/wait/interrupts.cpp"
 #include "runtime/src/wait/shared_deadline.cpp"
@@ -26,6 +30,7 @@
 
 namespace weft::detail {
 
+// NOLINTBEGIN(misc-definitions-in-headers): a model is one translation unit.
 constinit atomic<std::size_t> context::saved_frame_size_{1};
 std::size_t context::measure_saved_frame() noexcept { return 1; }
 void context::adopt_thread() noexcept {}
@@ -35,26 +40,35 @@ void* job::operator new(std::size_t size) { return ::operator new(size); }
 void job::operator delete(void* block, std::size_t /*size*/) noexcept { ::operator delete(block); }
 // NOLINTEND(misc-new-delete-overloads)
 
-// A rescue would make up for a wake-up that was lost.
-void rescue::check_next_peer(clock::time_point, wakeups&) noexcept {}
-bool rescue::check_all_peers(clock::time_point, wakeups&) noexcept { return false; }
+// Nothing is asked of the kernel's scheduler, and every thread that looks stuck is asleep.
+const atomic<bool> never_backing_off{false};
+const atomic<bool>& backing_off_flag() noexcept { return never_backing_off; }
+std::vector<int> allowed_cpus() { return {}; }
+void pin_thread(pthread_t, int) {}
+void ask_for_short_kernel_slices() noexcept {}
+std::chrono::nanoseconds cpu_time_of(pthread_t) noexcept { return {}; }
+bool is_runnable(pid_t) noexcept { return false; }
 
 // Stacks never run out.
 void stack_waiters::add(job&, crew&) noexcept { misuse("no stack"); }
 void stack_waiters::retry(dispatcher&) noexcept {}
+// NOLINTEND(misc-definitions-in-headers)
 
-template <unsigned Workers>
-struct running_workers : scene<Workers + 1> {
+/// `Threads` counts all that the runtime starts. Unless a scene starts the watcher, no rescue makes up for a wake-up
+/// that was lost.
+template <unsigned Workers, unsigned Spares = 0, unsigned Threads = Workers + Spares>
+struct running_workers : scene<Threads + 1> {
   running_workers() {
     // Every turn is then a long one. Beside short ones, a woken fiber is left to its waker, or else to a rescue.
     model_time::each_reading_takes = std::chrono::microseconds(20);
-    running.on_thread[Workers].store(&outsider, relaxed);
-    for (std::size_t index = 0; index < Workers; ++index) workers[index].emplace(shared, index);
+    poller::can_time_out = false;
+    running.on_thread[Threads].store(&outsider, relaxed);
   }
 
   static resolved_settings settings() {
     resolved_settings chosen{};
     chosen.workers = Workers;
+    chosen.spare_workers = Spares;
     chosen.stack_size = model_stack_size;
     chosen.warm_stacks = 1;
     return chosen;
@@ -67,22 +81,29 @@ struct running_workers : scene<Workers + 1> {
   void spawn_from_outside(auto body) { shared.crew.spawn_from_outside(job_of(body)); }
 
   virtual void begin() = 0;
+  virtual void after_last_fiber() {}
 
   void thread(unsigned self) override {
-    loiter(self < Workers ? 40 : 120);
-    if (self < Workers) return workers[self]->run();
+    if (self < Threads) return pool.serve(self);
+    staff.start_fixed_pool();
+    loiter(120);
     begin();
     shared.crew.cancel_all();
     shared.drain.wait_until(never, nullptr);
+    after_last_fiber();
     shared.state.end();
     shared.crew.demand_attention();
+    staff.join_all();
+    pool.dismiss();
   }
 
   model_time time;
   running_fibers running;
   plain_thread outsider;
   shared_state shared{nullptr, settings()};
-  std::array<std::optional<worker>, Workers> workers;
+  model_threads pool;
+  model_futex futex;
+  roster staff{shared, [](worker& self) { loiter(40), self.run(); }};
 };
 
 }  // namespace weft::detail

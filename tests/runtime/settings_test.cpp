@@ -66,6 +66,7 @@ TEST(settings, refuse_anything_else_with_the_name_the_value_and_what_is_accepted
       {"WEFT_DETECT_DEADLOCK", "on or off", {"2"}},
       {"WEFT_STALL_MS", "1ms to 24h", {"-1", "0.5", "10us", "25h", "soon"}},
       {"WEFT_STACK_REPORT", "on or off", {"report.txt"}},
+      {"WEFT_SPARE_WORKERS", "0 to 10000", {"-1", "10001", "some"}},
       {"WEFT_TRACE_TURNS", "1 to 10000000", {"0", "10000001"}},
       {"WEFT_BLOCKING_IDLE_TIME", "1ms to 24h", {"0", "10", "25h"}}};
   for (const auto& [name, accepted, values] : cases)
@@ -101,7 +102,7 @@ void on_every_worker(weft::runtime& pool, Visit visit) {
 }
 
 TEST(setting_workers, is_the_number_of_threads) {
-  const variable set("WEFT_WORKERS", "5");
+  const variable set("WEFT_WORKERS", "5"), fixed("WEFT_SPARE_WORKERS", "0");
   weft::runtime pool;
   std::set<pid_t> threads;
   on_every_worker(pool, [&] { threads.insert(gettid()); });
@@ -115,6 +116,15 @@ TEST(setting_workers, follows_the_affinity_mask_by_default) {
   });
 }
 
+TEST(setting_spare_workers, is_zero_for_a_program_that_asks_for_one_worker_and_no_spares) {
+  EXPECT_EQ(weft::runtime({.workers = 2}).settings().spare_workers, 256);
+  EXPECT_EQ(weft::runtime({.workers = 1}).settings().spare_workers, 0);
+  EXPECT_EQ(settings_with("WEFT_WORKERS", "1").spare_workers, 0);
+  for (const char* text : {"0", " Off"}) EXPECT_EQ(settings_with("WEFT_SPARE_WORKERS", text).spare_workers, 0) << text;
+  const variable one("WEFT_WORKERS", "1");
+  EXPECT_EQ(settings_with("WEFT_SPARE_WORKERS", " 3\n").spare_workers, 3);
+}
+
 TEST(setting_stack_size, is_what_a_fiber_has_left) {
   const variable set("WEFT_STACK_SIZE", "2M");
   EXPECT_NEAR(weft::runtime().run(this_fiber::stack_left), 2 << 20, 8 << 10);
@@ -124,7 +134,7 @@ TEST(setting_pin_workers, gives_each_worker_one_cpu_of_the_mask) {
   const std::vector<int> all = weft::detail::allowed_cpus();
   for (const bool pinned : {false, true}) {
     const variable set("WEFT_PIN_WORKERS", pinned ? "on" : "off");
-    weft::runtime pool({.workers = all.size()});
+    weft::runtime pool({.workers = all.size(), .spare_workers = 0});
     std::vector<int> masks;
     on_every_worker(pool, [&] { std::ranges::copy(weft::detail::allowed_cpus(), std::back_inserter(masks)); });
     EXPECT_EQ(masks.size(), pinned ? all.size() : all.size() * all.size());

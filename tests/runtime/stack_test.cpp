@@ -82,6 +82,7 @@ TEST_P(guards, let_a_hundred_thousand_fibers_park) {
 
 TEST_P(guards, outlast_running_out_of_address_space) {
   constexpr int count = 2000;
+  settings.spare_workers = 0;
   weft::runtime pool(settings);
   stderr_capture log;
   weft::wait_group gate(1);

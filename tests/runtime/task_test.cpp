@@ -88,6 +88,7 @@ TEST_P(task, is_given_the_reason_when_a_get_is_interrupted) {
 }
 
 TEST_P(task, still_runs_when_cancelled_before_it_starts) {
+  restart_with_spares(0);
   held_workers busy(*pool);
   auto late = pool->spawn([] { return this_fiber::checkpoint().error(); });
   late.cancel();

@@ -1,11 +1,14 @@
 // Starting, ending and cancelling fibers, and the state that goes with them.
 #include <stop_token>
+#include <thread>
 
 #include "tests/stress/scene.hpp"
 
 namespace {
 
 struct planted {};
+
+weft::priority any_priority(stage& own) { return static_cast<weft::priority>(own.random.below(3)); }
 
 int count_leaves(stage own, int depth) {
   own.loiter();
@@ -14,7 +17,8 @@ int count_leaves(stage own, int depth) {
   for (weft::task<int>& child : children) {
     const weft::fiber_options how{.name = own.random.one_in(4) ? "a name too long for a string to hold in itself" : "",
                                   .stack_size = own.random.one_in(8) ? 512U << 10 : 0,
-                                  .child_first = own.random.one_in(2)};
+                                  .child_first = own.random.one_in(2),
+                                  .priority = own.random.one_in(4) ? std::optional(any_priority(own)) : std::nullopt};
     child = insist([&] { return own.home.spawn(how, count_leaves, own.for_one_party(), depth - 1); });
   }
   return children[0].get() + children[1].get() + children[2].get();
@@ -110,6 +114,30 @@ void own_state(stage& here) {
   });
 }
 
+// Fibers block more threads than there are workers, so spares come and go under the other scenes. Each then waits in a
+// way that ties it to the thread that it was on.
+void stuck_workers(stage& here) {
+  std::atomic<int> woke = 0;
+  const int count = 1 + here.random.below(20);
+  weft::task_group all = insist([&] { return weft::task_group(here.home); });
+  for (int index = 0; index < count; ++index)
+    insist([&] {
+      all.go([&, own = here.for_one_party()]() mutable {
+        {
+          const weft::unhooked so_that_it_blocks;
+          std::this_thread::sleep_for(own.random.up_to(8ms));
+        }
+        weft::this_fiber::set_priority(any_priority(own));
+        std::optional<weft::pin> in_place;
+        if (own.random.one_in(2)) in_place.emplace();
+        const pid_t thread = gettid();
+        woke += weft::this_fiber::sleep_for(own.random.up_to(40ms)) && (!in_place || gettid() == thread);
+      });
+    });
+  all.wait();
+  require(woke == count, "a fiber was lost, or left the thread that it was pinned to");
+}
+
 // Its destructor cancels fibers that a waker on another runtime may be waking just then.
 void short_lived_runtime(stage& here) {
   const auto numbers = insist([] { return weft::channel<int>(); });
@@ -143,6 +171,7 @@ std::span<const scene> fiber_scenes() {
                                   {"cancel against send", cancel_against_send},
                                   {"deadline brought forward", deadline_brought_forward},
                                   {"own state", own_state},
+                                  {"stuck workers", stuck_workers},
                                   {"short-lived runtime", short_lived_runtime}};
   return all;
 }

@@ -47,7 +47,8 @@ class season {
                                  .stack_guard = pick({weft::guard_kind::automatic, weft::guard_kind::mprotect}),
                                  .warm_stacks = pick<std::size_t>({0, 4, 64}),
                                  .blocking_threads = pick<std::size_t>({1, 8}),
-                                 .blocking_idle_time = pick({1ms, 1000ms})};
+                                 .blocking_idle_time = pick({1ms, 1000ms}),
+                                 .spare_workers = pick<std::size_t>({0, 2, 64})};
     weft::runtime home = insist([&] { return weft::runtime(settings); });
     stage whole{home, lasting_, dice(random_.below(1 << 30))};
     playing_home_ = &home;
@@ -60,7 +61,10 @@ class season {
       playing_[index] = nullptr;
     });
     playing_home_ = nullptr;
+    spares_started += insist([&] { return home.stats(); }).spares.started;
   }
+
+  std::uint64_t spares_started = 0;
 
   [[noreturn]] void report_hang() const {
     set_mischief({});
@@ -115,7 +119,8 @@ void keep_to_few_cores() {
 
 // The failures make weft warn, as it should. Anything else that it has to say is shown.
 void show_the_unexpected(std::string_view text) {
-  for (const std::string_view expected : {"accept is out of", "no address space", "stacks have guards"})
+  for (const std::string_view expected :
+       {"accept is out of", "no address space", "stacks have guards", "can't start a spare"})
     if (text.find(expected) != text.npos) return;
   std::cerr << "weft: " << text << '\n';
 }
@@ -128,6 +133,8 @@ int main(int argc, char** argv) try {
   const bool plays_all = argc == 2;
   keep_to_few_cores();
   weft::set_log_handler(show_the_unexpected);
+  // Only the runtimes that end with their round have spares, whose descriptors would pass for a leak.
+  setenv("WEFT_SPARE_WORKERS", "0", 1);
   weft::current_runtime();  // which plain threads would start later, and the gauges take for a leak
   season all(plays_all ? "" : argv[2]);
   std::vector<gauge> levels = gauges();
@@ -144,13 +151,14 @@ int main(int argc, char** argv) try {
   }
 
   std::cout << rounds * directors * scenes_of_a_director << " scenes in " << rounds << " rounds\n"
-            << "failures injected: " << failures_so_far() << '\n';
+            << "failures injected: " << failures_so_far() << "\nspares started: " << all.spares_started << '\n';
   for (const gauge& each : levels) {
     std::cout << each.name << ": " << each.least[0] << ", " << each.least[1] << " and " << each.least[2] << " in turn\n"
               << std::flush;
     require(each.least[2] <= each.least[1] + each.slack, "that is a leak");
   }
   require(!plays_all || length < 30s || every_kind_has_failed(), "a kind of failure was never injected");
+  require(!plays_all || length < 30s || all.spares_started != 0, "no spare was ever started");
 } catch (const std::invalid_argument& error) {
   std::cerr << "stress: " << error.what() << '\n';
   return 2;

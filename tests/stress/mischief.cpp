@@ -103,7 +103,7 @@ void* __wrap_mmap(void* at, std::size_t size, int access, int flags, int fd, off
 
 decltype(pthread_create) __real_pthread_create;
 int __wrap_pthread_create(pthread_t* made, const pthread_attr_t* how, void* (*body)(void*), void* argument) {
-  return fails(thread_start, 10) ? EAGAIN : __real_pthread_create(made, how, body, argument);
+  return fails(thread_start, 2) ? EAGAIN : __real_pthread_create(made, how, body, argument);
 }
 
 // std::thread::_M_start_thread, whose own call of pthread_create is inside libstdc++.
@@ -114,10 +114,6 @@ void __wrap__ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_
   if (fails(thread_start, 1)) throw std::system_error(EAGAIN, std::generic_category());
   __real__ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE(self, state, unused);
 }
-
-// concurrentqueue's blocks come from here.
-void* __real_malloc(std::size_t size);
-void* __wrap_malloc(std::size_t size) { return fails(allocation, 10) ? nullptr : __real_malloc(size); }
 
 // The forms of operator new.
 void* __real__Znwm(std::size_t size);

@@ -43,11 +43,14 @@ inline constexpr auto canceled = std::errc::operation_canceled;
 /// A runtime of the test's own. The test fails if the runtime leaves a descriptor behind.
 class with_runtime : public testing::Test {
  protected:
-  explicit with_runtime(std::size_t count) : workers(count), pool(std::in_place, weft::options{.workers = count}) {}
+  explicit with_runtime(std::size_t count, std::optional<std::size_t> spares = {})
+      : workers(count), pool(std::in_place, weft::options{.workers = count, .spare_workers = spares}) {}
   void TearDown() override {
     pool.reset();
     EXPECT_EQ(open_descriptors(), descriptors_before_);
   }
+
+  void restart_with_spares(std::size_t most) { pool.emplace(weft::options{.workers = workers, .spare_workers = most}); }
 
   template <class Body>
   void on_fiber_and_thread(Body body) {
@@ -63,9 +66,10 @@ class with_runtime : public testing::Test {
   std::optional<weft::runtime> pool;
 };
 
+/// Exactly so many threads: it has no spares.
 template <std::size_t Count>
 struct on_workers : with_runtime {
-  on_workers() : with_runtime(Count) {}
+  on_workers() : with_runtime(Count, 0) {}
 };
 
 struct on_any_workers : testing::WithParamInterface<int>, with_runtime {
@@ -98,10 +102,11 @@ void spin_until(Condition done) {
   while (!done()) std::this_thread::yield();
 }
 
-/// Keeps every worker busy, so that no other fiber starts until it is released.
+/// Keeps every worker busy, so that no other fiber starts until it is released. The runtime must have no spares.
 class held_workers {
  public:
   explicit held_workers(weft::runtime& pool) : holders_(pool.stats().workers.size()) {
+    EXPECT_EQ(pool.settings().spare_workers, 0);
     for (auto& holder : holders_)
       holder = pool.spawn([this] {
         ++held_;

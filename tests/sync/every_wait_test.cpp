@@ -120,6 +120,7 @@ void expect_flat_memory(weft::runtime& pool, int total, Step step) {
 }
 
 TEST_P(every_timed_wait, leaves_nothing_behind_when_it_times_out) {
+  restart_with_spares(0);  // whose records would count
   const std::unique_ptr<waitable> subject = make();
   // They all share one mechanism, so one of them gets the full million.
   const int total = std::get<0>(GetParam()).name == "channel_recv" ? 1'000'000 : 50'000;
@@ -130,6 +131,7 @@ TEST_P(every_timed_wait, leaves_nothing_behind_when_it_times_out) {
 AT_EACH_WORKER_COUNT(distant_deadlines);
 
 TEST_P(distant_deadlines, leave_nothing_behind_when_they_are_met_at_once) {
+  restart_with_spares(0);
   const weft::channel<int> line;
   auto sender = pool->spawn([&] {
     while (line.send(1)) continue;

@@ -80,6 +80,7 @@ TEST_P(semaphore, admits_no_more_than_its_count_and_loses_no_permit_to_a_timeout
 }
 
 TEST_P(semaphore, gives_no_permit_to_a_waiter_that_was_cancelled_and_has_yet_to_run) {
+  restart_with_spares(0);
   weft::semaphore slot(1);
   auto held = slot.acquire().value();
   auto waiter = spawn_parked(*pool, [&] { return slot.acquire().error(); });

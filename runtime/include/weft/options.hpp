@@ -15,6 +15,14 @@ enum class guard_kind {
   mprotect,   ///< Works on every kernel, but only for as many stacks as vm.max_map_count allows.
 };
 
+/// How a fiber shares the workers with others. When fibers of all three are ready, they get about 16, 4 and 1 parts of
+/// the time, so none starves.
+enum class priority {
+  high,        ///< For little work that must not wait, such as a health check.
+  normal,      ///< The default.
+  background,  ///< For work that should use what the others leave.
+};
+
 /// A runtime's settings. A field left unset comes from the environment, then from the default.
 /// docs/settings.md has the limits and defaults.
 struct options {
@@ -35,6 +43,9 @@ struct options {
   std::optional<bool> stack_report{};                    ///< WEFT_STACK_REPORT: measure stack use by spawn site.
   std::string trace_file{};                              ///< WEFT_TRACE: where a trace goes. Empty means unset.
   std::optional<std::size_t> trace_turns{};              ///< WEFT_TRACE_TURNS: how many of the latest it keeps.
+
+  /// WEFT_SPARE_WORKERS: the most threads that stand in for workers which are stuck in a fiber.
+  std::optional<std::size_t> spare_workers{};
 };
 
 /// One fiber's settings.
@@ -44,6 +55,8 @@ struct fiber_options {
   /// Switches to the new fiber at once, and goes on when that waits or ends, or on another worker. It is much cheaper
   /// for many short fibers, but no promise of order. A plain thread, or a fiber of another runtime, just queues it.
   bool child_first{};
+  /// If unset, it is the caller's for `spawn` and `task_group::go`, and otherwise normal.
+  std::optional<weft::priority> priority{};
 };
 
 }  // namespace weft

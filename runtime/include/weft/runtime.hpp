@@ -9,6 +9,7 @@
 #include <iosfwd>
 #include <memory>
 #include <utility>
+#include <weft/clock.hpp>
 #include <weft/detail/job.hpp>
 #include <weft/errno.hpp>
 #include <weft/options.hpp>
@@ -89,6 +90,9 @@ class runtime {
 
   /// Its counters, as they are now.
   runtime_stats stats() const;
+  /// How long ready fibers of normal priority have lately waited for a turn, to about a millisecond. It is one load, so
+  /// a server can ask for each request, and refuse work when it is too long.
+  clock::duration queue_delay() const noexcept;
   /// Writes stats() in Prometheus's text format.
   void write_metrics(std::ostream& out) const;
   /// Writes what every fiber is doing, with its backtrace. The workers pause while the stacks are read, and a fiber

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -31,11 +32,29 @@ struct blocking_stats {
   std::uint64_t finished = 0;  ///< Calls that have returned.
 };
 
+/// The threads that stand in for stuck workers.
+struct spare_stats {
+  std::size_t threads = 0;  ///< That exist now.
+  std::size_t on_duty = 0;  ///< Those of them that stand in now. The others are about to retire, or have pinned fibers.
+  std::uint64_t started = 0;  ///< Threads that have ever been started.
+  worker_stats work{};        ///< The sum of what they have done.
+};
+
+/// Readings of runtime::queue_delay(). One is taken about every millisecond while a worker is busy.
+struct delay_histogram {
+  /// The longest delay of each bucket but the last, which has no limit.
+  static constexpr std::array<std::chrono::microseconds::rep, 12> limits_in_microseconds{
+      1000, 2500, 5000, 10'000, 25'000, 50'000, 100'000, 250'000, 500'000, 1'000'000, 2'500'000, 10'000'000};
+
+  std::array<std::uint64_t, limits_in_microseconds.size() + 1> counts{};  ///< Each reading is in one bucket.
+  std::chrono::nanoseconds sum{};                                         ///< Of all the readings.
+};
+
 /// A runtime's counters. They are read one by one while the workers run, so they may be a moment apart.
 struct runtime_stats {
-  std::vector<worker_stats> workers;   ///< One for each.
+  std::vector<worker_stats> workers;   ///< One for each worker of the fixed pool.
   std::uint64_t live_fibers = 0;       ///< Started with `go` or `spawn`, and not yet ended.
-  std::uint64_t switches = 0;          ///< The sum over the workers, as are the next four.
+  std::uint64_t switches = 0;          ///< The sum over the workers and spares, as are the next four.
   std::uint64_t steals = 0;            ///< See worker_stats::steals.
   std::uint64_t rescues = 0;           ///< See worker_stats::rescues.
   std::uint64_t blocked_calls = 0;     ///< See worker_stats::blocked_calls.
@@ -43,6 +62,8 @@ struct runtime_stats {
   std::size_t shared_queue_depth = 0;  ///< Ready fibers from other threads that no worker has taken yet.
   std::size_t stacks = 0;              ///< Stacks that hold memory: those of live fibers, and warm ones.
   blocking_stats blocking;             ///< Its pool of threads.
+  spare_stats spares{};                ///< Its spare workers.
+  delay_histogram queue_delays{};      ///< How long its fibers have waited for their turns.
 };
 
 }  // namespace weft

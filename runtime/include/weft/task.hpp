@@ -22,7 +22,7 @@ namespace detail {
 /// The part of a task's record that doesn't depend on its types. The handle frees it, unless it was detached.
 class task_record : public job {
  public:
-  explicit task_record(scheduler& target) : child(target, 1) {}
+  explicit task_record(scheduler& target) : child(target, 1) { priority = spawners_priority; }
   ~task_record() override;
 
   void finish() noexcept final;

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <weft/clock.hpp>
+#include <weft/options.hpp>
 #include <weft/result.hpp>
 
 /// What a fiber can do to itself. A plain thread counts as a fiber of its own.
@@ -36,7 +37,12 @@ std::string name();
 /// Names it in dumps, traces and messages.
 void set_name(std::string_view name);
 
-/// For long computations: yields if the fiber's turn is used up, and fails if it is interrupted.
+/// Takes effect at once, without a switch. Tasks that it spawns from now on inherit it.
+void set_priority(priority level) noexcept;
+/// The priority that it has now.
+priority get_priority() noexcept;
+
+/// For long computations: yields if the fiber's time slice is used up, and fails if it is interrupted.
 [[nodiscard]] result<void> checkpoint();
 /// A token that is stopped when the fiber is cancelled, for code that knows only the standard library.
 std::stop_token stop_token();

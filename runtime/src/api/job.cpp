@@ -1,3 +1,4 @@
+#include <stdexcept>
 #include <weft/detail/job.hpp>
 
 #include "runtime/src/api/process.hpp"
@@ -12,6 +13,7 @@ class named_job final : public job {
   named_job(job& inner, std::string_view name) : inner_(inner), extras_(std::make_unique<fiber_extras>()) {
     stack_kib = inner.stack_kib;
     origin = inner.origin;
+    priority = inner.priority;
     extras_->name = name;
   }
 
@@ -34,6 +36,7 @@ class named_job final : public job {
 
 inline void queue_on(scheduler& target, job& work, bool child_first) {
   fiber& self = current_fiber();
+  if (work.priority == job::spawners_priority) work.priority = self.priority;
   if (!self.host || &self.host->crew() != &target.crew()) [[unlikely]]
     return target.crew().spawn_from_outside(work);
   return child_first ? self.host->spawn_and_switch(self, work) : self.host->spawn(work);
@@ -74,6 +77,11 @@ void end_own_life() noexcept {
   if (how.stack_size != 0) {
     const std::size_t size = checked_stack_size(how.stack_size);
     if (size != target.settings().stack_size) work.stack_kib = static_cast<std::uint32_t>(size >> 10);
+  }
+  if (how.priority) {
+    if (static_cast<std::size_t>(*how.priority) >= priority_count)
+      throw std::invalid_argument("weft: fiber_options::priority is none of high, normal and background");
+    work.priority = static_cast<std::uint8_t>(*how.priority);
   }
   if (how.name.empty()) return queue_on(target, work, how.child_first);
   auto named = std::make_unique<named_job>(work, how.name);

@@ -1,15 +1,19 @@
 #include <weft/detail/misuse.hpp>
 #include <weft/pin.hpp>
 
-#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/dispatch/dispatcher.hpp"
 
 namespace weft {
 
-pin::pin() noexcept { ++detail::current_fiber().pins; }
+pin::pin() noexcept {
+  detail::fiber& self = detail::current_fiber();
+  if (self.pins++ == 0 && self.host) self.host->count_pinned(1);
+}
 
 pin::~pin() {
-  if (detail::current_fiber().pins-- == 0)
-    detail::misuse("a pin was destroyed by another fiber than the one that made it");
+  detail::fiber& self = detail::current_fiber();
+  if (self.pins == 0) detail::misuse("a pin was destroyed by another fiber than the one that made it");
+  if (--self.pins == 0 && self.host) self.host->count_pinned(-1);
 }
 
 }  // namespace weft

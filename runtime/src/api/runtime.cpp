@@ -28,6 +28,8 @@ runtime::~runtime() {
 
 runtime_stats runtime::stats() const { return scheduler_->stats(); }
 
+clock::duration runtime::queue_delay() const noexcept { return scheduler_->queue_delay(); }
+
 void runtime::write_metrics(std::ostream& out) const { out << detail::metrics_text(stats()); }
 
 void runtime::dump(std::ostream& out) const { out << detail::dump_text(*scheduler_) << '\n'; }

@@ -1,4 +1,5 @@
 #include <mutex>
+#include <weft/detail/misuse.hpp>
 #include <weft/this_fiber.hpp>
 
 #include "runtime/src/base/clock.hpp"
@@ -43,9 +44,19 @@ void set_name(std::string_view name) {
   if (self.host) self.host->tell_observer_of_name(self);
 }
 
+void set_priority(priority level) noexcept {
+  if (static_cast<std::size_t>(level) >= priority_count)
+    misuse("a priority that is none of high, normal and background");
+  fiber& self = current_fiber();
+  self.priority = static_cast<std::uint8_t>(level);
+  if (self.host) self.host->ready().set_running_priority(self.priority);
+}
+
+priority get_priority() noexcept { return static_cast<priority>(current_fiber().priority); }
+
 result<void> checkpoint() {
   fiber& self = enter_wait();
-  if (self.host && self.host->turn_is_overdue()) self.host->yield(self);
+  if (self.host) self.host->preempt_if_slice_is_over(self);
   return wait_outcome{.interrupt = pending_interrupt(self)}.status();
 }
 

@@ -1,25 +1,37 @@
+#include "runtime/src/base/backoff.hpp"
+
 #include <algorithm>
-#include <weft/detail/atomic.hpp>
 
 #include "runtime/src/base/cpu.hpp"
 #include "runtime/src/base/system_call.hpp"
 
 namespace weft::detail {
+namespace {
+
+constinit thread_local atomic<bool> is_backing_off{false};
+
+}  // namespace
+
+const atomic<bool>& backing_off_flag() noexcept { return is_backing_off; }
 
 void backoff::pause() noexcept {
   constexpr unsigned spinning_rounds = 12;  // some microseconds in all: longer than any critical section
   constexpr unsigned yielding_rounds = spinning_rounds + 16;
   if (rounds_ < spinning_rounds) {
     for (unsigned spin = 0; spin < std::max(least_spins_, 1U << rounds_ / 2); ++spin) relax_cpu();
-  } else if (rounds_ < yielding_rounds) {
+    ++rounds_;
+    return;
+  }
+  is_backing_off.store(true, relaxed);
+  if (rounds_ < yielding_rounds) {
     system_call(SYS_sched_yield);
+    ++rounds_;
   } else {
     // A yield gives nothing to a thread of lower priority.
     const timespec nap = to_timespec(std::chrono::microseconds(50));
     system_call(SYS_nanosleep, &nap, nullptr);
-    return;
   }
-  ++rounds_;
+  is_backing_off.store(false, relaxed);
 }
 
 }  // namespace weft::detail

@@ -2,23 +2,42 @@
 
 #include <sys/eventfd.h>
 
+#include <weft/detail/atomic.hpp>
+
 #include "runtime/src/base/system_call.hpp"
 
 namespace weft::detail {
 
-/// The eventfd through which any thread wakes a worker that sleeps in its epoll.
+/// The eventfd through which any thread wakes a worker that sleeps in its epoll. Ringing does nothing while it is
+/// closed.
 class doorbell {
  public:
-  doorbell() noexcept : fd_(system_call(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+  doorbell() = default;
+  doorbell(const doorbell&) = delete;
+  doorbell& operator=(const doorbell&) = delete;
+  ~doorbell() { close(); }
 
-  void ring() noexcept { ring_eventfd(fd_.get()); }
-  /// Ringing does nothing afterwards.
-  void close() noexcept { fd_.close(); }
-  /// Minus the error if it could not be made.
-  int fd() const noexcept { return fd_.get(); }
+  /// Returns the descriptor, or minus the error.
+  long open() noexcept {
+    const long fd = system_call(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK);
+    fd_.exchange(static_cast<int>(fd), seq_cst);
+    return fd;
+  }
+
+  // Sequentially consistent: ring() finds it closed, or close() waits for the ring. So none lands on a reused number.
+  void ring() noexcept {
+    ringers_.fetch_add(1, seq_cst);
+    if (const int fd = fd_.load(seq_cst); fd >= 0) ring_eventfd(fd);
+    ringers_.fetch_sub(1, release);
+  }
+  void close() noexcept {
+    const scoped_fd closing(fd_.exchange(-1, seq_cst));
+    for (backoff delay; ringers_.load(seq_cst) != 0;) delay.pause();
+  }
 
  private:
-  scoped_fd fd_;
+  atomic<int> fd_{-1};
+  atomic<int> ringers_{0};
 };
 
 }  // namespace weft::detail

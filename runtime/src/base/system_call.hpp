@@ -59,6 +59,11 @@ class scoped_fd {
     if (fd_ >= 0) close_descriptor(std::exchange(fd_, -1));
   }
 
+  void reset(long fd) noexcept {
+    close();
+    fd_ = static_cast<int>(fd);
+  }
+
   int get() const noexcept { return fd_; }
 
  private:

@@ -58,6 +58,7 @@ result<void> blocking_pool::submit(blocking_job& work) noexcept {
 }
 
 // Takes a job that hasn't started off the queue if it fails. The lock is held before and after.
+// NOLINTBEGIN(clang-analyzer-core.StackAddressEscape): whoever ends the wait takes the link out of the list.
 result<void> blocking_pool::await(blocking_job& work, guard_type& guard, const char* action,
                                   bool can_interrupt) noexcept {
   if (work.progress_ == stage::done) return {};
@@ -72,6 +73,7 @@ result<void> blocking_pool::await(blocking_job& work, guard_type& guard, const c
   }
   return outcome.status();
 }
+// NOLINTEND(clang-analyzer-core.StackAddressEscape)
 
 int blocking_pool::start_thread() noexcept {
   using owner = std::shared_ptr<blocking_pool>;

@@ -10,11 +10,15 @@ namespace weft::detail {
 /// Counts a worker's turns, and says when it must look up from its queue to read the clock and do its chores.
 ///
 /// Reading the clock costs more than a switch, so it is done every so many turns. That number follows the length of
-/// the turns, so that slow fibers don't make timers late.
+/// the turns, so that slow fibers don't make timers late. When turns suddenly lengthen, the watcher makes the chores
+/// due.
 class chore_clock {
  public:
   /// How often a busy worker polls its sockets. An empty poll costs about a microsecond, so that is half a percent.
   static constexpr clock::duration poll_period = std::chrono::microseconds(250);
+
+  /// How long a fiber whose waits all succeed at once may keep the worker. Giving way costs a few hundred nanoseconds.
+  static constexpr clock::duration time_slice = std::chrono::microseconds(100);
 
   std::uint64_t turns() const noexcept { return turns_.load(relaxed); }
   void count_turn() noexcept { turns_.store(turns() + 1, relaxed); }

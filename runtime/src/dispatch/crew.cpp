@@ -13,9 +13,19 @@ crew::crew(scheduler* owner, resolved_settings settings)
     : owner_(owner),
       settings_(std::move(settings)),
       forks_at_start_(fork_count()),
-      idle_(size()),
-      shared_(size()),
+      members_(size() + settings_.spare_workers),
+      idle_(size(), members_.size()),
       fibers_(settings_.stack_guard, &dispatcher::fiber_main) {}
+
+void crew::add(dispatcher& member) noexcept {
+  members_[member.index()] = &member;
+  added_.store(member.index() + 1, release);
+  set_end_of_active(member.index() + 1);
+}
+
+std::string crew::name_of(std::size_t index) const {
+  return index < size() ? "worker " + std::to_string(index) : "spare worker " + std::to_string(index - size());
+}
 
 void crew::spawn_from_outside(job& work) {
   if (inherited())
@@ -49,19 +59,25 @@ void crew::wait_for_outside_calls() const noexcept {
 }
 
 bool crew::has_work_to_steal() const noexcept {
-  return !shared_.empty() || std::ranges::any_of(members_, &dispatcher::has_work_to_steal);
+  return !shared_.empty() || std::ranges::any_of(active(), &dispatcher::has_work_to_steal);
 }
 
 void crew::demand_attention() const noexcept {
-  for (dispatcher* each : members_) each->demand_attention();
+  for (dispatcher* each : active()) each->demand_attention();
+}
+
+std::uint64_t crew::turns() const noexcept {
+  std::uint64_t sum = 0;
+  for (const dispatcher* each : members()) sum += each->turns();
+  return sum;
 }
 
 // Ends are read before starts. A fiber's start is counted before its end, so the result is never too low.
 std::uint64_t crew::live_fibers() const noexcept {
   std::uint64_t finished = 0;
-  for (const dispatcher* each : members_) finished += each->finished();
+  for (const dispatcher* each : members()) finished += each->finished();
   std::uint64_t spawned = spawned_outside_.load(acquire);
-  for (const dispatcher* each : members_) spawned += each->spawned();
+  for (const dispatcher* each : members()) spawned += each->spawned();
   return spawned - finished;
 }
 

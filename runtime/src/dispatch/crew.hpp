@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 #include <weft/detail/job.hpp>
 
@@ -19,14 +20,24 @@ class crew {
   /// It only remembers `owner`, for those who know that type.
   crew(scheduler* owner, resolved_settings settings);
 
-  /// For each dispatcher, in the order of their indices, before any of them runs.
-  void add(dispatcher& member) { members_.push_back(&member); }
+  /// For each dispatcher before it runs, in the order of their indices. The spares come after the fixed workers. One
+  /// thread at a time calls these two.
+  void add(dispatcher& member) noexcept;
+  /// Members from this index on have no thread, and nothing to steal.
+  void set_end_of_active(std::size_t end) noexcept { active_.store(end, release); }
 
   scheduler& owner() const noexcept { return *owner_; }
   const resolved_settings& settings() const noexcept { return settings_; }
+  /// Whether any other thread may take a worker's ready fibers.
+  bool has_thieves() const noexcept { return size() > 1 || settings_.spare_workers > 0; }
+  /// Of the fixed pool.
   std::size_t size() const noexcept { return settings_.workers; }
   dispatcher& operator[](std::size_t index) const noexcept { return *members_[index]; }
-  std::span<dispatcher* const> members() const noexcept { return members_; }
+  /// With every spare that there has ever been. Acquire: pairs with add().
+  std::span<dispatcher* const> members() const noexcept { return {members_.data(), added_.load(acquire)}; }
+  std::span<dispatcher* const> active() const noexcept { return {members_.data(), active_.load(acquire)}; }
+  /// `worker 3`, or `spare worker 0`.
+  std::string name_of(std::size_t index) const;
   idle_workers& idle() noexcept { return idle_; }
   shared_queue& shared() noexcept { return shared_; }
   fiber_allocator& fibers() noexcept { return fibers_; }
@@ -43,6 +54,13 @@ class crew {
   /// Makes every worker look at the runtime's state, whether it runs or sleeps.
   void demand_attention() const noexcept;
 
+  /// A rescue is counted for the next worker that takes from the shared queue.
+  void count_rescue() noexcept { unclaimed_rescues_.fetch_add(1, relaxed); }
+  std::uint64_t claim_rescues() noexcept {
+    return unclaimed_rescues_.load(relaxed) == 0 ? 0 : unclaimed_rescues_.exchange(0, relaxed);
+  }
+
+  std::uint64_t turns() const noexcept;
   std::uint64_t live_fibers() const noexcept;
   /// Cancels every fiber, later ones too.
   void cancel_all() noexcept;
@@ -57,12 +75,15 @@ class crew {
   const resolved_settings settings_;
   const std::uint32_t forks_at_start_;
   atomic<bool> cancels_all_{false};
-  std::vector<dispatcher*> members_;
+  std::vector<dispatcher*> members_;  // has room for all from the start
+  atomic<std::size_t> added_{0};
+  atomic<std::size_t> active_{0};
 
   idle_workers idle_;
   shared_queue shared_;
   alignas(cache_line) fiber_allocator fibers_;
   alignas(cache_line) atomic<std::uint64_t> spawned_outside_{0};
+  atomic<std::uint64_t> unclaimed_rescues_{0};
   atomic<std::uint32_t> outside_calls_{0};  // other threads that still have to touch this object
 };
 

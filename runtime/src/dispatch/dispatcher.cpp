@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <weft/detail/misuse.hpp>
 
+#include "runtime/src/base/backoff.hpp"
 #include "runtime/src/fiber/overflow.hpp"
 
 namespace weft::detail {
@@ -19,7 +20,7 @@ atomic<std::uint64_t> last_id_block{0};
 dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, poller& events, observer* turn_observer)
     : crew_(peers),
       index_(index),
-      has_peers_(peers.size() > 1),
+      has_peers_(peers.has_thieves()),
       observer_(turn_observer),
       doorbell_(bell),
       poller_(events),
@@ -35,7 +36,7 @@ dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, p
   void* const caught = exceptions_->caught;
   const unsigned uncaught = exceptions_->uncaught;
   to.host = this;
-  to.budget = budget_of_a_turn_;
+  to.budget.store(budget_of_a_turn_, relaxed);
   running_->store(&to, relaxed);
 
   from.machine.switch_to(to.machine);
@@ -66,57 +67,85 @@ dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, p
   return loop_;
 }
 
-[[gnu::always_inline]] inline void dispatcher::give_way(fiber& self) noexcept {
-  runnable* next = chores_.are_due() ? nullptr : ready_.pop();
-  if (next == &self) [[unlikely]] {
-    self.budget = turn_budget;
-    return chores_.count_turn();
-  }
+[[gnu::always_inline]] inline void dispatcher::give_way(fiber& self, runnable* next) noexcept {
+  if (next == &self) [[unlikely]]
+    return begin_another_turn(self);
   switch_to(self, successor(next));
 }
 
-[[gnu::noinline]] void dispatcher::suspend(fiber& self) noexcept { give_way(self); }
+[[gnu::noinline]] void dispatcher::suspend(fiber& self) noexcept {
+  give_way(self, chores_.are_due() ? nullptr : pop());
+}
 
 [[gnu::noinline]] void dispatcher::yield(fiber& self) noexcept {
-  if ((ready_.empty() && !chores_.are_due()) || self.thread_locks) {
-    self.budget = turn_budget;
-    return chores_.count_turn();
+  // This counts as no turn, or the watcher would not see that the worker is stuck.
+  if (self.thread_locks) [[unlikely]]
+    return;
+  if (chores_.are_due()) [[unlikely]]
+    return step_aside(self, false);
+  runnable* const front = self.pins == 0 ? ready_.swap_with_front(self) : nullptr;
+  if (!front) {
+    if (ready_.empty()) return begin_another_turn(self);
+    ready_.push_yielded(self, self.pins != 0, turns());
   }
   // Fibers that came here to exchange messages may have gone on to compute, and nothing else would spread them out.
-  const bool worth_sharing = chores_.has_long_turns() && !ready_.empty();
-  enqueue(self);
-  if (worth_sharing) offer_work();
-  give_way(self);
+  if (chores_.has_long_turns()) offer_work();
+  if (ready_.has_moved_fibers()) [[unlikely]]
+    offer_surplus();
+  give_way(self, front ? front : pop());
 }
 
-bool dispatcher::turn_is_overdue() noexcept {
-  if (clock::now() - chores_.last_measured() < chore_clock::poll_period) return false;
+[[gnu::noinline]] void dispatcher::preempt_if_slice_is_over(fiber& self) noexcept {
+  if (self.thread_locks || clock::now() - chores_.last_measured() < chore_clock::time_slice) return;
   chores_.make_due();
-  return true;
+  step_aside(self, true);
 }
 
-void dispatcher::spawn(job& work) {
-  spawned_.add();
-  try {
-    ready_.push_spawned(work);
-  } catch (...) {
-    spawned_.take_back();
-    throw;
+// The chores queue it, behind the fibers that they find ready. Those have waited through its turn already.
+[[gnu::noinline]] void dispatcher::step_aside(fiber& self, bool is_preempted) noexcept {
+  stepped_aside_ = &self;
+  was_preempted_ = is_preempted;
+  if (loop_picks_every_turn_) end_slice();
+  switch_to(self, loop_);
+}
+
+void dispatcher::end_slice() noexcept {
+  fiber* const last = std::exchange(stepped_aside_, nullptr);
+  if (!last) return ready_.end_slice();
+  const bool worth_sharing = !ready_.empty() && (was_preempted_ || chores_.has_long_turns());
+  if (was_preempted_) {
+    ready_.push_preempted(*last, last->pins != 0, turns());
+  } else {
+    ready_.push_yielded(*last, last->pins != 0, turns());
+    ready_.end_slice();
   }
+  if (worth_sharing) offer_work();
+}
+
+void dispatcher::offer_surplus() noexcept {
+  if (has_peers_ && has_work_to_steal()) offer_work();
+}
+
+void dispatcher::spawn(job& work) noexcept {
+  spawned_.add();
+  ready_.push_spawned(work, turns());
   offer_work();
 }
 
-[[gnu::noinline]] void dispatcher::spawn_and_switch(fiber& self, job& work) {
+[[gnu::noinline]] void dispatcher::spawn_and_switch(fiber& self, job& work) noexcept {
   // A fiber under a thread lock may not switch.
   if (loop_picks_every_turn_ || self.thread_locks) [[unlikely]] {
     spawn(work);
     return yield(self);
   }
   spawned_.add();
-  paused_parents::place place{self};
-  if (self.pins) [[unlikely]] {
+  if (work.priority != self.priority) [[unlikely]] {
+    enqueue(self);
+    ready_.set_running_priority(work.priority);
+    offer_work();
+  } else if (self.pins) [[unlikely]] {
     ready_.push_pinned(self);
-  } else if (ready_.push_parent(place) || chores_.has_long_turns()) {
+  } else if (ready_.push_parent(self) || chores_.has_long_turns()) {
     offer_work();
   }
   if (!chores_.are_due()) [[likely]]
@@ -145,6 +174,9 @@ void dispatcher::fiber_main(context::transfer from) {
   fiber& self = current_fiber();
   self.machine.arrive(from);
   for (;;) {
+    self.priority = self.work->priority;
+    self.turns_in_tree = 0;
+    self.was_preempted_after_batch = false;
     if (self.host->placement_.wants_a_look()) [[unlikely]]
       self.host->start_elsewhere_if_crowded(self);
     self.host->begin_job(self);
@@ -190,12 +222,12 @@ inline void dispatcher::end_job(fiber& self) noexcept {
   if (self.extras) self.drop_extras();
   self.disarm();
   count_end(self);
+  release_children();
 
-  runnable* next = chores_.are_due() ? nullptr : ready_.pop();
+  runnable* next = chores_.are_due() ? nullptr : pop();
   if (next && !next->started && cache_.suits(self, static_cast<job&>(*next))) {
     self.work = static_cast<job*>(next);
-    self.budget = turn_budget;
-    return chores_.count_turn();
+    return begin_another_turn(self);
   }
   fiber& to = successor(next);
   cache_.put(self);
@@ -205,6 +237,7 @@ inline void dispatcher::end_job(fiber& self) noexcept {
 
 void dispatcher::adopt_thread() noexcept {
   running_ = &current_fiber_slot();
+  is_backing_off_ = &backing_off_flag();
   errno_ = __errno_location();
   exceptions_ = &exception_state::of_this_thread();
   loop_.host = this;
@@ -216,6 +249,8 @@ void dispatcher::adopt_thread() noexcept {
 
 void dispatcher::leave_thread() noexcept {
   running_->store(nullptr, relaxed);
+  // Whoever has seen the thread may still be reading its thread-locals.
+  const auto no_readers = crew_.fibers().hold();
   thread_id_.store(0, relaxed);
 }
 
@@ -230,6 +265,7 @@ fiber* dispatcher::make_resumable(runnable& next) noexcept {
   if (fresh) {
     fresh->work = &work;
     fresh->host = this;
+    fresh->priority = work.priority;
   }
   return fresh;
 }
@@ -258,14 +294,28 @@ void dispatcher::give_one_turn_only(fiber& next) noexcept {
 }
 
 void dispatcher::admit_from_outside() noexcept {
-  for (runnable_list pinned = inbox_.take(SIZE_MAX); !pinned.empty();) ready_.push_pinned(*pinned.pop());
-  ready_.push_all(take_handed_over());
-  if (crew_.shared().empty()) return;
-  const runnable_list arrivals = crew_.shared().take(index_);
-  const bool some_must_wait = arrivals.size() > 1 || !ready_.empty();
-  ready_.push_all(arrivals);
+  for (runnable_list pinned = inbox_.take(SIZE_MAX); !pinned.empty();)
+    ready_.push_pinned(static_cast<fiber&>(*pinned.pop()));
+  for (runnable_list sent = handed_over_.take(SIZE_MAX); !sent.empty();) ready_.push(*sent.pop());
+  if (crew_.shared().empty() || !is_on_duty()) return;
+  const bool had_others = !ready_.empty();
+  const std::size_t count = ready_.take_from(crew_.shared(), crew_.size());
+  if (count != 0) rescues_.add(crew_.claim_rescues());
   // A worker that looked while they were in neither queue may have gone to sleep.
-  if (some_must_wait) offer_work();
+  if (count > 1 || had_others) offer_work();
+}
+
+bool dispatcher::give_up_ready_fibers() noexcept {
+  const bool had_any = ready_.move_all_to(crew_.shared());
+  runnable_list sent = handed_over_.take(SIZE_MAX);
+  const bool was_sent_any = !sent.empty();
+  while (runnable* item = sent.pop()) crew_.shared().push(*item);
+  return had_any || was_sent_any;
+}
+
+void dispatcher::prompt_look_at_clock() noexcept {
+  chores_.make_due();
+  if (fiber* current = running()) current->budget.store(0, relaxed);
 }
 
 void dispatcher::fire_timers(clock::time_point now, wakeups& woken) noexcept {

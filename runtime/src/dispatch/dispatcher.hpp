@@ -40,12 +40,15 @@ class dispatcher {
   /// Switches away from a fiber whose wake-up someone now owes.
   void suspend(fiber& self) noexcept;
   void yield(fiber& self) noexcept;
-  /// Whether the fiber has kept the worker from its chores for long enough that it should yield. Reads the clock.
-  bool turn_is_overdue() noexcept;
+  /// For a fiber whose budget has run out.
+  void look_at_slice(fiber& self) noexcept { loop_picks_every_turn_ ? yield(self) : preempt_if_slice_is_over(self); }
+  /// Reads the clock.
+  void preempt_if_slice_is_over(fiber& self) noexcept;
 
-  /// Both throw std::bad_alloc.
-  void spawn(job& work);
-  void spawn_and_switch(fiber& self, job& work);
+  void spawn(job& work) noexcept;
+  void spawn_and_switch(fiber& self, job& work) noexcept;
+  /// For a fiber that is about to wait for something that its new children can't give it.
+  void release_children() noexcept { ready_.release_children(turns()); }
   void count_end(fiber& self) noexcept {
     if (self.identity() == 0) return;
     self.id_or_mark.store(0, relaxed);
@@ -68,6 +71,8 @@ class dispatcher {
     if (has_peers_) crew_.call_searcher();
   }
 
+  /// For a fiber that makes its first pin, or destroys its last.
+  void count_pinned(int change) noexcept { pinned_fibers_ += change; }
   void count_blocked_call() noexcept { blocked_calls_.add(); }
   /// Waits that no other fiber has to end. One may begin here and end elsewhere: only the crew's sum is right.
   /// Each counts as one, or as `outside_wait` if it is for the kernel or a blocking call.
@@ -84,6 +89,13 @@ class dispatcher {
   void leave_thread() noexcept;
   /// What a fiber took from the queue but could not switch to. It has the next turn.
   runnable* take_deferred() noexcept { return std::exchange(deferred_, nullptr); }
+  /// Who has the next turn, or null.
+  [[gnu::always_inline]] runnable* pop() noexcept {
+    runnable* next = ready_.pop();
+    if (ready_.has_moved_fibers()) [[unlikely]]
+      offer_surplus();
+    return next;
+  }
   /// Null if `next` is a job, and no stack can be had for it.
   fiber* make_resumable(runnable& next) noexcept;
   /// Returns when some fiber switches back to the loop.
@@ -91,8 +103,16 @@ class dispatcher {
   /// For a simulation, in which the loop picks every turn. Returns when `next` parks, yields, ends or has made `budget`
   /// calls that could wait.
   void give_single_turn(fiber& next, std::int32_t budget) noexcept;
-  /// Moves what other threads have sent into the ready queue.
+  /// The same for a loop that must see each turn end, and leaves the budget alone.
+  void give_one_turn_only(fiber& next) noexcept;
+  /// Moves what other threads have sent into the ready queue: the inbox, and unless it is off duty, a share of the
+  /// shared queue.
   void admit_from_outside() noexcept;
+  /// The last of the chores, if a fiber has run since they were last done.
+  void end_slice() noexcept;
+  bool has_pinned_fibers() const noexcept { return pinned_fibers_ != 0; }
+  /// A spare that is off duty runs only the fibers that are pinned to it.
+  void set_on_duty(bool is_on) noexcept { is_on_duty_.store(is_on, relaxed); }
   fiber_cache& idle_fibers() noexcept { return cache_; }
   /// The caller fences before it looks at the inbox for the last time.
   void set_asleep(bool asleep) noexcept { asleep_.store(asleep, relaxed); }
@@ -112,8 +132,11 @@ class dispatcher {
   /// Makes it look at the runtime's state, whether it runs or sleeps.
   void demand_attention() noexcept;
   void fire_timers(clock::time_point now, wakeups& woken) noexcept;
-  /// For a rescuer: new fibers that a crowded peer has sent here.
-  runnable_list take_handed_over() noexcept { return handed_over_.take(SIZE_MAX); }
+  /// Moves every ready fiber that may move to the shared queue. Returns whether there was any; the caller then calls a
+  /// searcher.
+  bool give_up_ready_fibers() noexcept;
+  /// Makes the running fiber and the worker read the clock at their next chance. The caller holds the fiber_allocator.
+  void prompt_look_at_clock() noexcept;
 
   bool is_observed() const noexcept { return observer_ != nullptr; }
   /// For whoever is about to queue a fiber that last ran here.
@@ -124,15 +147,28 @@ class dispatcher {
 
   /// Zero unless its thread is running.
   pid_t thread_id() const noexcept { return thread_id_.load(acquire); }
-  /// Null while it is in its loop. The fiber may be gone at any moment, unless the caller holds the fiber_allocator.
-  const fiber* running() const noexcept {
-    const fiber* seen = thread_id() != 0 ? running_->load(relaxed) : nullptr;
+  /// Null while it is in its loop. The caller holds the fiber_allocator, or the fiber and the thread may be gone at any
+  /// moment. The watcher, which is the one to join a spare's thread, needs that only to look at the fiber.
+  fiber* running() const noexcept {
+    fiber* seen = thread_id() != 0 ? running_->load(relaxed) : nullptr;
     return seen == &loop_ ? nullptr : seen;
   }
-  bool is_still_in(const fiber* seen, std::uint64_t turn) const noexcept {
-    return running() == seen && turns() == turn;
+  /// The same for a caller that holds nothing, and only compares the address.
+  const fiber* glimpse_of_running() const noexcept {
+    const auto alive = crew_.fibers().hold();
+    return running();
   }
+  bool is_still_in(const fiber* seen, std::uint64_t turn) const noexcept {
+    return glimpse_of_running() == seen && turns() == turn;
+  }
+  /// Whether it waits for a thread that the kernel has stopped in one of weft's locks. Only while it has a thread.
+  bool is_backing_off() const noexcept { return is_backing_off_->load(relaxed); }
   bool is_asleep() const noexcept { return asleep_.load(relaxed); }
+  bool is_on_duty() const noexcept { return is_on_duty_.load(relaxed); }
+  bool has_movable_ready() const noexcept {
+    return ready_.has_surplus() || ready_.has_run_next() || !handed_over_.empty();
+  }
+  bool has_pinned_ready() const noexcept { return !inbox_.empty() || ready_.pinned_size() != 0; }
   bool has_inbox_items() const noexcept { return !inbox_.empty() || !handed_over_.empty(); }
   bool has_work_to_steal() const noexcept {
     return ready_.has_surplus() || (ready_.has_run_next() && chores_.has_long_turns());
@@ -141,27 +177,35 @@ class dispatcher {
   std::uint64_t turns() const noexcept { return chores_.turns(); }
   std::uint64_t spawned() const noexcept { return spawned_.get(); }
   std::uint64_t finished() const noexcept { return finished_.get(); }
+  std::uint64_t rescues() const noexcept { return rescues_.get(); }
   std::uint64_t blocked_calls() const noexcept { return blocked_calls_.get(); }
   std::uint64_t self_ending_waits() const noexcept { return self_ending_waits_.get(); }
 
  private:
   fiber& successor(runnable* next) noexcept;
   void switch_to(fiber& from, fiber& to) noexcept;
-  void give_way(fiber& self) noexcept;
-  void give_one_turn_only(fiber& next) noexcept;
+  void give_way(fiber& self, runnable* next) noexcept;
+  void step_aside(fiber& self, bool is_preempted) noexcept;
+  void begin_another_turn(fiber& self) noexcept {
+    self.budget.store(turn_budget, relaxed);
+    chores_.count_turn();
+  }
   void begin_job(fiber& self) noexcept;
   void end_job(fiber& self) noexcept;
   void start_elsewhere_if_crowded(fiber& self) noexcept;
   void call_to_inbox() noexcept;
+  void offer_surplus() noexcept;
 
   detail::crew& crew_;
   const std::size_t index_;
   const bool has_peers_;
   bool loop_picks_every_turn_ = false;
+  atomic<bool> is_on_duty_{true};
   observer* const observer_;
   doorbell& doorbell_;
   poller& poller_;
   atomic<pid_t> thread_id_{0};
+  const atomic<bool>* is_backing_off_ = nullptr;
 
   // Written at every switch.
   alignas(cache_line) chore_clock chores_;
@@ -173,8 +217,11 @@ class dispatcher {
   runnable* deferred_ = nullptr;
   std::uint64_t last_id_ = 0;
   std::int32_t budget_of_a_turn_ = turn_budget;
-  counter spawned_, finished_, self_ending_waits_, blocked_calls_;
+  counter spawned_, finished_, self_ending_waits_, blocked_calls_, rescues_;
+  std::int64_t pinned_fibers_ = 0;
   fiber* last_ended_ = nullptr;
+  fiber* stepped_aside_ = nullptr;
+  bool was_preempted_ = false;
   detail::placement placement_;
   job_memory recycled_jobs_;
   fiber loop_;  // the thread's own stack
@@ -183,8 +230,8 @@ class dispatcher {
   ready_queue ready_;
   alignas(cache_line) timer_heap timers_;
   alignas(cache_line) locked_queue inbox_;  // pinned fibers that were woken elsewhere
-  locked_queue handed_over_;                // new ones from a crowded peer, which only a rescuer may take away again
-  atomic<bool> asleep_{false};
+  locked_queue handed_over_;                // new ones from a crowded peer, which only a rescue may take away again
+  atomic<bool> asleep_{false};              // also while a spare has no thread
 };
 
 }  // namespace weft::detail

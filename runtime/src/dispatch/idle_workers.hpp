@@ -1,5 +1,5 @@
-// Which workers search, which sleep, and which sleeper watches for stuck ones. It makes no system call: where a
-// sleeper has to be woken, the caller is told which.
+// Which workers search, and which sleep. It makes no system call: where a sleeper has to be woken, the caller is told
+// which.
 //
 // No wake-up is lost, because both sides write, fence, and then read what the other wrote:
 //
@@ -9,8 +9,6 @@
 //       a sleeper unless somebody searches      calls call_searcher() itself
 //
 // A searcher that does find work calls call_searcher() if it was the last, for whatever it left behind.
-//
-// The watch: while some workers are awake and some asleep, one sleeper is the watcher, and wakes on a timer.
 #pragma once
 
 #include <algorithm>
@@ -29,17 +27,25 @@ class idle_workers {
  public:
   static constexpr std::size_t nobody = SIZE_MAX;
 
-  enum class role : std::uint8_t { sleeper, watcher, searcher };
+  /// `most` counts the spares too.
+  idle_workers(std::size_t workers, std::size_t most) : workers_(workers) { sleepers_.reserve(most); }
 
-  explicit idle_workers(std::size_t workers) : workers_(workers) { sleepers_.reserve(workers); }
+  /// For a spare that goes on or off duty. It is awake, and isn't searching.
+  void join() noexcept { workers_.fetch_add(1, relaxed); }
+  void leave() noexcept { workers_.fetch_sub(1, relaxed); }
 
   /// Whether any worker other than the caller, which is awake, is awake too.
-  bool others_awake() const noexcept { return sleeping_.load(relaxed) + 1 < workers_; }
+  bool others_awake() const noexcept { return sleeping_.load(relaxed) + 1 < workers_.load(relaxed); }
   bool any_asleep() const noexcept { return sleeping_.load(relaxed) != 0; }
+  bool any_idle() const noexcept { return any_asleep() || searching_.load(relaxed) != 0; }
+
+  /// How often a worker has fallen asleep. It wraps round.
+  std::uint32_t naps() const noexcept { return naps_.load(relaxed); }
+  std::size_t sleeping() const noexcept { return sleeping_.load(relaxed); }
 
   /// Fails if half the workers search already: more would only fight over the same queues.
   bool start_search() noexcept {
-    if (2 * searching_.load(relaxed) >= workers_) return false;
+    if (2 * searching_.load(relaxed) >= workers_.load(relaxed)) return false;
     searching_.fetch_add(1, relaxed);
     return true;
   }
@@ -54,51 +60,34 @@ class idle_workers {
     if (searching_.load(relaxed) != 0 || sleeping_.load(relaxed) == 0) return nobody;
     const std::lock_guard guard(lock_);
     if (searching_.load(relaxed) != 0 || sleepers_.empty()) return nobody;
-    // The latest to fall asleep has the warmest cache. The watcher is left to its watch if there is a choice.
-    const std::size_t from_end = sleepers_.back() == watcher_ && sleepers_.size() > 1 ? 2 : 1;
-    const std::size_t chosen = sleepers_[sleepers_.size() - from_end];
+    const std::size_t chosen = sleepers_.back();  // the latest to fall asleep has the warmest cache
     remove(chosen);
     searching_.fetch_add(1, relaxed);
     return chosen;
   }
 
-  role fall_asleep(std::size_t self, bool was_searching) noexcept {
+  void fall_asleep(std::size_t self, bool was_searching) noexcept {
     std::unique_lock guard(lock_);
     sleepers_.push_back(self);
     sleeping_.store(sleepers_.size(), relaxed);
+    naps_.store(naps() + 1, relaxed);
     if (was_searching) searching_.fetch_sub(1, relaxed);
-    if (watcher_ == nobody && sleepers_.size() < workers_) watcher_ = self;
-    const role taken = watcher_ == self ? role::watcher : role::sleeper;
     guard.unlock();
     full_fence();
-    return taken;
   }
 
-  /// For a worker that has fallen asleep and was woken: what is wanted of it.
-  role role_of(std::size_t self) noexcept {
+  /// For a worker that has fallen asleep: whether it has been made a searcher since.
+  bool was_called(std::size_t self) noexcept {
     const std::lock_guard guard(lock_);
-    if (watcher_ == self) return role::watcher;
-    return is_asleep(self) ? role::sleeper : role::searcher;
+    return !is_asleep(self);
   }
 
-  /// Ends the caller's watch if every worker sleeps, so that nothing ticks.
-  void end_watch_if_all_asleep(std::size_t self) noexcept {
-    const std::lock_guard guard(lock_);
-    if (watcher_ == self && sleepers_.size() == workers_) watcher_ = nobody;
-  }
-
-  struct duties {
-    bool searching;           // it was called as a searcher
-    std::size_t new_watcher;  // has to be woken before this worker runs a fiber, which may never give the thread back
-  };
-
-  duties wake_up(std::size_t self) noexcept {
+  /// Returns the same.
+  bool wake_up(std::size_t self) noexcept {
     const std::lock_guard guard(lock_);
     const bool called = !is_asleep(self);
     if (!called) remove(self);
-    if (watcher_ != nobody || sleepers_.empty()) return {called, nobody};
-    watcher_ = sleepers_.front();
-    return {called, watcher_};
+    return called;
   }
 
  private:
@@ -109,15 +98,14 @@ class idle_workers {
   void remove(std::size_t worker) noexcept {
     sleepers_.erase(std::find(sleepers_.rbegin(), sleepers_.rend(), worker).base() - 1);
     sleeping_.store(sleepers_.size(), relaxed);
-    if (watcher_ == worker) watcher_ = nobody;
   }
 
-  const std::size_t workers_;
+  atomic<std::size_t> workers_;
   alignas(cache_line) atomic<std::size_t> searching_{0};
   atomic<std::size_t> sleeping_{0};
+  atomic<std::uint32_t> naps_{0};
   spin_lock lock_;
   std::vector<std::size_t> sleepers_;
-  std::size_t watcher_ = nobody;
 };
 
 }  // namespace weft::detail

@@ -6,6 +6,7 @@
 
 namespace weft::detail {
 
+class message;
 struct fiber;
 
 /// The events that a runtime sends to whatever explains it. The scheduler knows nothing else of explain/.
@@ -29,6 +30,10 @@ class observer {
   virtual void turn_ends(std::size_t worker, std::uint64_t new_id, const fiber* ended) noexcept = 0;
   virtual void renamed(std::size_t worker, const fiber& self) noexcept = 0;
   virtual void woke(fiber& woken) const noexcept = 0;
+
+  /// These two come from the watcher, which they don't hold up. In a hang, the fiber on that worker is in the way.
+  virtual void warn(const message& line) noexcept = 0;
+  virtual void report_hang(const message& line, std::size_t worker) noexcept = 0;
 
   /// Sent only if the runtime reports stalls.
   virtual void worker_woke() noexcept = 0;

@@ -37,7 +37,12 @@ bool has_self_ending_wait(scheduler& runtime) noexcept {
 // A worker never sleeps on a queue that only it fills.
 bool has_work_in_transit(scheduler& runtime) noexcept {
   return std::ranges::any_of(runtime.crew().members(), &dispatcher::has_inbox_items) ||
-         !runtime.crew().shared().empty() || !runtime.shared().without_stack.empty();
+         !runtime.crew().shared().empty();
+}
+
+bool may_yet_find_a_stack(scheduler& runtime) noexcept {
+  stack_waiters& jobs = runtime.shared().without_stack;
+  return !jobs.empty() && !jobs.are_hopeless();
 }
 
 bool any_thread_was_woken() noexcept {
@@ -92,6 +97,7 @@ bool is_deadlock(std::uint64_t activity) noexcept {
   if (any_wake_up_in_transit() || known_threads.activity.load(relaxed) != activity) return false;
   // An unknown thread may have sent a wake-up and then ended.
   if (may_have_unknown_threads() || any_wake_up_in_transit()) return false;
+  if (known_threads.activity.load(relaxed) != activity || any_runtime(may_yet_find_a_stack)) return false;
   // From here on the caller counts as awake, so there is one report.
   return known_threads.activity.compare_exchange_strong(activity, activity + thread_registry::one_waking, acq_rel);
 }
@@ -106,6 +112,8 @@ void look_for_deadlock(std::uint64_t activity) noexcept {
   log_text(
       "deadlock: every fiber and thread waits for another, and no timer, descriptor or blocking call is pending. "
       "WEFT_DETECT_DEADLOCK=off lets the process hang instead.");
+  if (any_runtime([](scheduler& runtime) { return !runtime.shared().without_stack.empty(); }))
+    log_text("some fibers can't start, because those that wait have taken all the address space for stacks.");
   known_runtimes.runtimes.for_each([](diagnostics& each) { each.log_dump_and_write_reports(); });
   std::abort();
 }

@@ -1,5 +1,6 @@
 #include "runtime/src/explain/diagnostics.hpp"
 
+#include "runtime/src/explain/culprit.hpp"
 #include "runtime/src/explain/dump.hpp"
 #include "runtime/src/explain/helper_thread.hpp"
 #include "runtime/src/explain/monitor.hpp"
@@ -31,11 +32,13 @@ void diagnostics::start() {
 
 void diagnostics::stop() noexcept {
   if (monitor_) monitor_->stop();
+  reports_.wait_until(never);
   runtime_registry::remove(*this);
 }
 
 void diagnostics::freeze(clock::time_point limit) noexcept {
   if (monitor_) monitor_->abandon(limit);
+  reports_.wait_until(limit);
 }
 
 void diagnostics::report_at_exit() noexcept {
@@ -77,8 +80,20 @@ void diagnostics::woke(fiber& woken) const noexcept {
   const dispatcher* here = current_fiber().host;
   const bool is_inside = here && &here->crew() == &scheduler_.crew();
   woken.last_wake = {.when = clock::now(),
-                     .track = static_cast<std::uint32_t>(is_inside ? here->index() : scheduler_.crew().size()),
+                     .track = static_cast<std::uint32_t>(is_inside ? here->index() : trace::other_threads),
                      .by_fiber = is_inside && here->running() != nullptr};
+}
+
+void diagnostics::warn(const message& line) noexcept {
+  reports_.start(line, [] { return std::string(); });
+}
+
+void diagnostics::report_hang(const message& line, std::size_t worker) noexcept {
+  reports_.start(line, [this, worker] {
+    const std::optional<culprit> found = find_culprit(scheduler_.crew()[worker]);
+    return found ? ". In their way is " + found->label + ", on " + scheduler_.crew().name_of(worker) + found->stack
+                 : "";
+  });
 }
 
 void diagnostics::worker_woke() noexcept { monitor_->note_awake_worker(); }

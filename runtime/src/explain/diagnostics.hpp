@@ -8,6 +8,7 @@
 #include <weft/detail/linked_list.hpp>
 
 #include "runtime/src/dispatch/observer.hpp"
+#include "runtime/src/explain/background_reports.hpp"
 
 namespace weft::detail {
 
@@ -34,6 +35,8 @@ class diagnostics final : public observer {
   void turn_ends(std::size_t worker, std::uint64_t new_id, const fiber* ended) noexcept override;
   void renamed(std::size_t worker, const fiber& self) noexcept override;
   void woke(fiber& woken) const noexcept override;
+  void warn(const message& line) noexcept override;
+  void report_hang(const message& line, std::size_t worker) noexcept override;
   void worker_woke() noexcept override;
 
   scheduler& observed() const noexcept { return scheduler_; }
@@ -50,6 +53,7 @@ class diagnostics final : public observer {
   std::unique_ptr<trace> trace_;
   std::unique_ptr<stack_use> stack_use_;
   std::unique_ptr<monitor> monitor_;
+  background_reports reports_;
 };
 
 }  // namespace weft::detail

@@ -28,7 +28,7 @@ std::string counted(std::size_t count, const std::string& noun) {
 
 class dump_writer {
  public:
-  explicit dump_writer(scheduler& runtime) : workers_(runtime.crew().size()), taken_(runtime) {
+  explicit dump_writer(scheduler& runtime) : crew_(runtime.crew()), spares_(runtime.spares().threads), taken_(runtime) {
     for (const auto* list : {&taken_.fibers, &taken_.threads})
       for (const fiber_snapshot& each : *list) {
         if (each.subject.holder != 0) holders_.emplace(each.subject.holder, nullptr);
@@ -51,9 +51,10 @@ class dump_writer {
     auto in = [&](condition state) {
       return std::to_string(std::ranges::count(taken_.fibers, state, &fiber_snapshot::state));
     };
-    return counted(taken_.fibers.size() + taken_.unstarted, "fiber") + " on " + counted(workers_, "worker") + ": " +
-           in(condition::running) + " running, " + in(condition::runnable) + " runnable, " + in(condition::parked) +
-           " parked, " + std::to_string(taken_.unstarted) + " not started";
+    return counted(taken_.fibers.size() + taken_.unstarted, "fiber") + " on " + counted(crew_.size(), "worker") +
+           (spares_ != 0 ? " and " + counted(spares_, "spare") : "") + ": " + in(condition::running) + " running, " +
+           in(condition::runnable) + " runnable, " + in(condition::parked) + " parked, " +
+           std::to_string(taken_.unstarted) + " not started";
   }
 
   // Each waiter has one holder at most, so following them from every holder in turn meets each cycle once.
@@ -117,8 +118,8 @@ class dump_writer {
     return shown;
   }
 
-  static std::string state_of(const fiber_snapshot& one) {
-    if (one.state == condition::running) return "running on worker " + std::to_string(one.worker);
+  std::string state_of(const fiber_snapshot& one) const {
+    if (one.state == condition::running) return "running on " + crew_.name_of(one.worker);
     if (one.state == condition::runnable) return "runnable";
     return one.reason.action ? (one.thread != 0 ? "waiting in " : "parked in ") + std::string(one.reason.action)
                              : "parked";
@@ -152,7 +153,8 @@ class dump_writer {
     return *(known = &*stacks_.insert(std::move(text)).first);
   }
 
-  std::size_t workers_;
+  const crew& crew_;
+  std::size_t spares_;
   snapshot taken_;
   symbols symbols_;
   std::set<std::string> stacks_;

@@ -24,6 +24,22 @@ class metrics_writer {
     write_header(name, help);
     for (std::size_t index = 0; index < stats_.workers.size(); ++index)
       out_ << "weft_" << name << "{worker=\"" << index << "\"} " << in_base_unit(stats_.workers[index].*field) << '\n';
+    if (stats_.spares.started != 0)
+      out_ << "weft_" << name << "{worker=\"spares\"} " << in_base_unit(stats_.spares.work.*field) << '\n';
+  }
+
+  void histogram(std::string_view name, const delay_histogram& readings, std::string_view help) {
+    write_header(name, help, "histogram");
+    std::uint64_t count = 0;
+    for (std::size_t bucket = 0; const auto limit : delay_histogram::limits_in_microseconds) {
+      count += readings.counts[bucket++];
+      out_ << "weft_" << name << "_bucket{le=\"" << std::defaultfloat << in_base_unit(std::chrono::microseconds(limit))
+           << std::fixed << "\"} " << count << '\n';
+    }
+    count += readings.counts.back();
+    out_ << "weft_" << name << "_bucket{le=\"+Inf\"} " << count << '\n';
+    out_ << "weft_" << name << "_sum " << in_base_unit(readings.sum) << '\n';
+    out_ << "weft_" << name << "_count " << count << '\n';
   }
 
   std::string text() const { return out_.str(); }
@@ -33,8 +49,11 @@ class metrics_writer {
   static double in_base_unit(std::chrono::duration<double> time) { return time.count(); }
 
   void write_header(std::string_view name, std::string_view help) {
+    write_header(name, help, name.ends_with("_total") ? "counter" : "gauge");
+  }
+  void write_header(std::string_view name, std::string_view help, std::string_view type) {
     out_ << "# HELP weft_" << name << ' ' << help << '\n';
-    out_ << "# TYPE weft_" << name << (name.ends_with("_total") ? " counter\n" : " gauge\n");
+    out_ << "# TYPE weft_" << name << ' ' << type << '\n';
   }
 
   const runtime_stats& stats_;
@@ -46,7 +65,12 @@ class metrics_writer {
 std::string metrics_text(const runtime_stats& stats) {
   using of = worker_stats;
   metrics_writer out(stats);
-  out.one("workers", stats.workers.size(), "Threads that run fibers.");
+  out.one("workers", stats.workers.size(), "Threads that run fibers, apart from spares.");
+  out.one("spare_threads", stats.spares.threads, "Spare workers that exist.");
+  out.one("spares_on_duty", stats.spares.on_duty, "Spare workers that stand in for stuck ones.");
+  out.one("spares_started_total", stats.spares.started, "Spare workers that have been started.");
+  out.histogram("queue_delay_seconds", stats.queue_delays,
+                "How long ready fibers wait, read every millisecond of work.");
   out.one("live_fibers", stats.live_fibers, "Fibers that have been spawned and have not ended.");
   out.one("stacks", stats.stacks, "Stacks that hold memory: those of live fibers, and warm ones.");
   out.one("shared_queue_depth", stats.shared_queue_depth, "Ready fibers from other threads that no worker has taken.");

@@ -123,7 +123,7 @@ void monitor::run() noexcept {
 
 clock::time_point monitor::watch_for_stalls() noexcept try {
   const clock::time_point again = stalls_.look();
-  auto any_awake = [&] { return !std::ranges::all_of(crew_.members(), &dispatcher::is_asleep); };
+  auto any_awake = [&] { return !std::ranges::all_of(crew_.active(), &dispatcher::is_asleep); };
   if (any_awake()) return again;
   sleeps_without_limit_.store(true, relaxed);
   // Pairs with the fence in note_awake_worker(): this sees the worker awake, or the worker sees this sleeping without a

@@ -73,8 +73,8 @@ snapshot::snapshot(scheduler& runtime) {
 
 void snapshot::copy_fibers(crew& workers, bool all_are_held) {
   std::map<const fiber*, std::size_t> running;
-  for (std::size_t index = 0; index < workers.size(); ++index)
-    if (const fiber* record = workers[index].running()) running.emplace(record, index);
+  for (const dispatcher* each : workers.active())
+    if (const fiber* record = each->glimpse_of_running()) running.emplace(record, each->index());
 
   workers.fibers().for_each([&](const fiber& record) {
     fiber_snapshot copy = outline_of(record);

@@ -4,9 +4,7 @@
 #include <utility>
 
 #include "runtime/src/dispatch/dispatcher.hpp"
-#include "runtime/src/explain/snapshot.hpp"
-#include "runtime/src/explain/symbols.hpp"
-#include "runtime/src/explain/thread_sample.hpp"
+#include "runtime/src/explain/culprit.hpp"
 
 namespace weft::detail {
 
@@ -16,10 +14,11 @@ stall_watch::stall_watch(crew& workers) : crew_(workers), sightings_(workers.siz
 clock::time_point stall_watch::look() {
   constexpr int looks_per_stall = 8;
   const clock::duration limit = crew_.settings().stall_time;
+  sightings_.resize(crew_.members().size());
   for (std::size_t index = 0; index < sightings_.size(); ++index) {
     sighting& seen = sightings_[index];
     const clock::time_point now = clock::now();
-    const bool is_in_fiber = crew_[index].running() != nullptr;
+    const bool is_in_fiber = crew_[index].glimpse_of_running() != nullptr;
     const std::uint64_t turns = crew_[index].turns();
     if (!is_in_fiber || turns != seen.turns || seen.since == never) {
       if (seen.is_overdue && !seen.is_reported) ++unreported_;
@@ -33,23 +32,16 @@ clock::time_point stall_watch::look() {
 }
 
 void stall_watch::report(std::size_t index, clock::duration lasted) {
-  const dispatcher& held = crew_[index];
-  std::unique_lock alive = crew_.fibers().hold();
-  const fiber* running = held.running();
-  const fiber_snapshot culprit = running ? outline_of(*running) : fiber_snapshot();
-  alive.unlock();
-  if (culprit.identity == 0 || held.turns() != sightings_[index].turns) {
+  const bool is_same_turn = crew_[index].turns() == sightings_[index].turns;
+  const std::optional<culprit> found = is_same_turn ? find_culprit(crew_[index]) : std::nullopt;
+  if (!found) {
     ++unreported_;
     return;
   }
-  const backtrace sample = sample_thread(held.thread_id());
-  const bool is_same_turn = held.is_still_in(running, sightings_[index].turns);
-
-  symbols names;
-  std::string text = "stall: " + culprit.label() + " has held worker " + std::to_string(index) + " for " +
+  std::string text = "stall: " + found->label + " has held " + crew_.name_of(index) + " for " +
                      std::to_string(std::chrono::floor<std::chrono::milliseconds>(lasted).count()) + " ms";
   if (unreported_ != 0) text += ", and " + std::to_string(std::exchange(unreported_, 0)) + " stall(s) went unreported";
-  log_text(text + (is_same_turn ? names.lines_of(sample) : "") + "\n    spawned by " + names.caller_at(culprit.origin));
+  log_text(text + found->stack);
   quiet_until_ = clock::now() + std::chrono::seconds(1);
 }
 

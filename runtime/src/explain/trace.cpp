@@ -52,8 +52,9 @@ void copy_name(const fiber& named, std::string& into) noexcept try {
 
 trace::trace(const resolved_settings& settings)
     : path_(claim_file(settings.trace_file)),
+      workers_(settings.workers),
       kept_per_track_((settings.trace_turns - 1) / settings.workers + 1),
-      tracks_(settings.workers) {}
+      tracks_(settings.workers + settings.spare_workers) {}
 
 void trace::begin_turn(std::size_t worker, fiber& next) noexcept {
   const std::lock_guard guard(tracks_[worker].lock);
@@ -96,7 +97,7 @@ void trace::write() {
   const std::lock_guard guard(writing_);
   std::vector<std::vector<turn>> turns;
   while (turns.size() < tracks_.size()) turns.push_back(turns_of(turns.size()));
-  write_trace_file(path_, start_, turns);
+  write_trace_file(path_, start_, turns, workers_);
 }
 
 }  // namespace weft::detail

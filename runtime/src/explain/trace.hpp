@@ -14,7 +14,7 @@
 
 namespace weft::detail {
 
-/// The latest turns of each worker.
+/// The latest turns of each worker and spare.
 class trace {
  public:
   struct turn {
@@ -24,6 +24,9 @@ class trace {
     wake_note woken;
     std::string name;
   };
+
+  /// In the place of a worker's index, for a wake-up from outside.
+  static constexpr std::size_t other_threads = UINT32_MAX;
 
   /// Throws std::invalid_argument if the file can't be written.
   explicit trace(const resolved_settings& settings);
@@ -48,6 +51,7 @@ class trace {
 
   const std::filesystem::path path_;
   const clock::time_point start_ = clock::now();
+  const std::size_t workers_;
   const std::size_t kept_per_track_;
   std::vector<track> tracks_;
   std::mutex writing_;

@@ -34,9 +34,10 @@ class event_writer {
   }
 
   // An arrow has to start in a slice, so a waker that is no fiber gets a tiny one.
-  void arrow(const wake_note& from, const char* other_waker, std::size_t track, clock::time_point when) {
-    if (!from.by_fiber) write(from.track, from.when, {{"ph", "X"}, {"name", other_waker}, {"dur", 0.001}});
-    write(from.track, from.when, {{"ph", "s"}, {"name", "wake"}, {"cat", "wake"}, {"id", ++arrows_}});
+  void arrow(const wake_note& from, std::size_t from_track, std::size_t track, clock::time_point when) {
+    const char* other_waker = from.track == trace::other_threads ? "wake-up" : "timer or descriptor";
+    if (!from.by_fiber) write(from_track, from.when, {{"ph", "X"}, {"name", other_waker}, {"dur", 0.001}});
+    write(from_track, from.when, {{"ph", "s"}, {"name", "wake"}, {"cat", "wake"}, {"id", ++arrows_}});
     write(track, when, {{"ph", "f"}, {"name", "wake"}, {"cat", "wake"}, {"id", arrows_}, {"bp", "e"}});
   }
 
@@ -60,9 +61,12 @@ class event_writer {
 }  // namespace
 
 void write_trace_file(const std::filesystem::path& path, clock::time_point start,
-                      std::span<const std::vector<trace::turn>> turns) {
+                      std::span<const std::vector<trace::turn>> turns, std::size_t workers) {
   using turn = trace::turn;
-  const std::size_t workers = turns.size();
+  // The track of other threads lies between the workers' and the spares'.
+  auto track_of = [&](std::size_t index) {
+    return index == trace::other_threads ? workers : index < workers ? index : index + 1;
+  };
   auto starts_in_a_slice = [&](const wake_note& from) {
     if (!from.by_fiber) return from.when != never;
     const std::vector<turn>& kept = turns[from.track];
@@ -73,12 +77,13 @@ void write_trace_file(const std::filesystem::path& path, clock::time_point start
   file << R"({"displayTimeUnit":"ns","traceEvents":[)";
   event_writer out(file, start);
   out.name_track(workers, "other threads");
-  for (std::size_t worker = 0; worker < workers; ++worker) {
-    out.name_track(worker, "worker " + std::to_string(worker));
-    for (const turn& each : turns[worker]) {
-      out.slice(worker, each);
-      const char* other_waker = each.woken.track == workers ? "wake-up" : "timer or descriptor";
-      if (starts_in_a_slice(each.woken)) out.arrow(each.woken, other_waker, worker, each.begin);
+  for (std::size_t index = 0; index < turns.size(); ++index) {
+    if (index < workers) out.name_track(index, "worker " + std::to_string(index));
+    if (index >= workers && !turns[index].empty())
+      out.name_track(track_of(index), "spare worker " + std::to_string(index - workers));
+    for (const turn& each : turns[index]) {
+      out.slice(track_of(index), each);
+      if (starts_in_a_slice(each.woken)) out.arrow(each.woken, track_of(each.woken.track), track_of(index), each.begin);
     }
   }
   file << "\n]}\n";

@@ -59,20 +59,26 @@ struct wake_note {
   bool by_fiber = false;
 };
 
-/// Calls that could have parked, but didn't, which a fiber may make before it has to yield.
+/// Calls that could have parked, but didn't, which a fiber may make before it reads the clock to see
+/// whether its time slice is over.
 inline constexpr std::int32_t turn_budget = 128;
 
 /// A fiber that has started. The record lies at the top of its stack, and the two run one job after another.
 /// A plain thread has a record too, with no host, so that it can wait in the same way.
-struct fiber : runnable, timer {
-  constexpr fiber() noexcept : runnable(true) {}
-
+struct fiber : resumable, timer {
   /// Makes the interruptible waits fail from now on; the first reason sticks. The caller holds a lock that keeps the
   /// job from ending.
   void cancel(std::errc reason, wakeups& woken, pending_stops& stops) noexcept;
   /// Wakes the fiber, if it waits, to look at its deadline again.
   void poke(wakeups& woken) noexcept {
     if (word.poke()) woken.add(*this);
+  }
+
+  /// Takes one call off the budget. Returns false if none is left.
+  bool spend_budget() noexcept {
+    const std::int32_t left = budget.load(relaxed) - 1;
+    if (left >= 0) budget.store(left, relaxed);
+    return left >= 0;
   }
 
   /// What a lock remembers of its holder: a fiber's id, or a plain thread's address with `thread_mark`.
@@ -101,8 +107,10 @@ struct fiber : runnable, timer {
   std::uint32_t thread_locks = 0;  // that it holds, as weft::hook counts them. Under one it never switches
   context machine;
 
+  // The watcher sets it to zero. That store is lost only to a fiber whose calls are so frequent that it isn't needed.
+  atomic<std::int32_t> budget{turn_budget};
+
   // Only the fiber itself uses these.
-  std::int32_t budget = turn_budget;
   std::uint32_t unhooked = 0;            // `unhooked` scopes and signal handlers that it is in
   interrupt_scope* scope = nullptr;      // its innermost deadline or shield
   shared_deadline* inherited = nullptr;  // the deadline that it was spawned under

@@ -53,6 +53,7 @@ bool fiber_allocator::give(idle_fiber_list& from, std::size_t keep) noexcept {
   }
   if (period_end_ != never) return false;
   period_end_ = clock::time_point();
+  lacks_sweeper_.store(false, relaxed);
   return true;
 }
 

@@ -54,6 +54,14 @@ class fiber_allocator {
   /// Destroys some of the fibers that have been idle for a whole period, and returns when to call again.
   clock::time_point sweep(clock::time_point now) noexcept;
 
+  void stop_sweeping() noexcept {
+    const std::lock_guard guard(lock_);
+    period_end_ = never;
+    lacks_sweeper_.store(true, relaxed);
+  }
+  /// Whether the last sweeper has stopped early. Giving nothing is then enough to take over.
+  bool lacks_sweeper() const noexcept { return lacks_sweeper_.load(relaxed); }
+
   std::size_t size() const noexcept { return size_.load(relaxed); }
 
   /// Visits every fiber, busy or idle, under the lock that keeps them from being destroyed.
@@ -82,6 +90,7 @@ class fiber_allocator {
   spin_lock lock_;
   linked_list<fiber> all_;
   atomic<std::size_t> size_{0};
+  atomic<bool> lacks_sweeper_{false};
   std::map<std::size_t, size_class> classes_;
   clock::time_point period_end_ = never;  // `never` while nobody sweeps
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 #include <weft/clock.hpp>
 
 #include "runtime/src/fiber/fiber_allocator.hpp"
@@ -47,6 +48,13 @@ class fiber_cache {
     if (next_sweep_ <= now) next_sweep_ = allocator_.sweep(now);
   }
 
+  /// For a worker whose thread ends. Returns whether it swept; the next worker that falls asleep then takes over.
+  bool give_up_sweeping() noexcept {
+    if (std::exchange(next_sweep_, never) == never) return false;
+    allocator_.stop_sweeping();
+    return true;
+  }
+
  private:
   static constexpr std::size_t batch = 16;
 
@@ -56,7 +64,8 @@ class fiber_cache {
 
   void shed_to(std::size_t keep) noexcept {
     if (other_sizes_.size() > 0 && allocator_.give(other_sizes_, 0)) next_sweep_ = {};
-    if (default_size_.size() > keep && allocator_.give(default_size_, keep)) next_sweep_ = {};
+    if ((default_size_.size() > keep || allocator_.lacks_sweeper()) && allocator_.give(default_size_, keep))
+      next_sweep_ = {};
   }
 
   idle_fiber_list default_size_;

@@ -87,7 +87,22 @@ void descriptor::close(descriptor_key key) noexcept {
 void descriptor::signal(direction way, wakeups& woken) noexcept {
   half& ready = side(way);
   ready.edges.store(ready.edges.load(relaxed) + 1, release);
+  if (way == direction::in) must_wake_all_readers_ = false;
   if (!ready.waiters.empty()) ready.waiters.claim_all(woken);
+}
+
+void descriptor::wake_next_reader(wakeups& woken) noexcept {
+  half& in = side(direction::in);
+  if (must_wake_all_readers_ || epolls_.spans_runtimes()) return signal(direction::in, woken);
+  in.edges.store(in.edges.load(relaxed) + 1, release);
+  if (const wait_link* first = in.waiters.empty() ? nullptr : in.waiters.claim_first(woken))
+    *static_cast<bool*>(first->payload) = !in.waiters.empty();
+}
+
+void descriptor::pass_on() noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  wake_next_reader(woken);
 }
 
 void descriptor::signal_both(wakeups& woken) noexcept {
@@ -99,8 +114,12 @@ void descriptor::report(descriptor_key key, std::uint32_t events, wakeups& woken
   descriptor& entry = of(key);
   const std::lock_guard guard(entry.lock_);
   if (!entry.is_open(key)) return;
-  if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) entry.short_reads_unreliable_.store(true, relaxed);
-  if (events & (EPOLLIN | EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) entry.signal(direction::in, woken);
+  if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) {
+    entry.short_reads_unreliable_.store(true, relaxed);
+    entry.signal(direction::in, woken);
+  } else if (events & EPOLLIN) {
+    entry.wake_next_reader(woken);
+  }
   if (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) entry.signal(direction::out, woken);
 }
 
@@ -112,14 +131,16 @@ void descriptor::report_foreign(int fd, wakeups& woken) noexcept {
 }
 
 result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before,
-                              const char* action) noexcept {
+                              const char* action, bool& must_pass_on) noexcept {
   if (!self.host) return await_any(std::array{watched_descriptor(key, way)}, {action});
   std::unique_lock guard(lock_);
   if (!is_open(key)) return std::errc::bad_file_descriptor;
   if (edges(way) != edges_before) return {};
   if (const long failed = epolls_.register_near(self.host->events(), number_of(key), key, has_waiters()))
     return error_of(failed);
-  wait_link link;
+  // A pinned fiber may be behind one that is stuck.
+  if (way == direction::in && self.pins != 0) must_wake_all_readers_ = true;
+  wait_link link{.payload = &must_pass_on};
   return waiter(self, wait_for_descriptor(action, number_of(key)), interruptible)
       .wait_in(side(way).waiters, link, guard)
       .status();
@@ -134,6 +155,15 @@ void descriptor::evict_all_from(const crew& ending) noexcept {
     wakeups woken;
     const std::lock_guard guard(entry.lock_);
     if (entry.epolls_.evict(ending)) entry.signal_both(woken);
+  });
+}
+
+// Nothing records which epoll a descriptor that weft doesn't own was armed in, so all who wait for those are woken.
+void descriptor::evict_all_from(poller& closing) noexcept {
+  table.for_each([&](descriptor& entry) {
+    wakeups woken;
+    const std::lock_guard guard(entry.lock_);
+    if (entry.epolls_.evict(closing) || entry.wanted_ != 0) entry.signal_both(woken);
   });
 }
 

@@ -7,6 +7,9 @@
 // - Close against use. Each call holds a reference. close() marks the entry and wakes its waiters, and the last
 //   reference closes the number, so no call lands on a number that has been reused. A parked fiber holds none.
 //
+// A new datagram or connection wakes one reader, not all. If others were left asleep, that one passes the event on when
+// it leaves, unless it has seen EAGAIN. So they are woken one by one for as long as there is something to read.
+//
 // The entry of a number that weft doesn't own only holds waiters: see descriptor_watch.hpp.
 #pragma once
 
@@ -78,9 +81,11 @@ class alignas(cache_line) descriptor {
     return exhausted_at_.load(relaxed) == edges_now && !short_reads_unreliable_.load(relaxed);
   }
 
-  /// Waits for an event later than `edges_before`. Success means only that the call is worth trying again.
-  result<void> wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before,
-                    const char* action) noexcept;
+  /// Waits for an event later than `edges_before`. Success means only that the call is worth trying again. It sets
+  /// `must_pass_on` if the event woke this reader in the place of others.
+  result<void> wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before, const char* action,
+                    bool& must_pass_on) noexcept;
+  void pass_on() noexcept;
 
   /// True once in each life, for a warning that would otherwise repeat.
   bool first_warning() noexcept { return !has_warned_.exchange(true, relaxed); }
@@ -90,6 +95,8 @@ class alignas(cache_line) descriptor {
   static void report_foreign(int fd, wakeups& woken) noexcept;
   /// For a runtime that is ending. Fibers of other runtimes that wait on its descriptors wake and register again.
   static void evict_all_from(const crew& ending) noexcept;
+  /// The same for the epoll of a spare that has retired.
+  static void evict_all_from(poller& closing) noexcept;
   /// For a forked child, whose copies of the registrations, waiters and locks are the parent's business.
   static void reset_all_after_fork() noexcept;
 
@@ -120,13 +127,15 @@ class alignas(cache_line) descriptor {
   bool retain(descriptor_key key) noexcept;
   void release_use(descriptor_key key) noexcept;
   void signal(direction way, wakeups& woken) noexcept;
+  void wake_next_reader(wakeups& woken) noexcept;
   void signal_both(wakeups& woken) noexcept;
 
   atomic<std::uint64_t> state_{0};
   spin_lock lock_;
   atomic<bool> short_reads_unreliable_{false};
   atomic<bool> has_warned_{false};
-  std::uint16_t wanted_ = 0;  // of a descriptor that weft doesn't own, since its last event
+  bool must_wake_all_readers_ = false;  // one of them might not read, or not soon
+  std::uint16_t wanted_ = 0;            // of a descriptor that weft doesn't own, since its last event
   atomic<std::uint32_t> exhausted_at_{0};
   registrations epolls_;
   std::array<half, 2> halves_;

@@ -147,7 +147,10 @@ result<void> descriptor_watch::park(const watch_terms& terms) noexcept {
     // A fiber of another runtime may have moved the registration, since nobody was waiting yet.
     return one.key == 0 || (one.entry->is_open(one.key) && (!here || one.entry->epolls_.has_one_in(here->crew())));
   });
-  return must_wait ? lists.wait_with(wait).status() : result<void>();
+  if (!must_wait) return {};
+  for (const place& one : places_)
+    if (one.in.seat.list) one.entry->must_wake_all_readers_ = true;
+  return lists.wait_with(wait).status();
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a list of descriptors can't outgrow its type.

@@ -41,12 +41,21 @@ bool report_events(std::span<const epoll_event> events, wakeups& woken) noexcept
 
 }  // namespace
 
-poller::poller(const crew& runtime, doorbell& bell)
-    : runtime_(runtime), doorbell_(bell), epoll_(checked(system_call(SYS_epoll_create1, EPOLL_CLOEXEC))) {
-  checked(bell.fd());
+void poller::open() {
+  const long bell = checked(doorbell_.open());
+  epoll_.reset(checked(system_call(SYS_epoll_create1, EPOLL_CLOEXEC)));
   // Every write to an eventfd is an edge, so it is never read, which keeps a system call off the way to a fiber.
   epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = doorbell_key}};
-  checked(system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, bell.fd(), &event));
+  checked(system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, bell, &event));
+}
+
+void poller::evict_all() noexcept {
+  if (registered_.load(relaxed) != 0) descriptor::evict_all_from(*this);
+}
+
+void poller::close() noexcept {
+  epoll_.close();
+  doorbell_.close();
 }
 
 std::span<const epoll_event> poller::collect(event_buffer& into, clock::duration timeout) const noexcept {

@@ -20,17 +20,20 @@ class crew;
 /// One worker's epoll.
 class poller {
  public:
-  /// Throws std::system_error.
-  poller(const crew& runtime, doorbell& bell);
+  poller(const crew& runtime, doorbell& bell) noexcept : runtime_(runtime), doorbell_(bell) {}
+
+  /// Opens the doorbell too. Throws std::system_error.
+  void open();
 
   /// For the owner: waits until something is ready or `limit` comes. Returns whether the doorbell rang.
   bool wait(clock::time_point limit, wakeups& woken) noexcept;
   /// For the owner: takes what is ready now.
   void poll(wakeups& woken) noexcept;
-  /// For another worker, while the owner is stuck.
+  /// For a rescue, while the owner is stuck.
   void poll_for_owner(wakeups& woken) noexcept;
-  /// For one whose owner is gone.
-  void close() noexcept { epoll_.close(); }
+  /// For one whose owner is gone: fibers that wait for its events wake, and register elsewhere.
+  void evict_all() noexcept;
+  void close() noexcept;
 
   /// Registers `fd`, edge-triggered, for everything. Its events carry `key`. Returns zero or minus the error.
   long add(int fd, std::uint64_t key) noexcept;
@@ -68,7 +71,7 @@ class poller {
 
   const crew& runtime_;
   doorbell& doorbell_;
-  scoped_fd epoll_;
+  scoped_fd epoll_{-1};
   std::optional<scoped_fd> watched_thread_;
   atomic<std::uint32_t> registered_{0};
   atomic<bool> polled_by_rescuer_{false};

@@ -57,6 +57,16 @@ void registrations::forget_all() noexcept {
   *this = {};
 }
 
+bool registrations::evict(poller& closing) noexcept {
+  if (current_ == &closing) {
+    current_ = nullptr;
+  } else if (std::erase(in_other_runtimes_, &closing) == 0) {
+    return false;
+  }
+  closing.forget();
+  return true;
+}
+
 bool registrations::evict(const crew& runtime) noexcept {
   if (!belongs_to(runtime)(current_)) return std::erase_if(in_other_runtimes_, belongs_to(runtime)) > 0;
   current_ = nullptr;

@@ -25,6 +25,9 @@ class registrations {
   void forget_all() noexcept;
   /// For a runtime that is ending. Returns whether it had the descriptor.
   bool evict(const crew& runtime) noexcept;
+  /// The same for one epoll that is about to be closed.
+  bool evict(poller& closing) noexcept;
+  bool spans_runtimes() const noexcept { return !in_other_runtimes_.empty(); }
 
  private:
   long consider_moving(poller& here, int fd, std::uint64_t key, bool others_wait) noexcept;

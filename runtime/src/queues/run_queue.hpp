@@ -26,6 +26,8 @@ class alignas(cache_line) run_queue {
   // For any thread.
 
   bool empty() const noexcept { return head_.load(relaxed) == tail_.load(relaxed); }
+  /// How many items have ever left. It wraps round.
+  std::uint32_t departures() const noexcept { return head_.load(relaxed); }
   /// For statistics: the two ends are read at different times.
   std::uint32_t rough_size() const noexcept {
     const std::uint32_t tail = tail_.load(acquire), length = tail - head_.load(relaxed);

@@ -1,35 +1,34 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
-#include <memory>
-#include <weft/detail/atomic.hpp>
-#include <weft/detail/runnable.hpp>
 
-#include "runtime/src/base/cpu.hpp"
+#include "runtime/src/queues/lane.hpp"
 #include "runtime/src/queues/locked_queue.hpp"
 
 namespace weft::detail {
 
-/// Carries fibers into a runtime from other threads. It is first in, first out for each thread that pushes.
-class shared_queue {
+/// Ready fibers that belong to no worker yet: they come from other threads, or from a rescue. As on a worker, started
+/// fibers and jobs of each priority wait apart.
+class alignas(cache_line) shared_queue {
  public:
-  explicit shared_queue(std::size_t consumers);
-  ~shared_queue();
+  bool empty() const noexcept { return std::ranges::all_of(queues_, &locked_queue::empty); }
+  std::size_t size() const noexcept {
+    std::size_t sum = 0;
+    for (const locked_queue& each : queues_) sum += each.size();
+    return sum;
+  }
 
-  bool empty() const noexcept { return count_.load(relaxed) <= 0; }
-  std::size_t size() const noexcept { return static_cast<std::size_t>(std::max(count_.load(relaxed), 0L)); }
-  void push(runnable& item) noexcept;
-  /// A share of what is queued. Each `consumer` is one thread.
-  runnable_list take(std::size_t consumer) noexcept;
+  locked_queue& of(std::size_t priority, queue_kind kind) noexcept {
+    return queues_[2 * priority + static_cast<std::size_t>(kind)];
+  }
+  void push(runnable& item) noexcept {
+    of(item.priority, item.started ? queue_kind::started : queue_kind::jobs).push(item);
+  }
 
  private:
-  struct state;
-
-  std::unique_ptr<state> state_;
-  locked_queue when_out_of_memory_;
-  // concurrentqueue's own "empty" is a guess. This rises after a push and falls after a take, so it may dip below zero.
-  alignas(cache_line) atomic<std::ptrdiff_t> count_{0};
+  std::array<locked_queue, 2 * priority_count> queues_;
 };
 
 }  // namespace weft::detail

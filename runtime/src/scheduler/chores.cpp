@@ -5,22 +5,27 @@
 namespace weft::detail {
 
 void chores::run(clock::time_point now) noexcept {
-  const std::uint64_t turns = own_.chores().measure(now);
+  const bool has_given_turns = own_.chores().measure(now) != 0;
   own_.admit_from_outside();
   wakeups woken;
   if (now >= next_poll_) {
     next_poll_ = now + chore_clock::poll_period;
     own_.events().poll(woken);
-    own_.ready().admit_oldest();
-    shared_.without_stack.retry(own_);
     own_.idle_fibers().shed_surplus();
     own_.idle_fibers().sweep_if_due(now);
-    // While any worker sleeps, the watcher does this.
-    if (shared_.crew.size() > 1 && !shared_.crew.idle().any_asleep()) rescue_.check_next_peer(now, woken);
+    if (own_.is_on_duty()) shared_.without_stack.retry(own_);
+    if (own_.is_on_duty() && has_given_turns) even_out_priorities();
   }
   own_.fire_timers(now, woken);
-  // Spawns get half the turns, less those that sockets and timers have just asked for, which have deadlines to keep.
-  own_.ready().admit_newest(1 + turns / 2 - std::min<std::uint64_t>(turns / 2, woken.size()));
+  woken.deliver();
+  if (has_given_turns) own_.end_slice();
+}
+
+void chores::even_out_priorities() noexcept {
+  const auto peers = shared_.crew.active();
+  dispatcher& peer = *peers[++last_peer_ % peers.size()];
+  // A worker that looked while they were in neither queue may have gone to sleep.
+  if (&peer != &own_ && own_.ready().steal_missing_priorities(peer.ready()) != 0) own_.offer_work();
 }
 
 }  // namespace weft::detail

@@ -51,17 +51,17 @@ void idle_loop::search(clock::time_point now) noexcept {
     chores_.run(now);
     if (!own_.ready().empty()) return;
     if (now >= steal_from && steal()) return steal_backoff_.stole(now);
-    if (now >= until || !shared_.crew.idle().others_awake() || shared_.wants_attention()) return;
+    if (now >= until || !shared_.crew.idle().others_awake() || wants_attention()) return;
     pause_between_looks();
   }
 }
 
 bool idle_loop::steal() noexcept {
-  const crew& peers = shared_.crew;
+  const auto peers = shared_.crew.active();
   ++first_victim_;
   for (const bool from_run_next : {false, true}) {
     for (std::size_t tried = 0; tried < peers.size(); ++tried) {
-      dispatcher& victim = peers[(first_victim_ + tried) % peers.size()];
+      dispatcher& victim = *peers[(first_victim_ + tried) % peers.size()];
       if (&victim == &own_) continue;
       const std::size_t taken =
           from_run_next ? steal_if_left_waiting(victim) : own_.ready().steal_queued(victim.ready());
@@ -96,36 +96,24 @@ void idle_loop::sleep() noexcept {
   crew& peers = shared_.crew;
   own_.idle_fibers().shed_for_sleep();
   own_.set_asleep(true);
-  idle_workers::role role = peers.idle().fall_asleep(own_.index(), std::exchange(searching_, false));
+  peers.idle().fall_asleep(own_.index(), std::exchange(searching_, false));
   shared_.drain.report_if_done();
-  if (peers.has_work_to_steal()) {
-    const std::size_t called = peers.idle().call_searcher();
-    if (called == own_.index()) {
-      role = idle_workers::role::searcher;
-    } else if (called != idle_workers::nobody) {
-      peers[called].wake_thread();
-    }
-  }
+  const std::size_t called = peers.has_work_to_steal() ? peers.idle().call_searcher() : idle_workers::nobody;
+  if (called != idle_workers::nobody && called != own_.index()) peers[called].wake_thread();
 
   wakeups woken;
-  wait_for_work(role, woken);
+  if (called != own_.index()) wait_for_work(woken);
 
   own_.set_asleep(false);
-  if (peers.settings().stall_time != clock::duration::zero()) shared_.observer->worker_woke();
-  const auto [was_called, new_watcher] = peers.idle().wake_up(own_.index());
-  searching_ = was_called;
-  if (new_watcher != idle_workers::nobody) peers[new_watcher].wake_thread();
+  shared_.note_awake_worker();
+  searching_ = peers.idle().wake_up(own_.index());
   shared_.without_stack.retry(own_);
-  if (!searching_ && own_.ready().has_surplus()) own_.offer_work();  // it has rescued them
+  if (!searching_ && own_.ready().has_surplus()) own_.offer_work();  // they have just got their stacks
 }
 
-void idle_loop::wait_for_work(idle_workers::role role, wakeups& woken) noexcept {
-  using enum idle_workers::role;
-  idle_workers& idle = shared_.crew.idle();
-  while (role != searcher && woken.empty() && own_.ready().empty() && !own_.has_inbox_items() &&
-         !shared_.wants_attention()) {
+void idle_loop::wait_for_work(wakeups& woken) noexcept {
+  while (woken.empty() && !own_.has_inbox_items() && !wants_attention()) {
     clock::time_point limit = std::min(own_.timers().earliest(), own_.idle_fibers().next_sweep());
-    if (role == watcher) limit = std::min(limit, next_watch_);
     if (!shared_.without_stack.empty()) limit = std::min(limit, clock::now() + stack_waiters::retry_period);
 
     sleeps_.add();
@@ -136,25 +124,17 @@ void idle_loop::wait_for_work(idle_workers::role role, wakeups& woken) noexcept 
     const clock::time_point now = clock::now();
     chores_.poll_next_at(now + chore_clock::poll_period);
     own_.fire_timers(now, woken);
-    if (was_rung) role = idle.role_of(own_.index());
-    if (role == watcher && now >= next_watch_) {
-      next_watch_ = now + progress_notes::stuck_after;
-      // The watch goes on through short lulls, because starting it again costs a system call on the way to a fiber.
-      if (!rescue_.check_all_peers(now, woken)) {
-        idle.end_watch_if_all_asleep(own_.index());
-        role = idle.role_of(own_.index());
-      }
-    }
+    if (was_rung && shared_.crew.idle().was_called(own_.index())) return;
     if (woken.empty()) own_.idle_fibers().sweep_if_due(now);
     if (!shared_.without_stack.empty()) return;
   }
 }
 
 void idle_loop::add_stats(worker_stats& into) const noexcept {
-  into.steals = steals_.get();
-  into.sleeps = sleeps_.get();
-  into.wakeups = wakeups_.get();
-  into.busy_time = busy_.total();
+  into.steals += steals_.get();
+  into.sleeps += sleeps_.get();
+  into.wakeups += wakeups_.get();
+  into.busy_time += busy_.total();
 }
 
 }  // namespace weft::detail

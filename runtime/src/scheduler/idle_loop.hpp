@@ -6,6 +6,7 @@
 
 #include "runtime/src/base/counters.hpp"
 #include "runtime/src/scheduler/chores.hpp"
+#include "runtime/src/scheduler/duty.hpp"
 #include "runtime/src/scheduler/steal_backoff.hpp"
 
 namespace weft::detail {
@@ -14,17 +15,18 @@ namespace weft::detail {
 /// epoll. idle_workers.hpp explains why no wake-up is lost.
 class idle_loop {
  public:
-  idle_loop(dispatcher& own, shared_state& shared, chores& own_chores, rescue& rescuer) noexcept
-      : own_(own), shared_(shared), chores_(own_chores), rescue_(rescuer), first_victim_(own.index()) {}
+  idle_loop(dispatcher& own, shared_state& shared, chores& own_chores, const duty& own_duty) noexcept
+      : own_(own), shared_(shared), chores_(own_chores), duty_(own_duty), first_victim_(own.index()) {}
 
-  /// For the start of the thread.
+  /// Around the time in which the thread works, apart from run().
   void begin_busy() noexcept { busy_.start(clock::now()); }
+  void end_busy() noexcept { busy_.stop(clock::now()); }
   /// Returns when there may be something to run, or the runtime wants attention.
   void run() noexcept;
   /// For a worker that is about to run a fiber.
   void end_search() noexcept;
 
-  /// For any thread: fills in the figures that are kept here.
+  /// For any thread: adds the figures that are kept here.
   void add_stats(worker_stats& into) const noexcept;
 
  private:
@@ -32,16 +34,16 @@ class idle_loop {
   bool steal() noexcept;
   std::size_t steal_if_left_waiting(dispatcher& victim) noexcept;
   void sleep() noexcept;
-  void wait_for_work(idle_workers::role role, wakeups& woken) noexcept;
+  void wait_for_work(wakeups& woken) noexcept;
+  bool wants_attention() const noexcept { return shared_.wants_attention() || !duty_.is_on(); }
 
   dispatcher& own_;
   shared_state& shared_;
   chores& chores_;
-  rescue& rescue_;
+  const duty& duty_;
   bool searching_ = false;
   std::size_t first_victim_;
   steal_backoff steal_backoff_;
-  clock::time_point next_watch_;
   stopwatch busy_;
   counter steals_, sleeps_, wakeups_;
 };

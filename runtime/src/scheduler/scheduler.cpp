@@ -1,12 +1,9 @@
 #include "runtime/src/scheduler/scheduler.hpp"
 
-#include <pthread.h>
-
-#include <string>
+#include <algorithm>
 #include <weft/detail/misuse.hpp>
 
 #include "runtime/src/poll/descriptor.hpp"
-#include "runtime/src/settings/cpu_budget.hpp"
 
 namespace weft::detail {
 
@@ -15,12 +12,12 @@ scheduler::scheduler(runtime& handle, const runtime_plan& plan)
       shared_(this, plan.settings),
       options_(settings().as_options()),
       blocking_(std::make_shared<blocking_pool>(settings())),
-      observer_(plan.make_observer(*this)) {
-  shared_.observer = observer_.get();
+      observer_(install_observer(plan)),
+      roster_(shared_, plan.thread_body) {
   watch_for_overflows();
-  while (workers_.size() < settings().workers) workers_.push_back(std::make_unique<worker>(shared_, workers_.size()));
   try {
-    start_threads(plan.thread_body);
+    roster_.start_fixed_pool();
+    if (plan.has_watcher) watcher_.start();
     observer_->start();
   } catch (...) {
     join_threads();
@@ -33,29 +30,21 @@ scheduler::~scheduler() {
   observer_->write_reports();
 }
 
-void scheduler::start_threads(const std::function<void(worker&)>& body) {
-  const std::vector<int> cpus = settings().pin_workers ? allowed_cpus() : std::vector<int>();
-  threads_.reserve(workers_.size());
-  for (std::size_t index = 0; index < workers_.size(); ++index) {
-    try {
-      threads_.emplace_back(body, std::ref(*workers_[index]));
-    } catch (const std::system_error& error) {
-      throw std::system_error(error.code(), "weft: can't start worker " + std::to_string(index + 1) + " of " +
-                                                std::to_string(workers_.size()) + " (WEFT_WORKERS)");
-    }
-    pthread_setname_np(threads_.back().native_handle(), ("weft-" + std::to_string(index)).c_str());
-    if (!cpus.empty()) pin_thread(threads_.back().native_handle(), cpus[index % cpus.size()]);
-  }
+std::unique_ptr<observer> scheduler::install_observer(const runtime_plan& plan) {
+  std::unique_ptr<observer> made = plan.make_observer(*this);
+  shared_.observer = made.get();
+  return made;
 }
 
 void scheduler::join_threads() noexcept {
+  watcher_.stop();
   shared_.state.end();
   crew().demand_attention();
-  for (std::thread& thread : threads_) thread.join();
-  threads_.clear();
+  roster_.join_all();
 }
 
 void scheduler::shut_down() noexcept {
+  watcher_.stop();
   observer_->stop();
   blocking_->close();
   join_threads();
@@ -83,27 +72,35 @@ void scheduler::freeze() noexcept {
   blocking_->freeze();
   // A worker that is stuck in a fiber must not hold up the exit.
   const clock::time_point limit = clock::now() + std::chrono::milliseconds(100);
-  const std::size_t others = workers_.size() - (is_called_by_own_worker() ? 1 : 0);
-  for (backoff delay; shared_.state.frozen_workers() < others && clock::now() < limit;) delay.pause();
+  auto others = [this] {
+    const auto with_thread =
+        std::ranges::count_if(crew().active(), [](const dispatcher* each) { return each->thread_id() != 0; });
+    return std::max(static_cast<std::size_t>(with_thread), crew().size()) - (is_called_by_own_worker() ? 1 : 0);
+  };
+  for (backoff delay; shared_.state.frozen_workers() < others() && clock::now() < limit;) delay.pause();
   observer_->freeze(limit);
 }
 
 void scheduler::abandon() noexcept {
   shut_down();
   shared_.state.abandon();
-  for (const auto& each : workers_) each->close_descriptors();
+  for (const auto& each : workers()) each->events().close();
 }
 
 runtime_stats scheduler::stats() {
   runtime_stats all;
-  for (const auto& each : workers_) {
-    const worker_stats& one = all.workers.emplace_back(each->stats());
+  for (const auto& each : workers().first(crew().size())) each->add_stats(all.workers.emplace_back());
+  all.spares = roster_.spares();
+  auto add = [&](const worker_stats& one) {
     all.switches += one.switches;
     all.steals += one.steals;
     all.rescues += one.rescues;
     all.blocked_calls += one.blocked_calls;
     all.timers += one.timers;
-  }
+  };
+  std::ranges::for_each(all.workers, add);
+  add(all.spares.work);
+  all.queue_delays = watcher_.delays().histogram();
   all.live_fibers = shared_.crew.live_fibers();
   all.shared_queue_depth = shared_.crew.shared().size();
   all.stacks = shared_.crew.fibers().size();

@@ -3,13 +3,12 @@
 #include <functional>
 #include <memory>
 #include <span>
-#include <thread>
-#include <vector>
 #include <weft/runtime.hpp>
 
 #include "runtime/src/blocking/blocking_pool.hpp"
+#include "runtime/src/scheduler/roster.hpp"
 #include "runtime/src/scheduler/shared_state.hpp"
-#include "runtime/src/scheduler/worker.hpp"
+#include "runtime/src/scheduler/watcher.hpp"
 
 namespace weft::detail {
 
@@ -20,9 +19,11 @@ struct runtime_plan {
   std::unique_ptr<observer> (*make_observer)(scheduler&);
   /// What each worker's thread does.
   std::function<void(worker&)> thread_body;
+  /// A simulation has none, because it goes by the real clock.
+  bool has_watcher = true;
 };
 
-/// What a `runtime` is behind its handle: it starts the workers' threads, and ends them.
+/// What a `runtime` is behind its handle: it starts the workers and their watcher, and ends them.
 class scheduler {
  public:
   scheduler(runtime& handle, const runtime_plan& plan);
@@ -34,9 +35,12 @@ class scheduler {
   const options& settings_as_options() const noexcept { return options_; }
   shared_state& shared() noexcept { return shared_; }
   detail::crew& crew() noexcept { return shared_.crew; }
-  std::span<const std::unique_ptr<worker>> workers() const noexcept { return workers_; }
+  /// With every spare that there has ever been.
+  std::span<const std::unique_ptr<worker>> workers() const noexcept { return roster_.all(); }
   blocking_pool& blocking() const noexcept { return *blocking_; }
   runtime_stats stats();
+  spare_stats spares() const noexcept { return roster_.spares(); }
+  clock::duration queue_delay() const noexcept { return watcher_.delays().delay(); }
 
   /// Cancels every fiber, later ones too, and waits for them.
   void drain() noexcept;
@@ -49,8 +53,8 @@ class scheduler {
   bool abandoned() const noexcept { return shared_.state.is_frozen() || shared_.crew.inherited(); }
 
  private:
+  std::unique_ptr<observer> install_observer(const runtime_plan& plan);
   bool is_called_by_own_worker() const noexcept;
-  void start_threads(const std::function<void(worker&)>& body);
   void join_threads() noexcept;
   void shut_down() noexcept;
 
@@ -59,8 +63,8 @@ class scheduler {
   const options options_;
   const std::shared_ptr<blocking_pool> blocking_;
   const std::unique_ptr<observer> observer_;
-  std::vector<std::unique_ptr<worker>> workers_;
-  std::vector<std::thread> threads_;
+  roster roster_;
+  watcher watcher_{shared_, roster_};
 };
 
 }  // namespace weft::detail

@@ -9,7 +9,7 @@ void stack_waiters::add(job& work, crew& workers) noexcept {
   jobs_.push(work);
   // Sleepers may hold warm stacks.
   if (is_first)
-    for (dispatcher* each : workers.members()) each->wake_thread();
+    for (dispatcher* each : workers.active()) each->wake_thread();
   if (has_warned_.exchange(true, relaxed)) return;
   message line;
   line << "no address space for another stack, with " << workers.fibers().size() << " in use. The limit is ";
@@ -26,9 +26,12 @@ void stack_waiters::retry(dispatcher& own) noexcept {
     fiber* fresh = own.make_resumable(*work);
     if (!fresh) {
       jobs_.push(*work);
+      if (own.index() == 0 && is_last_hope_.load(relaxed)) last_tries_.fetch_add(1, relaxed);
       // What this worker keeps warm is of the wrong size, but its address space may help.
       return own.idle_fibers().shed_all();
     }
+    is_last_hope_.store(false, relaxed);
+    last_tries_.store(0, relaxed);
     own.ready().push(*fresh);
   }
 }

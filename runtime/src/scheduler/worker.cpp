@@ -9,37 +9,62 @@ worker::worker(shared_state& shared, std::size_t index)
       poller_(shared.crew, doorbell_),
       dispatcher_(shared.crew, index, doorbell_, poller_,
                   shared.observer && shared.observer->sees_turns() ? shared.observer : nullptr) {
-  shared.crew.add(dispatcher_);
+  const bool is_spare = index >= shared.crew.size();
+  dispatcher_.set_on_duty(!is_spare);
+  dispatcher_.set_asleep(is_spare);
 }
 
 void worker::run() noexcept {
   adopt_thread();
   idle_.begin_busy();
-  while (runnable* next = next_to_run())
-    if (fiber* resumable = make_resumable(*next)) dispatcher_.give_turn(*resumable);
+  while (runnable* next = next_to_run()) {
+    fiber* resumable = make_resumable(*next);
+    if (!resumable) continue;
+    // Off duty, a fiber must not switch straight to another, which may not be pinned.
+    dispatcher_.is_on_duty() ? dispatcher_.give_turn(*resumable) : dispatcher_.give_one_turn_only(*resumable);
+  }
+  idle_.end_busy();
   shared_.state.stay_if_frozen();
   leave_thread();
 }
 
-// Null when the runtime is halting.
+// Null when the runtime is halting, or the spare has retired.
 runnable* worker::next_to_run() noexcept {
   if (runnable* deferred = dispatcher_.take_deferred()) return deferred;
   for (;;) {
     if (dispatcher_.chores().are_due()) chores_.run(clock::now());
     if (shared_.state.is_halting()) return nullptr;
     if (wait_at_gate()) continue;
-    if (runnable* next = dispatcher_.ready().pop()) {
+    if (duty_.is_on() != dispatcher_.is_on_duty()) [[unlikely]]
+      change_duty();
+    if (runnable* next = dispatcher_.is_on_duty() ? dispatcher_.pop() : standby_.next_pinned()) {
       idle_.end_search();
       return next;
     }
-    idle_.run();
+    if (dispatcher_.is_on_duty()) {
+      idle_.run();
+      continue;
+    }
+    idle_.end_busy();
+    standby_.sleep();
+    idle_.begin_busy();
+    if (duty_.is_retired()) return nullptr;
   }
+}
+
+void worker::change_duty() noexcept {
+  if (!dispatcher_.is_on_duty()) return standby_.end();
+  idle_.end_search();
+  standby_.begin();
 }
 
 void worker::adopt_thread() noexcept {
   signal_stack_.install();
   thread_registry::add_this_thread();
   dispatcher_.adopt_thread();
+  if (!dispatcher_.is_asleep()) return;
+  dispatcher_.set_asleep(false);
+  shared_.note_awake_worker();
 }
 
 void worker::leave_thread() noexcept {
@@ -60,21 +85,15 @@ fiber* worker::make_resumable(runnable& next) noexcept {
   return resumable;
 }
 
-worker_stats worker::stats() noexcept {
-  worker_stats all{.switches = dispatcher_.turns(),
-                   .spawned = dispatcher_.spawned(),
-                   .finished = dispatcher_.finished(),
-                   .rescues = rescue_.count(),
-                   .blocked_calls = dispatcher_.blocked_calls(),
-                   .queue_depth = dispatcher_.queue_depth(),
-                   .timers = dispatcher_.timers().size()};
-  idle_.add_stats(all);
-  return all;
-}
-
-void worker::close_descriptors() noexcept {
-  poller_.close();
-  doorbell_.close();
+void worker::add_stats(worker_stats& into) noexcept {
+  into.switches += dispatcher_.turns();
+  into.spawned += dispatcher_.spawned();
+  into.finished += dispatcher_.finished();
+  into.rescues += dispatcher_.rescues();
+  into.blocked_calls += dispatcher_.blocked_calls();
+  into.queue_depth += dispatcher_.queue_depth();
+  into.timers += dispatcher_.timers().size();
+  idle_.add_stats(into);
 }
 
 }  // namespace weft::detail

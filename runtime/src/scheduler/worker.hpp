@@ -8,19 +8,20 @@
 #include "runtime/src/fiber/overflow.hpp"
 #include "runtime/src/poll/poller.hpp"
 #include "runtime/src/scheduler/chores.hpp"
+#include "runtime/src/scheduler/duty.hpp"
 #include "runtime/src/scheduler/idle_loop.hpp"
-#include "runtime/src/scheduler/rescue.hpp"
 #include "runtime/src/scheduler/shared_state.hpp"
+#include "runtime/src/scheduler/standby.hpp"
 
 namespace weft::detail {
 
-/// One thread of a runtime: its parts, and the loop over them.
+/// One thread of a runtime, of the fixed pool or a spare: its parts, and the loop over them.
 class worker {
  public:
-  /// Joins the crew. Throws std::system_error.
+  /// Its epoll has to be opened before it runs.
   worker(shared_state& shared, std::size_t index);
 
-  /// The body of the thread. Returns when the runtime has ended.
+  /// The body of the thread. Returns when the runtime has ended, or the spare has retired.
   void run() noexcept;
 
   // The steps of run() that a simulation's loop takes too.
@@ -35,21 +36,24 @@ class worker {
 
   // For any thread.
 
-  bool is_held_at_gate() const noexcept { return shared_.gate.holds(at_gate_); }
-  worker_stats stats() noexcept;
-  /// For a worker that has ended, and will never be destroyed.
-  void close_descriptors() noexcept;
+  detail::duty& duty() noexcept { return duty_; }
+  poller& events() noexcept { return poller_; }
+  /// One that has no thread passes the gate before its first turn.
+  bool is_held_at_gate() const noexcept { return dispatcher_.thread_id() == 0 || shared_.gate.holds(at_gate_); }
+  void add_stats(worker_stats& into) noexcept;
 
  private:
   runnable* next_to_run() noexcept;
+  void change_duty() noexcept;
 
   shared_state& shared_;
   doorbell doorbell_;
   poller poller_;
   dispatcher dispatcher_;
-  rescue rescue_{dispatcher_, shared_.progress};
-  chores chores_{dispatcher_, shared_, rescue_};
-  idle_loop idle_{dispatcher_, shared_, chores_, rescue_};
+  detail::duty duty_;
+  chores chores_{dispatcher_, shared_};
+  idle_loop idle_{dispatcher_, shared_, chores_, duty_};
+  standby standby_{dispatcher_, shared_, duty_};
   pause_gate::visitor at_gate_{0};
   signal_stack signal_stack_;
 };

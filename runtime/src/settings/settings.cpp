@@ -64,6 +64,11 @@ std::optional<std::uint64_t> parse_milliseconds(std::string_view text, std::span
   return parse_word(text, none);
 }
 
+std::optional<std::uint64_t> parse_count_or_off(std::string_view text, std::span<const spelling> units) {
+  const auto count = parse_quantity(text, units);
+  return count ? count : parse_word(text, none);
+}
+
 // A double, which parse_quantity goes through, can't hold every seed.
 std::optional<std::uint64_t> parse_seed(std::string_view text, std::span<const spelling> /*units*/) {
   return parse_number<std::uint64_t>(trim(text));
@@ -110,6 +115,8 @@ constexpr setting
                   "on or off (also 1, 0, yes, no, true, false)"},
   trace_turns    {"WEFT_TRACE_TURNS",     "trace_turns",     parse_quantity,     no_unit,    1, 10'000'000,
                   fixed<100'000>, "a whole number from 1 to 10000000"},
+  spare_workers  {"WEFT_SPARE_WORKERS",   "spare_workers",   parse_count_or_off, no_unit,    0, 10'000,      fixed<256>,
+                  "a whole number from 0 to 10000"},
   seed           {"WEFT_SEED",            "",                parse_seed,         no_unit,    0, UINT64_MAX,  fixed<0>,
                   "a whole number from 0 to 18446744073709551615"};
 // clang-format on
@@ -150,6 +157,16 @@ std::chrono::nanoseconds decide(const setting& rule, const std::optional<std::ch
   return std::chrono::nanoseconds(decide(rule, given ? std::optional(given->count()) : std::nullopt));
 }
 
+bool is_set(const setting& rule) { return !trim(text_of(rule.variable)).empty(); }
+
+// A program that asks for one worker may rely on no two fibers running at once.
+std::size_t decide_spares(const options& requested) {
+  const bool asks_for_one =
+      (requested.workers || is_set(known::workers)) && decide(known::workers, requested.workers) == 1;
+  const bool asks_for_spares = requested.spare_workers || is_set(known::spare_workers);
+  return asks_for_one && !asks_for_spares ? 0 : decide(known::spare_workers, requested.spare_workers);
+}
+
 std::size_t whole_pages(std::size_t bytes) { return (bytes + page_size() - 1) / page_size() * page_size(); }
 
 }  // namespace
@@ -169,11 +186,12 @@ resolved_settings resolve_settings(const options& requested) {
           .stall_time = decide(known::stall_time, requested.stall_time),
           .stack_report = decide(known::stack_report, requested.stack_report),
           .trace_file = requested.trace_file.empty() ? std::string(trim(text_of("WEFT_TRACE"))) : requested.trace_file,
-          .trace_turns = decide(known::trace_turns, requested.trace_turns)};
+          .trace_turns = decide(known::trace_turns, requested.trace_turns),
+          .spare_workers = decide_spares(requested)};
 }
 
 std::optional<std::uint64_t> seed_from_environment() {
-  return trim(text_of(known::seed.variable)).empty() ? std::nullopt : std::optional(from_environment(known::seed));
+  return is_set(known::seed) ? std::optional(from_environment(known::seed)) : std::nullopt;
 }
 
 std::size_t checked_stack_size(std::size_t requested) {

@@ -26,11 +26,12 @@ struct resolved_settings {
   bool stack_report;
   std::string trace_file;
   std::size_t trace_turns;
+  std::size_t spare_workers;
 
   options as_options() const {
-    return {workers,         stack_size,       pin_workers,        search_time, stack_guard,
-            warm_stacks,     blocking_threads, blocking_idle_time, hook,        dump_signal,
-            detect_deadlock, stall_time,       stack_report,       trace_file,  trace_turns};
+    return {workers,          stack_size,         pin_workers, search_time,  stack_guard,     warm_stacks,
+            blocking_threads, blocking_idle_time, hook,        dump_signal,  detect_deadlock, stall_time,
+            stack_report,     trace_file,         trace_turns, spare_workers};
   }
 };
 

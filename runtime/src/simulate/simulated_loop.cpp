@@ -68,7 +68,7 @@ bool simulated_loop::await_outside(clock::time_point due) noexcept {
     waited_for_real_ += std::chrono::steady_clock::now() - start;
   }
   own_.set_asleep(false);
-  if (idle.wake_up(own_.index()).searching) idle.stop_search();
+  if (idle.wake_up(own_.index())) idle.stop_search();
   return due != never && woken.empty() && !has_arrivals() && waited_for_real_ >= due - now_;
 }
 

@@ -34,15 +34,17 @@ class simulation {
 
 // One worker, and nothing that goes by the real clock.
 runtime_plan simulation::plan() {
-  resolved_settings alone =
-      resolve_settings({.workers = 1, .pin_workers = false, .dump_signal = 0, .stall_time = clock::duration()});
+  resolved_settings alone = resolve_settings(
+      {.workers = 1, .pin_workers = false, .dump_signal = 0, .stall_time = clock::duration(), .spare_workers = 0});
   alone.trace_file.clear();
-  return {alone, diagnostics::make, [this](worker& own) {
+  return {alone, diagnostics::make,
+          [this](worker& own) {
             scheduler& simulated = own.turns().crew().owner();
             const exit_watch watch(simulated);
             simulated_loop(own, simulated.shared(), seed_).run();
             end();
-          }};
+          },
+          false};
 }
 
 void simulation::end() noexcept {

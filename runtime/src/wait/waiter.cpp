@@ -21,8 +21,8 @@ namespace {
 }  // namespace
 
 void renew_budget(fiber& self) noexcept {
-  self.budget = turn_budget;
-  if (self.host) self.host->yield(self);
+  self.budget.store(turn_budget, relaxed);
+  if (self.host) self.host->look_at_slice(self);
 }
 
 void waiter::open_in_scopes() noexcept {
@@ -46,6 +46,7 @@ void waiter::sleep() noexcept {
   // Without memory for a timer, the fiber stays runnable and keeps looking at the clock.
   if (limit < self_.due() && !self_.host->timers().arm(self_, limit) && self_.word.poke()) [[unlikely]]
     return self_.host->yield(self_);
+  if (ends_by_ != wait_end::other_code) self_.host->release_children();
   const std::uint64_t weight = ends_by_ == wait_end::outside ? dispatcher::outside_wait : 1;
   self_.host->count_self_ending_waits(weight);
   self_.host->suspend(self_);

@@ -37,20 +37,20 @@ struct wait_outcome {
   result<void> status() const noexcept { return interrupted() ? result<void>(interrupt) : result<void>(); }
 };
 
-/// Yields, so that a fiber whose waits all succeed at once can't starve the others.
+/// Yields if the time slice is over, so that a fiber whose waits all succeed at once can't starve the others.
 void renew_budget(fiber& self) noexcept;
 
 /// The first step of a call that may wait, but may also return without a switch.
 inline fiber& enter_wait() noexcept {
   fiber& self = current_fiber();
-  if (--self.budget < 0) [[unlikely]]
+  if (!self.spend_budget()) [[unlikely]]
     renew_budget(self);
   return self;
 }
 
-/// Whether a call that needn't wait may skip enter_wait() and pending_interrupt(), and just take one off the budget.
-inline bool can_take_fast_path(const fiber& self) noexcept {
-  return self.budget > 0 && !self.scope && !self.inherited && self.cancelled.load(relaxed) == std::errc{};
+/// Whether a call that needn't wait may skip enter_wait() and pending_interrupt(). If so, it is taken off the budget.
+inline bool try_fast_path(fiber& self) noexcept {
+  return !self.scope && !self.inherited && self.cancelled.load(relaxed) == std::errc{} && self.spend_budget();
 }
 
 class waiter {

@@ -34,7 +34,10 @@ struct group_state {
 /// A child counts for as long as this exists, so a spawn that throws leaves the group as it was.
 class group_member : public job {
  public:
-  explicit group_member(group_state& group) noexcept : group_(&group) { group.children.add_child(); }
+  explicit group_member(group_state& group) noexcept : group_(&group) {
+    priority = spawners_priority;
+    group.children.add_child();
+  }
   ~group_member() override;
 
   void run() final;

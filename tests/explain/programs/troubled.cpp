@@ -1,4 +1,5 @@
 // Gets into the trouble that its argument names. A scene that prints "ready" goes on when a line comes on stdin.
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -101,6 +102,48 @@ void stuck() {
   stop = true;
   orders.send(1);
   clerk.get();
+}
+
+/// The hog holds up a fiber that is pinned to its worker, or else every worker and a fiber that hasn't started.
+void hang(bool is_pinned) {
+  std::atomic<bool> stop = false;
+  std::atomic<std::size_t> crunching = 0;
+  auto hog = [&] { ++crunching, crunch(stop); };
+  weft::task_group all;
+  if (is_pinned) {
+    all.go([&] {
+      const weft::pin here;
+      all.go({.name = "hog"}, hog);
+      while (!stop) weft::this_fiber::sleep_for(1ms);
+    });
+  } else {
+    const weft::options limits = weft::current_runtime().settings();
+    const std::size_t threads = limits.workers.value_or(0) + limits.spare_workers.value_or(0);
+    for (std::size_t count = 0; count < threads; ++count) all.go({.name = "hog"}, hog);
+    while (crunching < threads) std::this_thread::yield();
+    all.go([] {});
+  }
+  await_stdin();
+  stop = true;
+  all.wait();
+}
+
+int count_leaves(int depth) {
+  static weft::wait_group all_there(1 << 16);
+  if (depth == 0) return all_there.done(), all_there.wait(), 1;
+  weft::task<int> left = weft::spawn(count_leaves, depth - 1), right = weft::spawn(count_leaves, depth - 1);
+  return left.get() + right.get();
+}
+
+/// A fiber has no stack for longer than weft would wait in a deadlock, and then the main thread makes room.
+void make_room_late() {
+  weft::run([] {});
+  constexpr std::size_t size = 600 << 20;
+  void* const taken = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  weft::task<> late = weft::spawn({.stack_size = size}, say, "woken");
+  std::this_thread::sleep_for(1500ms);
+  munmap(taken, size);
+  late.get();
 }
 
 void shop() {
@@ -217,6 +260,7 @@ const std::map<std::string_view, void (*)()> scenes{
        int status = 0;
        if (wait(&status) > 0 && WIFSIGNALED(status)) static_cast<void>(std::raise(WTERMSIG(status)));
      }},
+    {"wide-tree", [] { weft::run(count_leaves, 16); }},
     {"own-log",
      [] {
        weft::set_log_handler([](std::string_view text) { std::cout << "[" << text << "]\n" << std::flush; });
@@ -224,6 +268,7 @@ const std::map<std::string_view, void (*)()> scenes{
      }},
 
     // These only look like it.
+    {"room-made-late", make_room_late},
     {"stranger", [] { with_thread([](const auto& orders) { await_line(), orders.send(1); }); }},
     {"known-thread", [] { with_thread([](const auto& orders) { weft::run([] {}), await_line(), orders.send(1); }); }},
     {"thread-on-descriptor", [] { with_thread([](const auto& orders) { await_stdin(), orders.send(1); }); }},
@@ -247,6 +292,8 @@ const std::map<std::string_view, void (*)()> scenes{
      }},
 
     {"stuck", stuck},
+    {"no-thread", [] { hang(false); }},
+    {"pinned-behind", [] { hang(true); }},
     {"shop", shop},
     {"nap", [] { weft::spawn({.name = "napper"}, nap).get(); }},
     {"slow-write", [] { weft::run(write_slowly); }},

@@ -36,6 +36,9 @@ class job : public runnable {
   /// Called on the fiber after run(). Tells whoever waits, and gives up the record.
   virtual void finish() noexcept { delete this; }
 
+  /// In `priority`, until it is submitted: it is to get that of its spawner.
+  static constexpr std::uint8_t spawners_priority = priority_count;
+
   std::uint32_t stack_kib = 0;   // zero: the runtime's size
   const void* origin = nullptr;  // the code that spawned it
 };
@@ -93,7 +96,7 @@ void submit(scheduler& target, job& work, const fiber_options& how);
 template <class Job, class... Parts>
 [[gnu::always_inline]] inline Job* start_job(scheduler& target, const fiber_options& how, Parts&&... parts) {
   auto work = std::make_unique<Job>(std::forward<Parts>(parts)...);
-  if (how.name.empty() && how.stack_size == 0) {
+  if (how.name.empty() && how.stack_size == 0 && !how.priority) {
     submit(target, *work, how.child_first);
   } else {
     submit(target, *work, how);

@@ -1,15 +1,32 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace weft::detail {
+
+/// The values of weft::priority, as indices.
+inline constexpr std::size_t priority_count = 3;
+inline constexpr std::uint8_t normal_priority = 1;
 
 /// What run queues hold: a `job` that hasn't started, or a `fiber` that has. It is in one queue at a time.
 struct runnable {
   explicit constexpr runnable(bool has_started) noexcept : started(has_started) {}
 
   runnable* next = nullptr;
+  runnable* rest_of_tree = nullptr;  // while it is queued in the place of a tree of spawns: the others, chained
+  std::uint16_t tree_age = 0;        // not zero while it is queued as a tree, or as a part of one
+  std::uint8_t priority = normal_priority;
   bool started;
+};
+
+/// What run queues know of a fiber that has started.
+struct resumable : runnable {
+  constexpr resumable() noexcept : runnable(true) {}
+
+  std::uint32_t ticket = 0;        // its place in the queue, if it is pinned
+  std::uint8_t turns_in_tree = 0;  // that it has had while the rest of a tree waited
+  bool was_preempted_after_batch = false;
 };
 
 /// A first-in, first-out chain of runnables. It never allocates.
@@ -24,6 +41,13 @@ class runnable_list {
     (first_ ? last_->next : first_) = &item;
     last_ = &item;
     ++size_;
+  }
+
+  void append(const runnable_list& more) noexcept {
+    if (more.empty()) return;
+    (first_ ? last_->next : first_) = more.first_;
+    last_ = more.last_;
+    size_ += more.size_;
   }
 
   runnable* pop() noexcept {

@@ -22,6 +22,8 @@ class dispatcher {
 
   void suspend(fiber& self) { sleep_of(self).await_wake(); }
   void yield(fiber&) {}
+  void look_at_slice(fiber&) {}
+  void release_children() {}
   bool may_run(const fiber&) const { return true; }
   void run_next(fiber& woken) { sleep_of(woken).wake(); }
   void enqueue(fiber& woken) { sleep_of(woken).wake(); }

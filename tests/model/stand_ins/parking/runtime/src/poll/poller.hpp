@@ -23,7 +23,7 @@ class poller {
   bool was_polled_by_rescuer() const { return false; }
   const crew& runtime() const { return runtime_; }
 
-  void receive_byte() { ++unread, raise_event(); }
+  void receive(int count) { unread += count, raise_event(); }
 
   int unread = 0;
   std::vector<std::uint64_t> events;  // they outlive their registration, as those that a worker has collected do

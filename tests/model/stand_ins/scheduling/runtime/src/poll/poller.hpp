@@ -1,8 +1,10 @@
-// An epoll that holds only the doorbell. A sleep never times out, so no rescue makes up for a wake-up that was lost.
+// An epoll that holds only the doorbell. A sleep times out only if a scene allows it, because that could make up
+// for a wake-up that was lost.
 #pragma once
 
 #include <weft/detail/wait_list.hpp>
 
+#include "runtime/src/base/clock.hpp"
 #include "runtime/src/base/doorbell.hpp"
 
 namespace weft::detail {
@@ -13,12 +15,17 @@ class poller {
  public:
   poller(const crew&, doorbell& bell) : bell_(bell) {}
 
-  bool wait(clock::time_point /*limit*/, wakeups&) {
-    do bell_.await();
-    while (bell_.has_rung());
+  static inline bool can_time_out = false;
+
+  void open() {}
+  bool wait(clock::time_point limit, wakeups&) {
+    if (!bell_.await(can_time_out && limit != never)) return model_time::reach(limit), false;
+    while (bell_.has_rung()) bell_.await();
     return true;
   }
   void poll(wakeups&) {}
+  void poll_for_owner(wakeups&) {}
+  void evict_all() {}
   void close() {}
 
  private:

@@ -1,0 +1,20 @@
+// What weft asks of the kernel's own scheduler.
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include <chrono>
+
+namespace weft::detail {
+
+/// For a thread that wakes often and briefly beside others that compute. From Linux 6.12 it then gets a CPU sooner,
+/// though no more of it. Threads and processes that it starts don't inherit this.
+void ask_for_short_kernel_slices() noexcept;
+
+std::chrono::nanoseconds cpu_time_of(pthread_t thread) noexcept;
+
+/// Whether that thread of this process has a CPU or waits for one. False if /proc doesn't say.
+bool is_runnable(pid_t thread) noexcept;
+
+}  // namespace weft::detail

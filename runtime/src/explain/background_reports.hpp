@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <string>
+#include <thread>
+#include <weft/clock.hpp>
+#include <weft/detail/atomic.hpp>
+
+#include "runtime/src/base/futex.hpp"
+#include "runtime/src/base/message.hpp"
+
+namespace weft::detail {
+
+/// Logs for a thread that must not wait. The log may be held up by the very fiber that a report is about.
+class background_reports {
+ public:
+  /// Logs `line` and what `details` adds to it. Without a thread for that, it logs the bare line itself.
+  void start(const message& line, std::function<std::string()> details) noexcept {
+    if (under_way_.load(relaxed) >= most_under_way) return;
+    under_way_.fetch_add(1, relaxed);
+    try {
+      std::thread([this, line, details = std::move(details)] {
+        log(line, details);
+        // Release: pairs with wait_until(), after which this object may be gone.
+        under_way_.fetch_sub(1, release);
+        futex_wake_all(&under_way_);
+      }).detach();
+    } catch (const std::exception&) {
+      line.log();
+      under_way_.fetch_sub(1, release);
+    }
+  }
+
+  void wait_until(clock::time_point limit) const noexcept {
+    for (std::uint32_t seen; (seen = under_way_.load(acquire)) != 0 && !futex_wait(under_way_, seen, limit);) continue;
+  }
+
+ private:
+  static constexpr std::uint32_t most_under_way = 4;
+
+  static void log(const message& line, const std::function<std::string()>& details) noexcept try {
+    log_text(std::string(line.text()) + details());
+  } catch (const std::exception&) {
+    line.log();
+  }
+
+  atomic<std::uint32_t> under_way_{0};
+};
+
+}  // namespace weft::detail

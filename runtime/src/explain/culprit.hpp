@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace weft::detail {
+
+class dispatcher;
+
+/// The fiber that keeps a worker, in words.
+struct culprit {
+  std::string label;
+  std::string stack;  // its backtrace and where it was spawned, each line after a newline
+};
+
+/// For a plain thread. Gives nothing if no fiber runs there.
+std::optional<culprit> find_culprit(const dispatcher& held);
+
+}  // namespace weft::detail

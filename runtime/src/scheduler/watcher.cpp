@@ -1,0 +1,105 @@
+#include "runtime/src/scheduler/watcher.hpp"
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "runtime/src/base/kernel_scheduling.hpp"
+#include "runtime/src/fiber/thread_registry.hpp"
+#include "runtime/src/scheduler/rescue.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr clock::duration shortest_period = std::chrono::milliseconds(1);
+
+// The watch goes on through lulls, because starting it again costs a system call on the way to a fiber. Each look costs
+// about as much as a small request, so it slows down to this.
+constexpr clock::duration longest_period = std::chrono::milliseconds(8);
+
+// A longer gap between two looks means that the process was stopped, and is not the fault of any fiber.
+constexpr clock::duration longest_gap = std::chrono::milliseconds(100);
+
+// Nobody else could run the fibers of a lone worker. It is rescued only to learn whether any are ready.
+constexpr clock::duration lone_worker_rescued_after = std::chrono::seconds(1);
+
+}  // namespace
+
+void watcher::start() try {
+  // A program that sends its signals to certain threads doesn't know of this one.
+  thread_.start("weft-watcher", named_thread::every_signal(), [this] { run(); });
+} catch (const std::system_error& error) {
+  throw std::system_error(error.code(), "weft: can't start the thread that watches the workers");
+}
+
+void watcher::stop() noexcept {
+  if (!thread_.joinable()) return;
+  is_stopping_.exchange(true, seq_cst);
+  shared_.alarm.ring();
+  thread_.join();
+}
+
+void watcher::run() noexcept {
+  ask_for_short_kernel_slices();
+  thread_registry::add_this_thread();
+  clock::duration period = shortest_period;
+  std::uint64_t turns = 0;
+  for (clock::time_point last_look = clock::now();;) {
+    const std::uint32_t rings = shared_.alarm.rings();
+    if (is_stopping_.load(seq_cst)) return;
+    if (shared_.state.is_halting()) {
+      shared_.alarm.sleep(rings, never);
+      continue;
+    }
+    const clock::time_point now = clock::now();
+    const bool any_spare_is_ending = roster_.join_retired();
+    look(now, std::min(now - std::exchange(last_look, now), longest_gap));
+
+    const bool has_seen_turns = std::exchange(turns, shared_.crew.turns()) != shared_.crew.turns();
+    const bool is_busy = any_worker_is_awake() || staffing_.any_spare_on_duty();
+    period = is_busy ? shortest_period : std::min(2 * period, longest_period);
+    if (!is_busy && !has_seen_turns && !any_spare_is_ending) {
+      rest(rings);
+      period = shortest_period;
+      last_look = clock::now();
+    } else {
+      shared_.alarm.sleep(rings, now + period);
+    }
+  }
+}
+
+void watcher::look(clock::time_point now, clock::duration elapsed) noexcept {
+  crew& workers = shared_.crew;
+  if (shared_.gate.is_closed()) return;
+  seen_.update(elapsed);
+  if (any_worker_is_awake()) {
+    const auto alive = workers.fibers().hold();
+    for (dispatcher* each : workers.active())
+      if (each->running()) each->prompt_look_at_clock();
+  }
+  for (dispatcher* each : workers.active()) {
+    const bool is_worth_it = workers.has_thieves() || seen_.length_of_turn(each->index()) >= lone_worker_rescued_after;
+    if (is_worth_it && seen_.is_stuck(each->index())) rescue(*each, now);
+  }
+  staffing_.adjust(now);
+  delays_.look(elapsed, seen_);
+  hangs_.look(elapsed);
+}
+
+bool watcher::any_worker_is_awake() const noexcept {
+  return std::ranges::any_of(shared_.crew.active(), [this](const dispatcher* each) {
+    return roster_.has_thread(each->index()) && !each->is_asleep();
+  });
+}
+
+// Only here does the watcher count as asleep, so it is usually the one that looks for a deadlock.
+void watcher::rest(std::uint32_t rings_seen) noexcept {
+  delays_.rest();
+  shared_.alarm.begin_rest();
+  if (any_worker_is_awake()) return shared_.alarm.sleep(rings_seen, clock::now() + shortest_period);
+  thread_registry::fall_asleep();
+  shared_.alarm.sleep(rings_seen, never);
+  thread_registry::wake_up();
+}
+
+}  // namespace weft::detail

@@ -28,11 +28,14 @@ using response = http::response<http::string_body>;
 constexpr std::uint32_t longest_header = 16 << 10;
 constexpr std::uint64_t longest_body = 1 << 20;
 
+weft::clock::duration max_delay = weft::clock::duration::max();
+
 constexpr const char* usage = R"(usage: http_server [options]
 
   -l, --listen ADDRESS     where to listen (default 127.0.0.1:8080; port 0 picks a free one)
   -t, --idle-timeout TIME  how long a client may take over its next request (default 60s)
   -g, --grace TIME         how long requests may go on after SIGTERM or SIGINT (default 30s)
+  -d, --max-delay TIME     answer 503 while ready fibers wait longer than this for a turn (default: never)
   -c, --cert FILE          serve HTTPS with this certificate chain, in PEM
   -k, --key FILE           and this private key
   -h, --help
@@ -45,9 +48,12 @@ std::string worker_table() {
   const weft::runtime_stats stats = weft::current_runtime().stats();
   std::ostringstream table;
   auto row = [&](auto... cells) { ((table << std::setw(14) << cells), ...) << '\n'; };
+  auto row_of = [&](auto name, const weft::worker_stats& one) {
+    row(name, one.switches, one.finished, one.steals, one.rescues, one.sleeps);
+  };
   row("worker", "turns run", "fibers ended", "fibers stolen", "rescues", "sleeps");
-  for (int index = 0; const weft::worker_stats& worker : stats.workers)
-    row(index++, worker.switches, worker.finished, worker.steals, worker.rescues, worker.sleeps);
+  for (int index = 0; const weft::worker_stats& worker : stats.workers) row_of(index++, worker);
+  if (stats.spares.started != 0) row_of("spares", stats.spares.work);
   table << "live fibers: " << stats.live_fibers << ", stacks: " << stats.stacks << '\n';
   return table.str();
 }
@@ -65,11 +71,19 @@ response text(http::status status, std::string body) {
   return reply;
 }
 
+response overloaded() {
+  response reply = text(http::status::service_unavailable, "Overloaded\n");
+  reply.set(http::field::retry_after, "1");
+  return reply;
+}
+
 response route(request& asked) {
   const auto path = asked.target().substr(0, asked.target().find('?'));
-  if (path == "/") return text(http::status::ok, "Hello from weft!\n");
   if (path == "/stats") return text(http::status::ok, worker_table());
   if (path == "/metrics") return text(http::status::ok, metrics());
+  // Those two are answered under overload as well, because that is when they are needed.
+  if (weft::current_runtime().queue_delay() > max_delay) return overloaded();
+  if (path == "/") return text(http::status::ok, "Hello from weft!\n");
   if (path == "/echo") return text(http::status::ok, std::move(asked.body()));
   return text(http::status::not_found, "Not found\n");
 }
@@ -167,16 +181,18 @@ int main(int argc, char** argv) try {
   weft::address where = "127.0.0.1:8080";
   std::chrono::milliseconds idle_timeout = 60s, grace = 30s;
   std::string certificate, key;
-  const std::array<option, 7> known{{{"listen", required_argument, nullptr, 'l'},
+  const std::array<option, 8> known{{{"listen", required_argument, nullptr, 'l'},
                                      {"idle-timeout", required_argument, nullptr, 't'},
                                      {"grace", required_argument, nullptr, 'g'},
+                                     {"max-delay", required_argument, nullptr, 'd'},
                                      {"cert", required_argument, nullptr, 'c'},
                                      {"key", required_argument, nullptr, 'k'},
                                      {"help", no_argument, nullptr, 'h'}}};
-  for (int letter = 0; (letter = getopt_long(argc, argv, "l:t:g:c:k:h", known.data(), nullptr)) != -1;) {
+  for (int letter = 0; (letter = getopt_long(argc, argv, "l:t:g:d:c:k:h", known.data(), nullptr)) != -1;) {
     if (letter == 'l') where = optarg;
     if (letter == 't') idle_timeout = parse_time("--idle-timeout", optarg);
     if (letter == 'g') grace = parse_time("--grace", optarg);
+    if (letter == 'd') max_delay = parse_time("--max-delay", optarg);
     if (letter == 'c') certificate = optarg;
     if (letter == 'k') key = optarg;
     if (letter == 'h') return std::cout << usage, 0;

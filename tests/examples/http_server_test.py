@@ -1,9 +1,12 @@
+import contextlib
 import http.client
+import os
 import select
 import socket
 import struct
 import subprocess
 import unittest
+from unittest import mock
 
 from running import connect, exchange, http_server, run
 
@@ -86,6 +89,27 @@ class IdleTimeout(unittest.TestCase):
         done = run("http_server", "--idle-timeout", "soon")
         self.assertEqual(done.returncode, 2)
         self.assertIn('--idle-timeout is "soon"', done.stderr)
+
+
+class Overload(unittest.TestCase):
+    def test_past_the_delay_it_answers_503_but_still_gives_its_metrics_and_then_recovers(self):
+        with mock.patch.dict(os.environ, WEFT_WORKERS="1"), http_server("--max-delay", "2ms") as server:
+            with contextlib.ExitStack() as crowd:
+                # Each has enough requests waiting to use up a time slice, over and over.
+                clients = [crowd.enter_context(connect(server)) for _ in range(200)]
+                reply = b""
+                while b"503 Service Unavailable\r\n" not in reply:
+                    for client in clients:
+                        client.sendall(b"GET / HTTP/1.1\r\n\r\n" * 100)
+                    self.assertRegex(exchange(server, b"GET /metrics HTTP/1.0\r\n\r\n"), rb"^HTTP/1.0 200 ")
+                    reply = b"".join(client.recv(1 << 16) for client in clients)
+                self.assertIn(b"Retry-After: 1\r\n", reply)
+            while b" 503 " in (reply := exchange(server, b"GET / HTTP/1.0\r\n\r\n")):
+                pass
+            self.assertRegex(reply, rb"^HTTP/1.0 200 ")
+
+    def test_a_bad_delay_is_named(self):
+        self.assertIn('--max-delay is "0"', run("http_server", "--max-delay", "0").stderr)
 
 
 unittest.main()

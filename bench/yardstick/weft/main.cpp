@@ -332,19 +332,17 @@ score inject() {
   return percentile(delays, 500);
 }
 
-score hog() {
-  constexpr u64 pairs = 20, rounds = 2000;
+void spin_for(clock::duration span) {
+  for (const auto until = clock::now() + span; clock::now() < until;) continue;
+}
+
+/// The delays of echo pairs that each make a trip in every millisecond, while another fiber runs `disturb`.
+std::vector<clock::duration> paced_echo(u64 pairs, u64 rounds, void (*disturb)()) {
   auto clients = echo_pairs(pairs);
   std::vector<clock::duration> delays(pairs * rounds);
   const auto start = clock::now();
   fan_out(pairs + 1, [&](u64 id) {
-    if (id == pairs) {
-      for (int i = 0; i < 20; ++i) {
-        for (const auto until = clock::now() + 100ms; clock::now() < until;) continue;
-        weft::this_fiber::yield();
-      }
-      return;
-    }
+    if (id == pairs) return disturb();
     read_buffer buffer{};
     for (u64 round = 0; round < rounds; ++round) {
       const clock::time_point due = start + std::chrono::milliseconds(round + 1);
@@ -353,7 +351,48 @@ score hog() {
       delays[id * rounds + round] = clock::now() - due;
     }
   });
+  return delays;
+}
+
+score hog() {
+  auto delays = paced_echo(20, 2000, [] {
+    for (int i = 0; i < 20; ++i) spin_for(100ms), weft::this_fiber::yield();
+  });
   return percentile(delays, 999);
+}
+
+score batch() {
+  auto delays = paced_echo(4, 1000, [] {
+    weft::this_fiber::sleep_for(10ms);
+    fan_out(50'000, [](u64) { spin_for(50us); });
+  });
+  return percentile(delays, 990);
+}
+
+score ticks_beside(u64 offenders, void (*offend)()) {
+  std::vector<clock::duration> late(2000);
+  const auto start = clock::now() + 20ms;
+  fan_out(offenders + 1, [&](u64 id) {
+    weft::this_fiber::sleep_until(start);
+    if (id != 0) {
+      for (; clock::now() < start + 2s; weft::this_fiber::yield()) offend();
+      return;
+    }
+    for (u64 tick = 0; tick < late.size(); ++tick) {
+      const clock::time_point due = start + std::chrono::milliseconds(tick);
+      weft::this_fiber::sleep_until(due);
+      late[tick] = clock::now() - due;
+    }
+  });
+  return percentile(late, 990);
+}
+
+score hogs() {
+  return ticks_beside(workers(), [] { spin_for(100ms); });
+}
+
+score blocked() {
+  return ticks_beside(4 * workers(), [] { std::this_thread::sleep_for(100ms); });
 }
 
 void respond(weft::tcp_stream client) {
@@ -402,6 +441,9 @@ int main(int argc, char** argv) try {
                                                      {"pipeline", pipeline},
                                                      {"echo", echo},
                                                      {"hog", hog},
+                                                     {"hogs", hogs},
+                                                     {"blocked", blocked},
+                                                     {"batch", batch},
                                                      {"inject", inject},
                                                      {"select", select_of_four}};
   const auto workload = workloads.find(args[0]);

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure  # type: ignore[import]
 
 PEERS = {"go": ("Go", "o", "#0072b2"), "tokio": ("Tokio", "s", "#d55e00"),
          "boost_fiber": ("Boost.Fiber", "D", "#009e73")}
-TICKS = [0.1, 1, 10, 100, 1000]
+TICKS = [0.1, 1, 10, 100, 1000, 10000]
 
 
 def main() -> None:

@@ -34,7 +34,7 @@ def main() -> None:
         panel.set_yticks(range(len(workloads)), workloads)
         panel.minorticks_off()
         panel.grid(color="#e4e4e4")
-    panels[0].legend(loc="lower left")
+    panels[0].legend(loc="upper right")
     figure.supxlabel("A peer's time or memory as a multiple of weft's. Right of the line, weft is better.", fontsize=10)
     # Text stays text, and the same results give the same file.
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "weft"})

@@ -145,6 +145,24 @@ TEST_F(time_slice, ends_for_long_chunks_between_any_calls_that_can_wait) {
   for (const auto& call : calls) EXPECT_LT(rounds_past_due([&] { spin_for(5ms), call(); }), 30) << &call - calls;
 }
 
+// Programs make such calls under a std::mutex.
+TEST_F(time_slice, does_not_end_in_a_short_turn_of_a_few_calls) {
+  weft::event is_set;
+  is_set.set();
+  int cut_short = 0;
+  auto last_seen = weft::clock::now();  // no later than the start of the next turn
+  fan_out(*pool, 2, [&](int) {
+    for (int round = 0; round < 500; ++round, this_fiber::yield()) {
+      const auto start = std::exchange(last_seen, weft::clock::now());
+      const std::uint64_t turn = pool->stats().switches;
+      spin_for(100us);
+      is_set.wait().value();
+      cut_short += pool->stats().switches != turn && weft::clock::now() - start < 900us;
+    }
+  });
+  EXPECT_EQ(cut_short, 0);
+}
+
 TEST_F(alone, a_producer_whose_calls_never_park_waits_for_its_own_jobs) {
   pool->run([] {
     long unstarted = 0, most = 0;

@@ -72,12 +72,13 @@ void watcher::look(clock::time_point now, clock::duration elapsed) noexcept {
   crew& workers = shared_.crew;
   if (shared_.gate.is_closed()) return;
   seen_.update(elapsed);
-  if (any_worker_is_awake()) {
-    const auto alive = workers.fibers().hold();
-    for (dispatcher* each : workers.active())
-      if (each->running()) each->prompt_look_at_clock();
-  }
   for (dispatcher* each : workers.active()) {
+    if (each->running()) each->chores().make_due();
+    // A short turn with few calls must not be cut, however long the kernel has kept its thread waiting.
+    if (seen_.is_held_by_fiber(each->index())) {
+      const auto alive = workers.fibers().hold();
+      each->prompt_look_at_clock();
+    }
     const bool is_worth_it = workers.has_thieves() || seen_.length_of_turn(each->index()) >= lone_worker_rescued_after;
     if (is_worth_it && seen_.is_stuck(each->index())) rescue(*each, now);
   }

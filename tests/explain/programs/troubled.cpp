@@ -147,12 +147,12 @@ void make_room_late() {
 }
 
 void shop() {
+  weft::go({.name = "door"}, [] { static_cast<void>(weft::tcp_listener::bind("127.0.0.1:0").value().accept()); });
   const weft::channel<int> orders;
   weft::wait_group started(100'000);
   for (int clerk = 0; clerk < 100'000; ++clerk)
     weft::go({.name = "clerk"}, [&] { started.done(), await_order(orders); });
   started.wait();
-  weft::go({.name = "door"}, [] { static_cast<void>(weft::tcp_listener::bind("127.0.0.1:0").value().accept()); });
   weft::spawn({.name = "hog"}, [] { crunch(false); }).get();
 }
 

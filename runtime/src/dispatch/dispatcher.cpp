@@ -112,7 +112,9 @@ dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, p
 void dispatcher::end_slice() noexcept {
   fiber* const last = std::exchange(stepped_aside_, nullptr);
   if (!last) return ready_.end_slice();
-  const bool worth_sharing = !ready_.empty() && (was_preempted_ || chores_.has_long_turns());
+  // A worker that has just handed a fiber over is not called for it, or it would steal it straight back.
+  const bool others_wait = ready_.rough_size() > just_handed_over_;
+  const bool worth_sharing = others_wait && (was_preempted_ || chores_.has_long_turns());
   if (was_preempted_) {
     ready_.push_preempted(*last, last->pins != 0, turns());
   } else {
@@ -296,7 +298,9 @@ void dispatcher::give_one_turn_only(fiber& next) noexcept {
 void dispatcher::admit_from_outside() noexcept {
   for (runnable_list pinned = inbox_.take(SIZE_MAX); !pinned.empty();)
     ready_.push_pinned(static_cast<fiber&>(*pinned.pop()));
-  for (runnable_list sent = handed_over_.take(SIZE_MAX); !sent.empty();) ready_.push(*sent.pop());
+  runnable_list sent = handed_over_.take(SIZE_MAX);
+  just_handed_over_ = sent.size();
+  while (!sent.empty()) ready_.push(*sent.pop());
   if (crew_.shared().empty() || !is_on_duty()) return;
   const bool had_others = !ready_.empty();
   const std::size_t count = ready_.take_from(crew_.shared(), crew_.size());

@@ -222,6 +222,7 @@ class dispatcher {
   fiber* last_ended_ = nullptr;
   fiber* stepped_aside_ = nullptr;
   bool was_preempted_ = false;
+  std::size_t just_handed_over_ = 0;
   detail::placement placement_;
   job_memory recycled_jobs_;
   fiber loop_;  // the thread's own stack

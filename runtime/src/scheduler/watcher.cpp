@@ -6,16 +6,11 @@
 
 #include "runtime/src/base/kernel_scheduling.hpp"
 #include "runtime/src/fiber/thread_registry.hpp"
+#include "runtime/src/scheduler/look_period.hpp"
 #include "runtime/src/scheduler/rescue.hpp"
 
 namespace weft::detail {
 namespace {
-
-constexpr clock::duration shortest_period = std::chrono::milliseconds(1);
-
-// The watch goes on through lulls, because starting it again costs a system call on the way to a fiber. Each look costs
-// about as much as a small request, so it slows down to this.
-constexpr clock::duration longest_period = std::chrono::milliseconds(8);
 
 // A longer gap between two looks means that the process was stopped, and is not the fault of any fiber.
 constexpr clock::duration longest_gap = std::chrono::milliseconds(100);
@@ -42,7 +37,7 @@ void watcher::stop() noexcept {
 void watcher::run() noexcept {
   ask_for_short_kernel_slices();
   thread_registry::add_this_thread();
-  clock::duration period = shortest_period;
+  look_period period;
   std::uint64_t turns = 0;
   for (clock::time_point last_look = clock::now();;) {
     const std::uint32_t rings = shared_.alarm.rings();
@@ -55,15 +50,14 @@ void watcher::run() noexcept {
     const bool any_spare_is_ending = roster_.join_retired();
     look(now, std::min(now - std::exchange(last_look, now), longest_gap));
 
-    const bool has_seen_turns = std::exchange(turns, shared_.crew.turns()) != shared_.crew.turns();
+    const std::uint64_t turns_before = std::exchange(turns, shared_.crew.turns());
     const bool is_busy = any_worker_is_awake() || staffing_.any_spare_on_duty();
-    period = is_busy ? shortest_period : std::min(2 * period, longest_period);
-    if (!is_busy && !has_seen_turns && !any_spare_is_ending) {
+    if (!is_busy && turns == turns_before && !any_spare_is_ending) {
       rest(rings);
-      period = shortest_period;
+      period = {};
       last_look = clock::now();
     } else {
-      shared_.alarm.sleep(rings, now + period);
+      shared_.alarm.sleep(rings, now + period.next(is_busy, turns - turns_before));
     }
   }
 }
@@ -97,7 +91,7 @@ bool watcher::any_worker_is_awake() const noexcept {
 void watcher::rest(std::uint32_t rings_seen) noexcept {
   delays_.rest();
   shared_.alarm.begin_rest();
-  if (any_worker_is_awake()) return shared_.alarm.sleep(rings_seen, clock::now() + shortest_period);
+  if (any_worker_is_awake()) return shared_.alarm.sleep(rings_seen, clock::now() + look_period::shortest);
   thread_registry::fall_asleep();
   shared_.alarm.sleep(rings_seen, never);
   thread_registry::wake_up();

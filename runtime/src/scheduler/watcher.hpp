@@ -13,8 +13,8 @@
 namespace weft::detail {
 
 /// The thread that looks at a runtime's workers from outside, because a worker that is stuck can't say so. It runs no
-/// fiber. It looks every millisecond while a worker is busy, less often while they mostly sleep, and not at all while
-/// the runtime is idle.
+/// fiber. It looks every millisecond while they are busy, less often beside a trickle of work, and not at all while the
+/// runtime is idle.
 class watcher {
  public:
   watcher(shared_state& shared, roster& threads) : shared_(shared), roster_(threads) {}

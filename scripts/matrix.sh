@@ -1,7 +1,8 @@
 # shellcheck shell=bash disable=SC2154  # the lists of packages are in ./dev, which sources this
 # The platforms of `./dev matrix`. docs/platforms.md describes them.
 
-platforms=(static shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64)
+platforms=(static shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64
+  large-clients jemalloc tcmalloc)
 with_clang=(-DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19)
 with_gcc=(-DCMAKE_CXX_COMPILER=g++ -DCMAKE_C_COMPILER=gcc)
 
@@ -16,7 +17,7 @@ test_platform() {
   local left_out
   left_out=$(awk -v here="$platform" '$1 ~ "(^|,)" here "(,|$)" { printf "|%s", $2 }' tests/left_out.txt)
   "$@" ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error \
-    --tests-regex "$only" --exclude-regex "^(none$left_out)"
+    --tests-regex "$only" "${labels[@]}" --exclude-regex "^(none$left_out)"
 }
 
 # Debian's arm64 libraries, unpacked into a folder. The system's own packages and architectures are left alone.
@@ -27,14 +28,14 @@ unpack_arm64_libraries() {
   "${apt[@]}" update || true
   "${apt[@]}" install --download-only --no-install-recommends \
     libboost-context-dev libgmock-dev libssl-dev libhiredis-dev libpq-dev libcurl4-openssl-dev libjemalloc2 \
-    nlohmann-json3-dev
+    nlohmann-json3-dev libsqlite3-dev libzmq3-dev libuv1-dev libtcmalloc-minimal4
   for package in "$1.apt"/archives/*.deb; do dpkg-deb --extract "$package" "$1.partial"; done
   find "$1.partial" -lname '/*' -exec sh -c 'ln -sfn "$0$(readlink "$1")" "$1"' "$1" {} \;
   mv "$1.partial" "$1"
 }
 
 run_platform() {
-  local platform=$1 folder=build/matrix/$1 target=all only=. wrapper=()
+  local platform=$1 folder=build/matrix/$1 target=all only=. labels=() wrapper=()
   case $platform in
     static)
       build release
@@ -75,6 +76,16 @@ run_platform() {
       [[ -d $QEMU_LD_PREFIX ]] || unpack_arm64_libraries "$QEMU_LD_PREFIX"
       build_platform release --toolchain cmake/aarch64.cmake -DCMAKE_SYSROOT="$QEMU_LD_PREFIX"
       wrapper=(scripts/with_qemu.sh)
+      ;;
+    large-clients)
+      need "${large_client_packages[@]}" memcached
+      target=large_clients_tests labels=(--label-regex large_clients)
+      build_platform release -DWEFT_TEST_LARGE_CLIENTS=ON
+      ;;
+    jemalloc | tcmalloc)
+      build release
+      folder=build/release labels=(--label-regex '^(hook|clients)$') wrapper=(env LD_PRELOAD=libjemalloc.so.2)
+      [[ $platform == jemalloc ]] || wrapper=(env LD_PRELOAD=libtcmalloc_minimal.so.4)
       ;;
   esac
   test_platform "${wrapper[@]}"

@@ -28,7 +28,15 @@ has_package() {
     libhiredis-dev) has_library hiredis ;;
     libpq-dev) has_library pq ;;
     libcurl4-openssl-dev) has_library curl ;;
-    libjemalloc2) [[ $("${CXX:-c++}" -print-file-name=libjemalloc.so.2) == /* ]] ;;
+    libsqlite3-dev) has_library sqlite3 ;;
+    libzmq3-dev) has_library zmq ;;
+    libuv1-dev) has_library uv ;;
+    libgrpc++-dev) has_library grpc++ ;;
+    libmemcached-dev) has_library memcachedutil ;;
+    libcpp-httplib-dev) has_library cpp-httplib ;;
+    python3-dev) pkg-config --exists python3-embed ;;
+    libjemalloc2) has_file libjemalloc.so.2 ;;
+    libtcmalloc-minimal4) has_file libtcmalloc_minimal.so.4 ;;
     postgresql) command -v initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' ;;
     python3-websockets) /usr/bin/python3 -c 'import websockets' ;;
     python3-matplotlib) /usr/bin/python3 -c 'import matplotlib' ;;
@@ -41,8 +49,12 @@ has_package() {
   esac >/dev/null 2>&1
 }
 
+has_file() {
+  [[ $("${CXX:-c++}" -print-file-name="$1") == /* ]]
+}
+
 has_library() {
-  [[ $("${CXX:-c++}" -print-file-name="lib$1.so") == /* || $("${CXX:-c++}" -print-file-name="lib$1.a") == /* ]]
+  has_file "lib$1.so" || has_file "lib$1.a"
 }
 
 is_debian_or_ubuntu() {
@@ -54,7 +66,7 @@ is_debian_or_ubuntu() {
 install_packages() {
   local package policy=${POLICY_RC_D:-/usr/sbin/policy-rc.d} services=()
   for package in "$@"; do
-    [[ ! $package =~ ^(redis-server|postgresql|prometheus)$ ]] || services+=("$package")
+    [[ ! $package =~ ^(redis-server|postgresql|prometheus|memcached)$ ]] || services+=("$package")
   done
   if [[ ${#services[@]} -gt 0 && ! -e $policy ]]; then
     # shellcheck disable=SC2064  # the variable is gone by then

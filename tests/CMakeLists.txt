@@ -2,7 +2,10 @@ find_package(GTest CONFIG REQUIRED)
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_package(PkgConfig REQUIRED)
 include(GoogleTest)
+
+option(WEFT_TEST_LARGE_CLIENTS "Also test the hook with gRPC, CPython, libmemcached and cpp-httplib" OFF)
 
 # A guard against hangs, far above what any test takes.
 set(WEFT_TEST_TIME_LIMIT 300 CACHE STRING "Seconds that one test may take")
@@ -58,11 +61,20 @@ weft_tests(faults faults/*_test.cpp)
 
 add_subdirectory(hook/programs)
 weft_tests(hook hook/*_test.cpp)
-target_link_libraries(hook_tests PRIVATE weft::hook c_library -Wl,--no-as-needed stand_in_resolver)
+target_link_libraries(hook_tests PRIVATE weft::hook c_library -Wl,--no-as-needed stand_in_resolver nss_slow)
+add_dependencies(hook_tests plugin)
+target_compile_definitions(hook_tests PRIVATE PLUGIN="$<TARGET_FILE:plugin>")
+pkg_check_modules(small_clients REQUIRED QUIET IMPORTED_TARGET sqlite3 libzmq libuv)
 weft_tests(clients hook/clients/*_test.cpp)
-target_link_libraries(clients_tests PRIVATE weft::hook servers hiredis PostgreSQL::PostgreSQL CURL::libcurl)
+target_link_libraries(clients_tests PRIVATE weft::hook servers hiredis PostgreSQL::PostgreSQL CURL::libcurl OpenSSL::SSL
+  PkgConfig::small_clients)
 add_dependencies(clients_tests http_server read_through)
 target_compile_definitions(clients_tests PRIVATE EXAMPLES="${PROJECT_BINARY_DIR}/examples")
+if(WEFT_TEST_LARGE_CLIENTS)
+  pkg_check_modules(large_clients REQUIRED QUIET IMPORTED_TARGET grpc++ python3-embed libmemcached cpp-httplib)
+  weft_tests(large_clients hook/large_clients/*_test.cpp)
+  target_link_libraries(large_clients_tests PRIVATE weft::hook servers PkgConfig::large_clients)
+endif()
 
 add_library(libtask_case_objects OBJECT libtask/cases.c)
 target_link_libraries(libtask_case_objects PUBLIC weft::libtask)
@@ -133,6 +145,15 @@ else()
   weft_script(project.routes project/routes_test.py)
   set_tests_properties(project.routes PROPERTIES COST 100)
   weft_script(project.dev project/dev_test.py)
+
+  # These allocators call hooked functions in the middle of their own. The matrix runs all the hook's tests under them.
+  foreach(allocator IN ITEMS libjemalloc.so.2 libtcmalloc_minimal.so.4)
+    string(REGEX REPLACE "^lib([a-z]+).*" "\\1" name ${allocator})
+    find_library(${name}_library ${allocator} REQUIRED)
+    add_test(NAME hook_allocators.${name} COMMAND hook_tests --gtest_filter=under_thread_lock.*:thread_waits.*)
+    set_tests_properties(hook_allocators.${name} PROPERTIES TIMEOUT ${WEFT_TEST_TIME_LIMIT}
+      ENVIRONMENT "LD_PRELOAD=${${name}_library};MALLOC_CONF=background_thread:true,narenas:1,tcache:false")
+  endforeach()
 
   file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
   add_custom_command(OUTPUT doc_examples.cpp DEPENDS project/doc_examples.py ${pages}

@@ -26,6 +26,7 @@ jobs:
           - ./dev matrix shared lto
           - ./dev matrix clang clang-shared-lto
           - ./dev matrix clang-asan gcc-tsan old-kernel
+          - ./dev matrix large-clients jemalloc tcmalloc
           - ./dev matrix boost
           - ./dev matrix aarch64
           - ./dev stress 1800

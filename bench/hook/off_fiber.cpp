@@ -2,12 +2,10 @@
 #include <benchmark/benchmark.h>
 #include <dlfcn.h>
 #include <poll.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdlib>
-#include <thread>
 
 namespace {
 
@@ -35,16 +33,7 @@ void poll_a_ready_descriptor(benchmark::State& state) {
   for (const int fd : ends) close(fd);
 }
 
-void lock_and_unlock_a_mutex(benchmark::State& state) {
-  auto* lock = chosen<int(pthread_mutex_t*)>(state, "pthread_mutex_lock");
-  auto* unlock = chosen<int(pthread_mutex_t*)>(state, "pthread_mutex_unlock");
-  // glibc leaves out the atomic operations until a process has had a second thread.
-  std::thread([] {}).join();
-  for (pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; state.KeepRunning();) lock(&mutex), unlock(&mutex);
-}
-
 BENCHMARK(write_and_read_a_pipe)->ArgName("hooked")->Arg(0)->Arg(1);
 BENCHMARK(poll_a_ready_descriptor)->ArgName("hooked")->Arg(0)->Arg(1);
-BENCHMARK(lock_and_unlock_a_mutex)->ArgName("hooked")->Arg(0)->Arg(1);
 
 }  // namespace

@@ -1,6 +1,6 @@
 # Always an archive, so that the hooks end up in the program itself, ahead of libc.
 add_library(weft_hook STATIC)
-weft_sources(weft_hook 100 *.cpp)
+weft_sources(weft_hook 100 */*.cpp)
 add_library(weft::hook ALIAS weft_hook)
 target_link_libraries(weft_hook PUBLIC weft::weft PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 target_include_directories(weft_hook PRIVATE ${PROJECT_SOURCE_DIR})

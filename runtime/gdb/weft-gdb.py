@@ -65,13 +65,16 @@ class Fiber:
         return quoted(bytes(gdb.selected_inferior().read_memory(word_at(text), size))) if size else ""
 
     def thread(self) -> Any:
-        wanted = word_in(self.record["host"]["thread_id_"]) & 0xFFFF_FFFF
+        if int(self.record["host"]):
+            wanted = word_in(self.record["host"]["thread_id_"]) & 0xFFFF_FFFF
+        else:
+            wanted = int(self.record.address.cast(gdb.lookup_type("weft::detail::plain_thread").pointer())["thread_id"])
         return next(each for each in gdb.selected_inferior().threads() if each.ptid[1] == wanted)
 
     def state(self) -> str:
         asleep = 2
         if not self.saved_frame:
-            return f"running on thread {self.thread().num}"
+            return ("running on" if int(self.record["host"]) else "on its own") + f" thread {self.thread().num}"
         if not word_in(self.record["word"]) & asleep:
             return "runnable"
         action = gdb.Value(word_in(self.record["waiting_for"])).cast(gdb.lookup_type("char").pointer()).string()

@@ -1,27 +1,12 @@
 #include <csignal>
 #include <sstream>
 
-#include "tests/support/harness.hpp"
+#include "tests/support/dumps.hpp"
 #include "tests/support/sockets.hpp"
 
 namespace {
 
 using testing::ContainsRegex;
-
-std::string dump_of(const weft::runtime& pool) {
-  std::ostringstream text;
-  pool.dump(text);
-  return text.str();
-}
-
-/// The first in which every fiber has parked, and which matches `also`.
-std::string settled_dump_of(const weft::runtime& pool, const char* also = ".") {
-  const auto is_settled =
-      testing::Matches(AllOf(ContainsRegex(" 0 running, 0 runnable, [0-9]+ parked, 0 not"), ContainsRegex(also)));
-  std::string text;
-  while (!is_settled(text)) text = dump_of(pool);
-  return text;
-}
 
 std::string label(const char* name) { return std::string("fiber [0-9]+ \"") + name + "\""; }
 

@@ -28,6 +28,8 @@ class scene {
     if (returned < 0) return say(strerrorname_np(error));
     say(std::to_string(returned) + (error == untouched ? "" : "!"));
   }
+  /// The same for a call that returns its error, as pthread's do.
+  void note_status(int error) { say(error != 0 ? strerrorname_np(error) : errno == untouched ? "0" : "0!"); }
   void say(const std::string& word) { transcript += (transcript.empty() ? "" : " ") + word, errno = untouched; }
 
   /// Calls `act` once the script waits. Beside a fiber it runs on the only worker, so a call that blocks that hangs.
@@ -39,6 +41,12 @@ class scene {
     } else {
       thread_ = std::jthread([this, act = std::move(act)] { await_caller(), act(); });
     }
+    errno = untouched;
+  }
+  /// Calls `act` on another thread, or on another fiber of the same one, and waits for it.
+  void beside(const std::function<void()>& act) {
+    auto afresh = [&] { errno = untouched, act(); };
+    this_fiber::id() != 0 ? weft::spawn(afresh).get() : std::thread(afresh).join();
     errno = untouched;
   }
   void await_caller() const {
@@ -119,6 +127,20 @@ struct scripted : on_workers<1> {
     EXPECT_EQ(pool->stats().blocked_calls, 0);
   }
 };
+
+/// Whether another fiber of the only worker gets a turn during `call`.
+bool switches_in(const auto& call) {
+  bool ran = false;
+  const auto other = weft::spawn([&] { ran = true; });
+  call();
+  return ran;
+}
+
+inline timespec from_now(std::chrono::nanoseconds span, clockid_t source = CLOCK_REALTIME) {
+  timespec now{};
+  clock_gettime(source, &now);
+  return weft::detail::to_timespec(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec) + span);
+}
 
 inline void put(int fd, std::string_view text) { EXPECT_EQ(write(fd, text.data(), text.size()), text.size()); }
 

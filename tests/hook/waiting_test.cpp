@@ -34,23 +34,16 @@ std::vector<std::function<long()>> endless_calls(scene& s, const deaf_listener& 
           [=] { return epoll_wait(epoll, std::array<epoll_event, 1>{}.data(), 1, -1); }};
 }
 
-/// Whether another fiber of the only worker gets a turn during `call`.
-bool switches_in(const auto& call) {
-  bool ran = false;
-  const auto other = weft::spawn([&] { ran = true; });
-  call();
-  return ran;
-}
-
 TEST_F(hooked_wait, is_failed_by_a_deadline_or_a_cancel_whether_it_parks_or_blocks) {
   scene s;
   const deaf_listener deaf;
-  std::mutex lock;
   for (const auto& call : endless_calls(s, deaf))
     for (const bool under_lock : {false, true}) {
       auto error_of_call = [&] {
-        const auto guard = under_lock ? std::unique_lock(lock) : std::unique_lock<std::mutex>();
-        return call() == -1 ? errno : 0;
+        if (under_lock) flockfile(stdin);
+        const int error = call() == -1 ? errno : 0;
+        if (under_lock) funlockfile(stdin);
+        return error;
       };
       pool->run([&] {
         const weft::deadline limit(2ms);
@@ -78,13 +71,52 @@ TEST_F(hooked_wait, is_interrupted_only_if_it_has_to_wait_and_reports_what_it_ha
   });
 }
 
+TEST_F(hooked_wait, is_slowed_down_if_it_is_repeated_after_an_interrupt_but_still_hears_its_descriptor) {
+  scene s;
+  const ends link = s.unix_pair();
+  pool->run([&] {
+    const weft::deadline passed(0s);
+    const auto writer = weft::spawn([&] { usleep(100'000), put(link[1], "x"); });
+    int failures = 0;
+    for (; read(link[0], s.buffer, 1) != 1; ++failures) EXPECT_EQ(errno, ETIMEDOUT);
+    EXPECT_LT(failures, 1000);
+  });
+}
+
+TEST_F(hooked_wait, is_not_slowed_down_when_one_connection_after_another_is_given_up) {
+  scene s;
+  std::vector<int> idle;
+  while (idle.size() < 100) idle.push_back(s.unix_pair()[0]);
+  pool->run([&] {
+    const weft::deadline passed(0s);
+    EXPECT_FALSE(switches_in([&] {
+      for (const int fd : idle) EXPECT_EQ(read(fd, s.buffer, 1), -1);
+    }));
+  });
+}
+
+TEST_F(hooked_wait, on_its_own_thread_is_failed_by_a_deadline_or_a_cancel) {
+  scene s;
+  const deaf_listener deaf;
+  for (const auto& call : endless_calls(s, deaf)) {
+    auto error_of_call = [&] { return call() == -1 ? errno : 0; };
+    auto in_time = [&] {
+      const weft::deadline limit(2ms);
+      return error_of_call();
+    };
+    EXPECT_EQ(pool->spawn({.own_thread = true}, in_time).get(), ETIMEDOUT);
+    auto waiter = spawn_parked(*pool, error_of_call, {.own_thread = true});
+    waiter.cancel();
+    EXPECT_EQ(waiter.get(), ECANCELED);
+  }
+  EXPECT_EQ(pool->stats().blocked_calls, 0);
+}
+
 TEST_F(hooked_wait, sleeps_park_and_run_their_full_time_whatever_interrupts) {
   constexpr timespec span{0, 20'000'000};
   auto until_on = [](clockid_t source) {
-    timespec now{};
-    clock_gettime(source, &now);
-    now = weft::detail::to_timespec(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec) + 21ms);
-    return clock_nanosleep(source, TIMER_ABSTIME, &now, nullptr);
+    const timespec until = from_now(21ms, source);
+    return clock_nanosleep(source, TIMER_ABSTIME, &until, nullptr);
   };
   const std::vector<std::function<int()>> sleeps{[] { return sleep(1); },
                                                  [] { return usleep(20'000); },
@@ -147,13 +179,13 @@ TEST_F(hooked_wait, is_libcs_own_in_an_unhooked_scope_which_a_generator_keeps_to
   });
 }
 
-TEST(setting_hook, turns_the_hook_off_and_with_it_the_check_for_locks) {
+TEST(setting_hook, turns_the_hook_off_and_with_it_the_check_for_a_locked_stream) {
   setenv("WEFT_HOOK", " Off ", 1);
   weft::runtime({.workers = 1}).run([] {
     EXPECT_FALSE(switches_in([] { usleep(1000); }));
-    std::mutex lock;
-    const std::lock_guard guard(lock);
+    flockfile(stdin);
     EXPECT_TRUE(this_fiber::sleep_for(1ms));
+    funlockfile(stdin);
   });
   EXPECT_TRUE(weft::runtime({.workers = 1, .hook = true}).run([] { return switches_in([] { usleep(1000); }); }));
 }

@@ -3,6 +3,7 @@
 
 #include "tests/model/model.hpp"
 // The source under test.
+#include "runtime/src/api/pin.cpp"
 #include "runtime/src/fiber/fiber.cpp"
 #include "runtime/src/fiber/timer_heap.cpp"
 #include "runtime/src/wait/interrupts.cpp"

@@ -4,6 +4,7 @@
 
 #include "tests/model/model.hpp"
 // The source under test.
+#include "runtime/src/api/pin.cpp"
 #include "runtime/src/base/process_state.cpp"
 #include "runtime/src/dispatch/crew.cpp"
 #include "runtime/src/dispatch/dispatcher.cpp"

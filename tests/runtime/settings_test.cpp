@@ -67,6 +67,7 @@ TEST(settings, refuse_anything_else_with_the_name_the_value_and_what_is_accepted
       {"WEFT_STALL_MS", "1ms to 24h", {"-1", "0.5", "10us", "25h", "soon"}},
       {"WEFT_STACK_REPORT", "on or off", {"report.txt"}},
       {"WEFT_SPARE_WORKERS", "0 to 10000", {"-1", "10001", "some"}},
+      {"WEFT_UNHOOKED_LIBRARIES", "libfoo,libbar", {"libfoo=block", "lib", "/usr/lib/", "-lfoo", "libgrpc*"}},
       {"WEFT_TRACE_TURNS", "1 to 10000000", {"0", "10000001"}},
       {"WEFT_BLOCKING_IDLE_TIME", "1ms to 24h", {"0", "10", "25h"}}};
   for (const auto& [name, accepted, values] : cases)

@@ -61,8 +61,9 @@ struct stage {
 
   static constexpr int most_parties = 8;
 
-  /// Runs `part(own stage, index)` so many times at once, on fibers of both runtimes and on plain threads.
-  void play(int parties, auto part) {
+  /// Runs `part(own stage, index)` so many times at once, on fibers of both runtimes, on their own threads and on plain
+  /// threads.
+  void play(int parties, auto part, int odds_of_thread = 16) {
     weft::wait_group playing(parties);
     std::array<std::thread, most_parties> threads;
     for (int index = 0; index < parties; ++index) {
@@ -70,16 +71,19 @@ struct stage {
         part(own, index);
         playing.done();
       };
-      if (random.one_in(16)) {
+      if (random.one_in(odds_of_thread)) {
         threads.at(index) = insist([&] { return std::thread(party); });
       } else {
-        insist([&] { (random.one_in(8) ? abroad : home).go(party); });
+        insist(
+            [&] { (random.one_in(8) ? abroad : home).go({.own_thread = random.one_in(2 * odds_of_thread)}, party); });
       }
     }
     playing.wait();
     for (std::thread& each : threads)
       if (each.joinable()) each.join();
   }
+  /// The same with many more threads.
+  void play_mixed(int parties, auto part) { play(parties, part, 4); }
 };
 
 struct scene {
@@ -90,3 +94,4 @@ struct scene {
 std::span<const scene> fiber_scenes();
 std::span<const scene> waiting_scenes();
 std::span<const scene> io_scenes();
+std::span<const scene> thread_lock_scenes();

@@ -20,9 +20,9 @@ class parking_watch {
 
 /// Spawns `body`, and returns once it waits for the first time.
 template <class Body>
-auto spawn_parked(weft::runtime& pool, Body body) {
+auto spawn_parked(weft::runtime& pool, Body body, const weft::fiber_options& how = {}) {
   parking_watch watch;
-  auto task = pool.spawn([&watch, body = std::move(body)]() mutable {
+  auto task = pool.spawn(how, [&watch, body = std::move(body)]() mutable {
     watch.watch_me();
     return body();
   });

@@ -46,6 +46,9 @@ struct options {
 
   /// WEFT_SPARE_WORKERS: the most threads that stand in for workers which are stuck in a fiber.
   std::optional<std::size_t> spare_workers{};
+  /// WEFT_UNHOOKED_LIBRARIES: more libraries whose calls must block their thread, as "libfoo,libbar". Empty means
+  /// unset.
+  std::string unhooked_libraries{};
 };
 
 /// One fiber's settings.
@@ -57,6 +60,9 @@ struct fiber_options {
   bool child_first{};
   /// If unset, it is the caller's for `spawn` and `task_group::go`, and otherwise normal.
   std::optional<weft::priority> priority{};
+  /// Runs it on a pooled thread that it shares with no other fiber, for code that keeps thread-local state. Its waits
+  /// block that thread. Starting it throws std::system_error if no thread can be had.
+  bool own_thread{};
 };
 
 }  // namespace weft

@@ -17,7 +17,7 @@ struct worker_stats {
   std::uint64_t rescues = 0;   ///< Times that it took over work from a stuck worker.
   std::uint64_t sleeps = 0;    ///< Times that it waited in the kernel for something to do.
   std::uint64_t wakeups = 0;   ///< Times that another thread ended such a wait.
-  /// Calls that weft::hook would have parked, but that had to block the thread, mostly under a thread lock.
+  /// Calls that weft::hook could not park, and any other that kept pinned fibers waiting by blocking the thread.
   std::uint64_t blocked_calls = 0;
   std::chrono::nanoseconds busy_time{};  ///< All but its searching and sleeping.
   std::size_t queue_depth = 0;           ///< Fibers that are ready, and wait for a turn on it.
@@ -64,6 +64,7 @@ struct runtime_stats {
   blocking_stats blocking;             ///< Its pool of threads.
   spare_stats spares{};                ///< Its spare workers.
   delay_histogram queue_delays{};      ///< How long its fibers have waited for their turns.
+  std::size_t own_threads = 0;         ///< Threads for `own_thread` fibers and long hooked waits, idle ones included.
 };
 
 }  // namespace weft

@@ -9,7 +9,7 @@
 namespace weft::detail {
 
 const resolved_settings& generator_stacks::settings_in_force() {
-  if (const dispatcher* here = current_fiber().host) return here->crew().settings();
+  if (const crew* own = crew_of(current_fiber())) return own->settings();
   static const auto* const from_environment =
       std::make_unique<resolved_settings>(resolve_settings({.workers = 1})).release();
   return *from_environment;

@@ -1,17 +1,48 @@
 #include "runtime/src/api/hook_support.hpp"
 
-#include "runtime/src/dispatch/dispatcher.hpp"
+#include <memory>
+#include <utility>
+
+#include "runtime/src/base/named_thread.hpp"
+#include "runtime/src/fiber/thread_registry.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
 
 namespace weft::detail {
 
-bool is_hook_enabled(const fiber& self) noexcept { return self.host->crew().settings().hook; }
+bool is_hook_enabled(const fiber& self) noexcept { return crew_of(self)->settings().hook; }
 
-void count_blocked_call(const fiber& self) noexcept { self.host->count_blocked_call(); }
+std::string_view unhooked_libraries(const fiber& self) noexcept { return crew_of(self)->settings().unhooked_libraries; }
 
-hooked_wait::hooked_wait(const fiber& self) noexcept : self_(self) {
-  self.host->placement().begin_hooked_wait(self.host->crew().size() - 1);
+bool is_simulated(const fiber& self) noexcept { return crew_of(self)->owner().is_simulated(); }
+
+bool shares_thread_with_lock_holders(const fiber& self) noexcept {
+  return self.host && self.host->has_parked_under_locks();
 }
 
-hooked_wait::~hooked_wait() { self_.host->placement().end_hooked_wait(); }
+void count_blocked_call(const fiber& self) noexcept {
+  if (self.host) self.host->count_blocked_call();
+}
+
+hooked_wait::hooked_wait(const fiber& self) noexcept : self_(self) {
+  if (self.host) self.host->placement().begin_hooked_wait(self.host->crew().size() - 1);
+}
+
+hooked_wait::~hooked_wait() {
+  if (self_.host) self_.host->placement().end_hooked_wait();
+}
+
+void start_on_cached_thread(const fiber& self, std::function<void()> task) {
+  crew_of(self)->owner().own_threads().start(std::move(task));
+}
+
+void start_background_thread(const char* name, void (*body)()) {
+  auto thread = std::make_unique<named_thread>();
+  thread->start(name, named_thread::every_signal(), [body] {
+    thread_registry::add_this_thread();
+    thread_registry::fall_asleep();
+    body();
+  });
+  static_cast<void>(thread.release());  // NOLINT(bugprone-unused-return-value): the thread refers to it.
+}
 
 }  // namespace weft::detail

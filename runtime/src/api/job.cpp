@@ -1,6 +1,7 @@
 #include <stdexcept>
 #include <weft/detail/job.hpp>
 
+#include "runtime/src/api/own_thread.hpp"
 #include "runtime/src/api/process.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
 
@@ -20,7 +21,7 @@ class named_job final : public job {
   void run() override {
     fiber& self = current_fiber();
     self.adopt_extras(std::move(extras_));
-    self.host->tell_observer_of_name(self);
+    if (self.host) self.host->tell_observer_of_name(self);
     inner_.run();
   }
 
@@ -42,6 +43,12 @@ inline void queue_on(scheduler& target, job& work, bool child_first) {
   return child_first ? self.host->spawn_and_switch(self, work) : self.host->spawn(work);
 }
 
+void start_as_asked(scheduler& target, job& work, const fiber_options& how) {
+  if (!how.own_thread || target.is_simulated()) return queue_on(target, work, how.child_first);
+  if (work.priority == job::spawners_priority) work.priority = current_fiber().priority;
+  start_on_own_thread(target, work);
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(misc-new-delete-overloads): as at the declaration.
@@ -57,14 +64,15 @@ void job::operator delete(void* block, std::size_t size) noexcept {
 }
 
 scheduler& current_scheduler() {
-  const dispatcher* here = current_dispatcher();
-  return here ? here->crew().owner() : default_scheduler();
+  const fiber* self = current_fiber_if_any();
+  const crew* own = self ? crew_of(*self) : nullptr;
+  return own ? own->owner() : default_scheduler();
 }
 
 void end_own_life() noexcept {
   fiber& self = current_fiber();
   self.destroy_locals();
-  self.host->count_end(self);
+  count_end(self);
 }
 
 [[gnu::noinline]] void submit(scheduler& target, job& work, bool child_first) {
@@ -83,9 +91,9 @@ void end_own_life() noexcept {
       throw std::invalid_argument("weft: fiber_options::priority is none of high, normal and background");
     work.priority = static_cast<std::uint8_t>(*how.priority);
   }
-  if (how.name.empty()) return queue_on(target, work, how.child_first);
+  if (how.name.empty()) return start_as_asked(target, work, how);
   auto named = std::make_unique<named_job>(work, how.name);
-  queue_on(target, *named, how.child_first);
+  start_as_asked(target, *named, how);
   static_cast<void>(named.release());  // NOLINT(bugprone-unused-return-value): it disposes of itself.
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/src/base/clock.hpp"
 #include "runtime/src/base/process_state.hpp"
 #include "runtime/src/explain/diagnostics.hpp"
+#include "runtime/src/fiber/hook_off.hpp"
 #include "runtime/src/poll/descriptor.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
 
@@ -26,11 +27,12 @@ constinit thread_local scheduler* runtime_during_exit = nullptr;
 // The code that goes on to run on this stack, in exit() or in a forked child, has no worker to park on.
 void leave_fiber_behind() noexcept {
   fiber& left = current_fiber();
-  if (!left.host) return;
+  if (!crew_of(left)) return;
   current_fiber_slot().store(nullptr, relaxed);
   current_fiber().scope = left.scope;
   current_fiber().pins = left.pins;
   current_fiber().unhooked = left.unhooked;
+  current_fiber().thread_locks = left.thread_locks;
 }
 
 void freeze_default() noexcept {
@@ -48,6 +50,7 @@ struct exit_hook {
 
   ~exit_hook() {
     if (!armed) return;
+    const hook_off plain;
     use_virtual_time(nullptr);
     if (own_runtime) own_runtime->freeze();
     freeze_default();

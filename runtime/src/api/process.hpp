@@ -12,7 +12,7 @@ scheduler& default_scheduler();
 /// The same, for plain threads, which shouldn't start workers just to look up a name.
 blocking_pool& blocking_pool_of_plain_threads();
 
-/// While it lives on a worker's stack, a call of exit() on that thread freezes `own` first.
+/// While it lives on the stack of a thread that runs fibers, a call of exit() on that thread freezes `own` first.
 class exit_watch {
  public:
   explicit exit_watch(scheduler& own) noexcept;

@@ -55,7 +55,7 @@ std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) no
 bool supervisor::child_ended() noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
-  if (fiber& self = current_fiber(); !detached_) self.host->count_end(self);
+  if (!detached_) count_end(current_fiber());
   if (--pending_ == 0) joiners_.claim_all(woken);
   return detached_;
 }

@@ -14,6 +14,7 @@ using namespace detail;
 void yield() {
   fiber& self = current_fiber();
   if (self.host) return self.host->yield(self);
+  as_thread(self).stay_if_frozen();
   system_call(SYS_sched_yield);
 }
 
@@ -56,7 +57,7 @@ priority get_priority() noexcept { return static_cast<priority>(current_fiber().
 
 result<void> checkpoint() {
   fiber& self = enter_wait();
-  if (self.host) self.host->preempt_if_slice_is_over(self);
+  self.host ? self.host->preempt_if_slice_is_over(self) : as_thread(self).stay_if_frozen();
   return wait_outcome{.interrupt = pending_interrupt(self)}.status();
 }
 

@@ -14,6 +14,8 @@ constinit thread_local atomic<bool> is_backing_off{false};
 
 const atomic<bool>& backing_off_flag() noexcept { return is_backing_off; }
 
+void set_backing_off(bool is_on) noexcept { is_backing_off.store(is_on, relaxed); }
+
 void backoff::pause() noexcept {
   constexpr unsigned spinning_rounds = 12;  // some microseconds in all: longer than any critical section
   constexpr unsigned yielding_rounds = spinning_rounds + 16;
@@ -22,7 +24,7 @@ void backoff::pause() noexcept {
     ++rounds_;
     return;
   }
-  is_backing_off.store(true, relaxed);
+  set_backing_off(true);
   if (rounds_ < yielding_rounds) {
     system_call(SYS_sched_yield);
     ++rounds_;
@@ -31,7 +33,7 @@ void backoff::pause() noexcept {
     const timespec nap = to_timespec(std::chrono::microseconds(50));
     system_call(SYS_nanosleep, &nap, nullptr);
   }
-  is_backing_off.store(false, relaxed);
+  set_backing_off(false);
 }
 
 }  // namespace weft::detail

@@ -7,9 +7,7 @@
 namespace weft::detail {
 
 blocking_pool::blocking_pool(const resolved_settings& settings)
-    : most_threads_(settings.blocking_threads), idle_time_(settings.blocking_idle_time) {
-  if (settings.pin_workers) cpus_ = affinity_mask();
-}
+    : most_threads_(settings.blocking_threads), idle_time_(settings.blocking_idle_time), threads_(settings) {}
 
 result<void> blocking_pool::run(blocking_job& work, const char* action, bool can_interrupt) noexcept {
   if (const std::errc reason = pending_interrupt(enter_wait()); can_interrupt && reason != std::errc{}) return reason;
@@ -84,12 +82,7 @@ int blocking_pool::start_thread() noexcept {
     (*pool)->serve();
     return nullptr;
   };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  if (cpus_) pthread_attr_setaffinity_np(&attributes, sizeof *cpus_, cpus_->data());
-  pthread_t thread{};
-  const int error = pthread_create(&thread, &attributes, body, share);
-  pthread_attr_destroy(&attributes);
+  const int error = threads_.start(body, share);
   if (error != 0) delete share;
   return error;
 }
@@ -134,17 +127,9 @@ blocking_job* blocking_pool::next_job(blocking_job* finished) noexcept {
     timed_out = !wait.park().claimed;
     wait.leave(link, lock_);
   }
-  end_thread(guard);
-  return nullptr;
-}
-
-void blocking_pool::end_thread(guard_type& guard) noexcept {
   --counts_.threads;
-  const bool is_awaited = state_ == state::closing;
-  const std::optional<pthread_t> before = is_awaited ? std::exchange(last_ended_, pthread_self()) : std::nullopt;
-  guard.unlock();
-  if (!is_awaited) pthread_detach(pthread_self());
-  if (before) pthread_join(*before, nullptr);
+  threads_.end_calling_thread(guard, state_ == state::closing);
+  return nullptr;
 }
 
 void blocking_pool::close() noexcept {
@@ -158,9 +143,7 @@ void blocking_pool::close() noexcept {
     delay.pause();
   }
   state_ = state::closed;
-  const std::optional<pthread_t> last = last_ended_;
-  guard.unlock();
-  if (last) pthread_join(*last, nullptr);
+  threads_.join_last(guard);
 }
 
 void blocking_pool::freeze() noexcept {

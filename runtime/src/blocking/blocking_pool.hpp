@@ -4,17 +4,14 @@
 // and a thread looks at the queue, under the same lock, before it waits and before it ends.
 #pragma once
 
-#include <pthread.h>
-
 #include <cstddef>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <weft/blocking.hpp>
 #include <weft/clock.hpp>
 #include <weft/stats.hpp>
 
-#include "runtime/src/settings/cpu_budget.hpp"
+#include "runtime/src/blocking/pool_threads.hpp"
 #include "runtime/src/settings/settings.hpp"
 
 namespace weft::detail {
@@ -45,20 +42,18 @@ class blocking_pool : public std::enable_shared_from_this<blocking_pool> {
   int start_thread() noexcept;
   void serve() noexcept;
   blocking_job* next_job(blocking_job* finished) noexcept;
-  void end_thread(guard_type& guard) noexcept;
 
   const std::size_t most_threads_;
   const clock::duration idle_time_;
-  std::optional<cpu_mask> cpus_;  // a thread would otherwise inherit a pinned worker's one CPU
+  pool_threads threads_;
 
   mutable spin_lock lock_;
   state state_ = state::open;
   linked_list<blocking_job> queue_;
   wait_list idle_;  // latest first, so that a light load leaves the others to time out
   blocking_stats counts_;
-  std::size_t starting_ = 0;             // counted among the threads, though they may yet fail to start
-  std::size_t abandoned_ = 0;            // threads in calls that nobody waits for
-  std::optional<pthread_t> last_ended_;  // while closing, each thread joins the one before it
+  std::size_t starting_ = 0;   // counted among the threads, though they may yet fail to start
+  std::size_t abandoned_ = 0;  // threads in calls that nobody waits for
 };
 
 }  // namespace weft::detail

@@ -8,6 +8,11 @@
 #include "runtime/src/dispatch/dispatcher.hpp"
 
 namespace weft::detail {
+namespace {
+
+atomic<std::uint64_t> last_id_block{0};
+
+}  // namespace
 
 crew::crew(scheduler* owner, resolved_settings settings)
     : owner_(owner),
@@ -27,11 +32,17 @@ std::string crew::name_of(std::size_t index) const {
   return index < size() ? "worker " + std::to_string(index) : "spare worker " + std::to_string(index - size());
 }
 
+std::uint64_t crew::reserve_ids() noexcept { return last_id_block.fetch_add(ids_per_block, relaxed); }
+
 void crew::spawn_from_outside(job& work) {
+  count_start_outside();
+  push_from_outside(work);
+}
+
+void crew::count_start_outside() {
   if (inherited())
     throw std::logic_error("weft: this runtime was started before a fork, and its workers exist only in the parent");
   spawned_outside_.fetch_add(1, release);
-  push_from_outside(work);
 }
 
 void crew::wake_from_outside(fiber& woken) noexcept {
@@ -74,7 +85,7 @@ std::uint64_t crew::turns() const noexcept {
 
 // Ends are read before starts. A fiber's start is counted before its end, so the result is never too low.
 std::uint64_t crew::live_fibers() const noexcept {
-  std::uint64_t finished = 0;
+  std::uint64_t finished = finished_outside_.load(acquire);
   for (const dispatcher* each : members()) finished += each->finished();
   std::uint64_t spawned = spawned_outside_.load(acquire);
   for (const dispatcher* each : members()) spawned += each->spawned();

@@ -42,8 +42,15 @@ class crew {
   shared_queue& shared() noexcept { return shared_; }
   fiber_allocator& fibers() noexcept { return fibers_; }
 
-  /// Throws std::logic_error in a forked child.
+  /// The ids after the one that it returns are the caller's.
+  static std::uint64_t reserve_ids() noexcept;
+  static constexpr std::uint64_t ids_per_block = 4096;
+
+  /// These two throw std::logic_error in a forked child.
   void spawn_from_outside(job& work);
+  void count_start_outside();
+  /// For a fiber that ends on its own thread, or could not be given one.
+  void count_end_outside() noexcept { finished_outside_.fetch_add(1, release); }
   void wake_from_outside(fiber& woken) noexcept;
   /// A fiber can end before the thread that queued it is done with waking a worker. This waits for such threads.
   void wait_for_outside_calls() const noexcept;
@@ -83,6 +90,7 @@ class crew {
   shared_queue shared_;
   alignas(cache_line) fiber_allocator fibers_;
   alignas(cache_line) atomic<std::uint64_t> spawned_outside_{0};
+  atomic<std::uint64_t> finished_outside_{0};
   atomic<std::uint64_t> unclaimed_rescues_{0};
   atomic<std::uint32_t> outside_calls_{0};  // other threads that still have to touch this object
 };

@@ -10,12 +10,6 @@
 #include "runtime/src/fiber/overflow.hpp"
 
 namespace weft::detail {
-namespace {
-
-constexpr std::uint64_t ids_per_block = 4096;
-atomic<std::uint64_t> last_id_block{0};
-
-}  // namespace
 
 dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, poller& events, observer* turn_observer)
     : crew_(peers),
@@ -135,7 +129,7 @@ void dispatcher::spawn(job& work) noexcept {
 }
 
 [[gnu::noinline]] void dispatcher::spawn_and_switch(fiber& self, job& work) noexcept {
-  // A fiber under a thread lock may not switch.
+  // A fiber under a thread lock switches only to wait.
   if (loop_picks_every_turn_ || self.thread_locks) [[unlikely]] {
     spawn(work);
     return yield(self);
@@ -205,8 +199,8 @@ void dispatcher::fiber_main(context::transfer from) {
 }
 
 inline void dispatcher::begin_job(fiber& self) noexcept {
-  if (last_id_ % ids_per_block == 0) [[unlikely]]
-    last_id_ = last_id_block.fetch_add(ids_per_block, relaxed);
+  if (last_id_ % crew::ids_per_block == 0) [[unlikely]]
+    last_id_ = crew::reserve_ids();
   self.origin.store(self.work->origin, relaxed);
   self.id_or_mark.store(++last_id_, relaxed);
   // The flag may be the last job's. crew::cancel_all() sets its own flag and then every fiber's, so either its store

@@ -20,6 +20,7 @@
 #include "runtime/src/fiber/fiber.hpp"
 #include "runtime/src/fiber/fiber_cache.hpp"
 #include "runtime/src/fiber/job_memory.hpp"
+#include "runtime/src/fiber/plain_thread.hpp"
 #include "runtime/src/queues/ready_queue.hpp"
 #include "runtime/src/stacks/exception_state.hpp"
 
@@ -73,7 +74,9 @@ class dispatcher {
 
   /// For a fiber that makes its first pin, or destroys its last.
   void count_pinned(int change) noexcept { pinned_fibers_ += change; }
-  void count_blocked_call() noexcept { blocked_calls_.add(); }
+  /// For one that parks under a thread lock, or resumes there.
+  void count_parked_under_lock(int change) noexcept { parked_under_locks_ += change; }
+  bool has_parked_under_locks() const noexcept { return parked_under_locks_ != 0; }
   /// Waits that no other fiber has to end. One may begin here and end elsewhere: only the crew's sum is right.
   /// Each counts as one, or as `outside_wait` if it is for the kernel or a blocking call.
   void count_self_ending_waits(std::uint64_t change) noexcept { self_ending_waits_.add(change); }
@@ -127,6 +130,7 @@ class dispatcher {
   chore_clock& chores() noexcept { return chores_; }
   detail::placement& placement() noexcept { return placement_; }
 
+  void count_blocked_call() noexcept { blocked_calls_.fetch_add(1, relaxed); }
   void wake_pinned(fiber& woken) noexcept;
   void wake_thread() noexcept { doorbell_.ring(); }
   /// Makes it look at the runtime's state, whether it runs or sleeps.
@@ -178,7 +182,7 @@ class dispatcher {
   std::uint64_t spawned() const noexcept { return spawned_.get(); }
   std::uint64_t finished() const noexcept { return finished_.get(); }
   std::uint64_t rescues() const noexcept { return rescues_.get(); }
-  std::uint64_t blocked_calls() const noexcept { return blocked_calls_.get(); }
+  std::uint64_t blocked_calls() const noexcept { return blocked_calls_.load(relaxed); }
   std::uint64_t self_ending_waits() const noexcept { return self_ending_waits_.get(); }
 
  private:
@@ -217,8 +221,9 @@ class dispatcher {
   runnable* deferred_ = nullptr;
   std::uint64_t last_id_ = 0;
   std::int32_t budget_of_a_turn_ = turn_budget;
-  counter spawned_, finished_, self_ending_waits_, blocked_calls_, rescues_;
-  std::int64_t pinned_fibers_ = 0;
+  counter spawned_, finished_, self_ending_waits_, rescues_;
+  atomic<std::uint64_t> blocked_calls_{0};
+  std::int64_t pinned_fibers_ = 0, parked_under_locks_ = 0;
   fiber* last_ended_ = nullptr;
   fiber* stepped_aside_ = nullptr;
   bool was_preempted_ = false;
@@ -234,5 +239,15 @@ class dispatcher {
   locked_queue handed_over_;                // new ones from a crowded peer, which only a rescue may take away again
   atomic<bool> asleep_{false};              // also while a spare has no thread
 };
+
+/// The runtime of a fiber, on a worker or on its own thread. Null for a plain thread.
+inline crew* crew_of(const fiber& self) noexcept { return self.host ? &self.host->crew() : as_thread(self).runtime; }
+
+/// Takes the calling fiber out of the count of live ones, unless that has been done.
+inline void count_end(fiber& self) noexcept {
+  if (self.host) [[likely]]
+    return self.host->count_end(self);
+  if (self.id_or_mark.exchange(0, relaxed) != 0) as_thread(self).runtime->count_end_outside();
+}
 
 }  // namespace weft::detail

@@ -1,5 +1,6 @@
 #include "runtime/src/explain/culprit.hpp"
 
+#include "runtime/src/base/kernel_scheduling.hpp"
 #include "runtime/src/dispatch/dispatcher.hpp"
 #include "runtime/src/explain/snapshot.hpp"
 #include "runtime/src/explain/symbols.hpp"
@@ -12,13 +13,23 @@ std::optional<culprit> find_culprit(const dispatcher& held) {
   std::unique_lock alive = held.crew().fibers().hold();
   const fiber* running = held.running();
   const fiber_snapshot outline = running ? outline_of(*running) : fiber_snapshot();
+  // Acquire: pairs with the release in blocked_call.
+  const char* hooked_call = running ? running->waiting_for.load(acquire) : nullptr;
+  const void* hooked_caller = running ? running->waiting_on.load(relaxed) : nullptr;
   alive.unlock();
   if (outline.identity == 0 || held.turns() != turn) return std::nullopt;
 
+  const bool is_blocked = !is_runnable(held.thread_id());
   const backtrace sample = sample_thread(held.thread_id());
   const bool is_same_turn = held.is_still_in(running, turn);
   symbols names;
-  return culprit{outline.label(),
+  std::string call;
+  if (hooked_call) {
+    call = symbols::call_from(hooked_call, reinterpret_cast<std::uintptr_t>(hooked_caller));
+  } else if (is_blocked && is_same_turn) {
+    call = names.libc_call_in(sample);
+  }
+  return culprit{outline.label(), call,
                  (is_same_turn ? names.lines_of(sample) : "") + "\n    spawned by " + names.caller_at(outline.origin)};
 }
 

@@ -10,7 +10,8 @@ class dispatcher;
 /// The fiber that keeps a worker, in words.
 struct culprit {
   std::string label;
-  std::string stack;  // its backtrace and where it was spawned, each line after a newline
+  std::string blocked_in;  // "poll, called by libfoo.so.1". Empty unless it blocks the thread
+  std::string stack;       // its backtrace and where it was spawned, each line after a newline
 };
 
 /// For a plain thread. Gives nothing if no fiber runs there.

@@ -91,8 +91,11 @@ void diagnostics::warn(const message& line) noexcept {
 void diagnostics::report_hang(const message& line, std::size_t worker) noexcept {
   reports_.start(line, [this, worker] {
     const std::optional<culprit> found = find_culprit(scheduler_.crew()[worker]);
-    return found ? ". In their way is " + found->label + ", on " + scheduler_.crew().name_of(worker) + found->stack
-                 : "";
+    if (!found) return std::string();
+    std::string text = ". In their way is " + found->label + ", on " + scheduler_.crew().name_of(worker);
+    if (!found->blocked_in.empty())
+      text += ". It blocks that thread in " + found->blocked_in + "; start such fibers with fiber_options::own_thread";
+    return text + found->stack;
   });
 }
 

@@ -82,9 +82,11 @@ class dump_writer {
 
   // Those that run come first, and then the largest groups.
   std::vector<group> fold(const std::deque<fiber_snapshot>& all) {
-    std::map<std::tuple<condition, std::size_t, std::string_view, const std::string*>, group> like;
+    std::map<std::tuple<condition, std::size_t, bool, std::string_view, const std::string*>, group> like;
     for (const fiber_snapshot& each : all)
-      like[{each.state, each.worker, each.reason.action ? each.reason.action : "", &stack_of(each)}].push_back(&each);
+      like[{each.state, each.worker, each.own_thread != 0, each.reason.action ? each.reason.action : "",
+            &stack_of(each)}]
+          .push_back(&each);
     std::vector<group> groups;
     for (auto& [key, members] : like) {
       std::ranges::sort(members, {}, &fiber_snapshot::identity);
@@ -119,6 +121,9 @@ class dump_writer {
   }
 
   std::string state_of(const fiber_snapshot& one) const {
+    if (one.own_thread != 0)
+      return one.reason.action ? "on its own thread, waiting in " + std::string(one.reason.action)
+                               : "running on its own thread";
     if (one.state == condition::running) return "running on " + crew_.name_of(one.worker);
     if (one.state == condition::runnable) return "runnable";
     return one.reason.action ? (one.thread != 0 ? "waiting in " : "parked in ") + std::string(one.reason.action)
@@ -172,7 +177,7 @@ std::string dump_text(scheduler& runtime) {
     return "this runtime was started before a fork, and its fibers exist only in the parent";
   auto write = [&] { return dump_text_on_this_thread(runtime); };
   const fiber& self = current_fiber();
-  if (self.id() == 0 || self.thread_locks != 0) return on_helper_thread(write);
+  if (self.id() == 0 || !self.host || self.thread_locks != 0) return on_helper_thread(write);
 
   // A blocking pool of its own, because the runtime's may be full of calls that hang.
   const auto helper = std::make_shared<blocking_pool>(runtime.settings());

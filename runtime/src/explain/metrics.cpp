@@ -69,6 +69,7 @@ std::string metrics_text(const runtime_stats& stats) {
   out.one("spare_threads", stats.spares.threads, "Spare workers that exist.");
   out.one("spares_on_duty", stats.spares.on_duty, "Spare workers that stand in for stuck ones.");
   out.one("spares_started_total", stats.spares.started, "Spare workers that have been started.");
+  out.one("own_threads", stats.own_threads, "Threads for own_thread fibers and long hooked waits.");
   out.histogram("queue_delay_seconds", stats.queue_delays,
                 "How long ready fibers wait, read every millisecond of work.");
   out.one("live_fibers", stats.live_fibers, "Fibers that have been spawned and have not ended.");
@@ -81,7 +82,7 @@ std::string metrics_text(const runtime_stats& stats) {
   out.for_each_worker("rescues_total", &of::rescues, "Times that work was taken over from a stuck worker.");
   out.for_each_worker("sleeps_total", &of::sleeps, "Waits in the kernel for something to do.");
   out.for_each_worker("wakeups_total", &of::wakeups, "Such waits that another thread ended.");
-  out.for_each_worker("blocked_calls_total", &of::blocked_calls, "Hooked calls that had to block the thread.");
+  out.for_each_worker("blocked_calls_total", &of::blocked_calls, "Calls that blocked the thread and could not park.");
   out.for_each_worker("busy_seconds_total", &of::busy_time, "Time not spent searching or sleeping.");
   out.for_each_worker("queue_depth", &of::queue_depth, "Ready fibers that wait for a turn.");
   out.for_each_worker("timers", &of::timers, "Armed timers.");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "runtime/src/explain/thread_sample.hpp"
 #include "runtime/src/fiber/thread_registry.hpp"
@@ -69,6 +70,7 @@ snapshot::snapshot(scheduler& runtime) {
     unstarted = std::max<std::uint64_t>(workers.live_fibers(), fibers.size()) - fibers.size();
   }
   sample_running(workers);
+  sample_own_threads(workers);
 }
 
 void snapshot::copy_fibers(crew& workers, bool all_are_held) {
@@ -79,6 +81,12 @@ void snapshot::copy_fibers(crew& workers, bool all_are_held) {
   workers.fibers().for_each([&](const fiber& record) {
     fiber_snapshot copy = outline_of(record);
     if (copy.identity == 0) return;  // it is between jobs
+    if (record.has_own_thread()) {
+      copy.own_thread = as_thread(record).thread_id;
+      copy.state = condition::running;  // unless copy_threads() finds it in a wait
+      fibers.push_back(std::move(copy));
+      return;
+    }
     const bool is_asleep = record.word.is_asleep(), is_saved = record.machine.is_saved();
     copy.state = is_asleep ? condition::parked : condition::runnable;
     if (is_saved && (is_asleep || all_are_held)) {
@@ -95,26 +103,50 @@ void snapshot::copy_fibers(crew& workers, bool all_are_held) {
 }
 
 void snapshot::copy_threads() {
+  std::map<std::uint64_t, fiber_snapshot*> on_own_threads;
+  for (fiber_snapshot& each : fibers)
+    if (each.own_thread != 0) on_own_threads.emplace(each.identity, &each);
+
   const std::lock_guard guard(known_threads.lock);
   known_threads.threads.for_each([&](known_thread& each) {
     const std::lock_guard held(each.lock);
     if (!each.waiting || !each.waiting->word.is_asleep() || each.is_idle) return;
-    fiber_snapshot& copy = threads.emplace_back(outline_of(*each.waiting));
-    copy.thread = each.id;
-    describe_wait(*each.waiting, copy);
+    if (const auto found = on_own_threads.find(each.waiting->id()); found != on_own_threads.end()) {
+      found->second->state = condition::parked;
+      describe_wait(*each.waiting, *found->second);
+    } else if (each.waiting->id() == 0) {
+      fiber_snapshot& copy = threads.emplace_back(outline_of(*each.waiting));
+      copy.thread = each.id;
+      describe_wait(*each.waiting, copy);
+    }
   });
 }
 
 // A worker that waits for a disk takes seconds to answer, so the others aren't held for this.
 void snapshot::sample_running(const crew& workers) {
   for (fiber_snapshot& each : fibers) {
-    if (each.state != condition::running) continue;
+    if (each.state != condition::running || each.own_thread != 0) continue;
     const dispatcher& host = workers[each.worker];
     if (!host.is_still_in(each.record, each.turn)) continue;
     backtrace found = sample_thread(host.thread_id());
     if (!found.empty() && host.is_still_in(each.record, each.turn))
       each.frames = &samples_.emplace_back(std::move(found));
   }
+}
+
+void snapshot::sample_own_threads(crew& workers) {
+  std::set<std::uint64_t> sampled;
+  for (fiber_snapshot& each : fibers) {
+    backtrace found = each.own_thread != 0 ? sample_thread(each.own_thread) : backtrace();
+    if (found.empty()) continue;
+    each.frames = &samples_.emplace_back(std::move(found));
+    sampled.insert(each.identity);
+  }
+  if (sampled.empty()) return;
+  // The thread of one that has ended since may have been sampled in its next fiber.
+  workers.fibers().for_each([&](const fiber& record) { sampled.erase(record.identity()); });
+  for (fiber_snapshot& each : fibers)
+    if (sampled.contains(each.identity)) each.frames = nullptr;
 }
 
 }  // namespace weft::detail

@@ -23,7 +23,8 @@ struct fiber_snapshot {
   std::string label() const;
 
   std::uint64_t identity = 0;
-  pid_t thread = 0;  // zero for a fiber
+  pid_t thread = 0;      // zero for a fiber
+  pid_t own_thread = 0;  // of a fiber that has one
   condition state = condition::parked;
   std::size_t worker = 0;         // that it is running on
   const fiber* record = nullptr;  // while it is running; only to compare
@@ -50,6 +51,7 @@ class snapshot {
   void copy_fibers(crew& workers, bool all_are_held);
   void copy_threads();
   void sample_running(const crew& workers);
+  void sample_own_threads(crew& workers);
 
   saved_stacks stacks_;
   std::deque<backtrace> samples_;

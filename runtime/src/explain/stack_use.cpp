@@ -55,7 +55,7 @@ std::string stack_use::report(fiber_allocator& fibers) {
   tallies all = ended_;
   guard.unlock();
   fibers.for_each([&](const fiber& each) {
-    if (each.id() != 0) add(all, each, depth_of(each));
+    if (each.id() != 0 && !each.has_own_thread()) add(all, each, depth_of(each));
   });
 
   // One line of source is many addresses once it has been inlined.

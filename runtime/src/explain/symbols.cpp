@@ -1,14 +1,15 @@
 #include "runtime/src/explain/symbols.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <algorithm>
 #include <boost/core/demangle.hpp>
+#include <cerrno>
 #include <memory>
 #include <mutex>
 #include <string_view>
 
+#include "runtime/src/base/loaded_libraries.hpp"
 #include "runtime/src/fiber/wait_reason.hpp"
 #include WEFT_BACKTRACE_HEADER
 
@@ -68,14 +69,24 @@ std::string function_by_symbol(std::uintptr_t address) {
 
 // What addr2line needs.
 std::string place_in_file(std::uintptr_t address) {
-  Dl_info loaded{};
-  link_map* file = nullptr;
-  if (!dladdr1(reinterpret_cast<void*>(address), &loaded, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP))
-    return address_text(reinterpret_cast<void*>(address));
-  return loaded.dli_fname + ("+" + address_text(reinterpret_cast<void*>(address - file->l_addr)));
+  const std::optional<loaded_library> file = library_at(address);
+  if (!file) return address_text(reinterpret_cast<void*>(address));
+  return (*file->path ? file->path : program_invocation_name) +
+         ("+" + address_text(reinterpret_cast<void*>(address - file->base)));
 }
 
 // NOLINTEND(performance-no-int-to-ptr)
+
+// Empty for the program itself.
+std::string_view file_name_at(std::uintptr_t address) {
+  const std::string_view path = path_of_library_at(address);
+  return path.substr(path.rfind('/') + 1);
+}
+
+bool is_in_system(std::uintptr_t address) {
+  constexpr std::string_view libraries[] = {"libc.so", "libpthread.so", "libstdc++.so", "libasan.so", "libtsan.so"};
+  return std::ranges::any_of(libraries, [file = file_name_at(address)](auto name) { return file.starts_with(name); });
+}
 
 }  // namespace
 
@@ -109,6 +120,21 @@ std::string symbols::lines_of(const backtrace& frames) {
     for (const frame& each : frames_at(address)) (each.is_plumbing ? all : users) += "\n    " + each.text;
   }
   return users.empty() ? all : users;
+}
+
+std::string symbols::libc_call_in(const backtrace& frames) {
+  const auto outside = std::ranges::find_if_not(frames, is_in_system);
+  if (outside == frames.begin()) return "";
+  const auto caller = std::find_if(outside, frames.end(), [this](std::uintptr_t address) {
+    return address == 0 || !frames_at(address).back().is_plumbing;
+  });
+  return call_from(function_by_symbol(outside[-1]), caller == frames.end() ? 0 : *caller);
+}
+
+std::string symbols::call_from(const std::string& name, std::uintptr_t caller) {
+  if (caller == 0) return name;
+  const std::string_view library = file_name_at(caller);
+  return name + ", called by " + std::string(library.empty() ? "the program" : library);
 }
 
 std::string symbols::caller_at(const void* return_address) {

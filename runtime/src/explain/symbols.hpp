@@ -18,6 +18,11 @@ class symbols {
   /// The place that a call with this return address was made from.
   std::string caller_at(const void* return_address);
 
+  /// "poll, called by libfoo.so.1", for the call of libc that `frames` begin in. Empty if there is none.
+  std::string libc_call_in(const backtrace& frames);
+  /// The same for a call that is known. A `caller` of zero is left out.
+  static std::string call_from(const std::string& name, std::uintptr_t caller);
+
   static void reset_after_fork() noexcept;
 
  private:

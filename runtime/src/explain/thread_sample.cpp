@@ -15,7 +15,7 @@
 namespace weft::detail {
 namespace {
 
-constexpr pid_t nobody = 0, taking = -1, taken = -2;
+constexpr pid_t nobody = 0, being_sampled = -1, sampled = -2;
 
 struct sample_request {
   std::mutex lock;
@@ -29,11 +29,11 @@ constinit sample_request request;
 void on_signal(int /*number*/, siginfo_t* details, void* interrupted) {
   if (details->si_code != SI_TKILL) return request.met_other_signal.store(true, relaxed);
   pid_t self = gettid();
-  if (!request.wanted.compare_exchange_strong(self, taking, acquire)) return;
+  if (!request.wanted.compare_exchange_strong(self, being_sampled, acquire)) return;
   // A thread that is throwing may hold the unwinder's lock.
   if (std::uncaught_exceptions() == 0) _Unwind_Backtrace(unwound_frames::collect, &request.unwound);
   request.status.repeat_call_if_interrupted(static_cast<ucontext_t*>(interrupted)->uc_mcontext);
-  request.wanted.store(taken, release);
+  request.wanted.store(sampled, release);
 }
 
 bool signal_and_await(pid_t thread) noexcept {
@@ -41,7 +41,7 @@ bool signal_and_await(pid_t thread) noexcept {
   system_call(SYS_tgkill, getpid(), thread, SIGURG);
   // A thread that waits for a disk takes no signal.
   const clock::time_point limit = clock::now() + std::chrono::seconds(2);
-  for (backoff delay; request.wanted.load(acquire) != taken; delay.pause())
+  for (backoff delay; request.wanted.load(acquire) != sampled; delay.pause())
     if (pid_t unheard = thread; clock::now() > limit && request.wanted.compare_exchange_strong(unheard, nobody))
       return false;
   return true;

@@ -64,7 +64,8 @@ struct wake_note {
 inline constexpr std::int32_t turn_budget = 128;
 
 /// A fiber that has started. The record lies at the top of its stack, and the two run one job after another.
-/// A plain thread has a record too, with no host, so that it can wait in the same way.
+/// A plain thread has a record too, with no host, so that it can wait in the same way. So has a fiber on its own
+/// thread.
 struct fiber : resumable, timer {
   /// Makes the interruptible waits fail from now on; the first reason sticks. The caller holds a lock that keeps the
   /// job from ending.
@@ -90,6 +91,9 @@ struct fiber : resumable, timer {
     return own & thread_mark ? 0 : own;
   }
 
+  /// For a record in a runtime's registry. Unlike `host`, it may be read while the fiber runs.
+  bool has_own_thread() const noexcept { return stack_size == 0; }
+
   /// For the fiber itself.
   fiber_extras& need_extras();
   void adopt_extras(std::unique_ptr<fiber_extras> made) noexcept;
@@ -104,7 +108,7 @@ struct fiber : resumable, timer {
   wait_word word;
   dispatcher* host = nullptr;      // where it runs or last ran
   std::uint32_t pins = 0;          // while not zero, it runs only on `host`
-  std::uint32_t thread_locks = 0;  // that it holds, as weft::hook counts them. Under one it never switches
+  std::uint32_t thread_locks = 0;  // that it holds, as weft::hook counts them. Under one it never yields
   context machine;
 
   // The watcher sets it to zero. That store is lost only to a fiber whose calls are so frequent that it isn't needed.
@@ -119,7 +123,7 @@ struct fiber : resumable, timer {
   int drained_socket = -1, answered_socket = -1;  // only hints, for weft::hook
 
   atomic<std::errc> cancelled{};
-  atomic<const char*> waiting_for{nullptr};  // these three are its wait_reason
+  atomic<const char*> waiting_for{nullptr};  // these three are its wait_reason, or the first two its blocked_call
   atomic<const void*> waiting_on{nullptr};
   atomic<wait_describer> describe_wait{nullptr};
   atomic<std::uint64_t> id_or_mark{0};

@@ -64,6 +64,16 @@ class fiber_allocator {
 
   std::size_t size() const noexcept { return size_.load(relaxed); }
 
+  /// For the record of a fiber on its own thread, which is made elsewhere.
+  void enlist(fiber& guest) noexcept {
+    const std::lock_guard guard(lock_);
+    all_.push_back(guest);
+  }
+  void strike_off(fiber& guest) noexcept {
+    const std::lock_guard guard(lock_);
+    all_.erase(guest);
+  }
+
   /// Visits every fiber, busy or idle, under the lock that keeps them from being destroyed.
   template <class Visit>
   void for_each(Visit visit) {

@@ -7,7 +7,7 @@
 #include <weft/log.hpp>
 
 #include "runtime/src/base/system_call.hpp"
-#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/fiber/hook_off.hpp"
 
 namespace weft {
 namespace detail {
@@ -36,14 +36,12 @@ atomic<log_handler> current_handler{write_to_stderr};
 }  // namespace
 
 void log_text(std::string_view text) noexcept {
-  fiber* self = current_fiber_if_any();
+  const hook_off plain;
   const int users_error = *errno_address();
-  if (self) ++self->unhooked;
   try {
     current_handler.load(acquire)(text);
   } catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere left to report it.
   }
-  if (self) --self->unhooked;
   *errno_address() = users_error;
 }
 

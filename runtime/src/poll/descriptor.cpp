@@ -139,7 +139,7 @@ result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, st
   if (const long failed = epolls_.register_near(self.host->events(), number_of(key), key, has_waiters()))
     return error_of(failed);
   // A pinned fiber may be behind one that is stuck.
-  if (way == direction::in && self.pins != 0) must_wake_all_readers_ = true;
+  if (way == direction::in && (self.pins != 0 || self.thread_locks != 0)) must_wake_all_readers_ = true;
   wait_link link{.payload = &must_pass_on};
   return waiter(self, wait_for_descriptor(action, number_of(key)), interruptible)
       .wait_in(side(way).waiters, link, guard)

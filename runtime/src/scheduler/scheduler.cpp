@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <weft/detail/misuse.hpp>
 
+#include "runtime/src/fiber/hook_off.hpp"
 #include "runtime/src/poll/descriptor.hpp"
 
 namespace weft::detail {
@@ -11,15 +12,18 @@ scheduler::scheduler(runtime& handle, const runtime_plan& plan)
     : handle_(handle),
       shared_(this, plan.settings),
       options_(settings().as_options()),
+      is_simulated_(plan.is_simulated),
       blocking_(std::make_shared<blocking_pool>(settings())),
       observer_(install_observer(plan)),
       roster_(shared_, plan.thread_body) {
   watch_for_overflows();
   try {
     roster_.start_fixed_pool();
-    if (plan.has_watcher) watcher_.start();
+    if (!is_simulated_) watcher_.start();
     observer_->start();
   } catch (...) {
+    const hook_off plain;
+    watcher_.stop();
     join_threads();
     throw;
   }
@@ -37,13 +41,14 @@ std::unique_ptr<observer> scheduler::install_observer(const runtime_plan& plan) 
 }
 
 void scheduler::join_threads() noexcept {
-  watcher_.stop();
   shared_.state.end();
   crew().demand_attention();
   roster_.join_all();
 }
 
 void scheduler::shut_down() noexcept {
+  const hook_off plain;  // the threads are about to end, so parking to join them would only start more
+  own_threads_.close();
   watcher_.stop();
   observer_->stop();
   blocking_->close();
@@ -58,7 +63,8 @@ bool scheduler::is_called_by_own_worker() const noexcept {
 }
 
 void scheduler::drain() noexcept {
-  if (is_called_by_own_worker()) misuse("a runtime was destroyed by one of its own fibers, which it would wait for");
+  if (crew_of(current_fiber()) == &crew())
+    misuse("a runtime was destroyed by one of its own fibers, which it would wait for");
   crew().cancel_all();
   constexpr auto patience = std::chrono::seconds(5);
   if (shared_.drain.wait_until(clock::now() + patience, &handle_)) return;
@@ -77,8 +83,22 @@ void scheduler::freeze() noexcept {
         std::ranges::count_if(crew().active(), [](const dispatcher* each) { return each->thread_id() != 0; });
     return std::max(static_cast<std::size_t>(with_thread), crew().size()) - (is_called_by_own_worker() ? 1 : 0);
   };
-  for (backoff delay; shared_.state.frozen_workers() < others() && clock::now() < limit;) delay.pause();
+  for (backoff delay; (!freeze_own_threads() || shared_.state.frozen_workers() < others()) && clock::now() < limit;)
+    delay.pause();
   observer_->freeze(limit);
+}
+
+// Returns whether none of those fibers runs. Sequentially consistent: one that is seen asleep sees the request when it
+// wakes.
+bool scheduler::freeze_own_threads() noexcept {
+  bool all_have_stopped = true;
+  crew().fibers().for_each([&](fiber& each) {
+    if (!each.has_own_thread() || &each == current_fiber_if_any()) return;
+    auto stage = plain_thread::freezing::no;
+    as_thread(each).frozen.compare_exchange_strong(stage, plain_thread::freezing::asked, seq_cst);
+    if (stage != plain_thread::freezing::done && !each.word.is_asleep()) all_have_stopped = false;
+  });
+  return all_have_stopped;
 }
 
 void scheduler::abandon() noexcept {
@@ -105,6 +125,7 @@ runtime_stats scheduler::stats() {
   all.shared_queue_depth = shared_.crew.shared().size();
   all.stacks = shared_.crew.fibers().size();
   all.blocking = blocking_->stats();
+  all.own_threads = own_threads_.size();
   return all;
 }
 

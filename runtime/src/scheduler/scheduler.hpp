@@ -6,6 +6,7 @@
 #include <weft/runtime.hpp>
 
 #include "runtime/src/blocking/blocking_pool.hpp"
+#include "runtime/src/blocking/thread_cache.hpp"
 #include "runtime/src/scheduler/roster.hpp"
 #include "runtime/src/scheduler/shared_state.hpp"
 #include "runtime/src/scheduler/watcher.hpp"
@@ -19,8 +20,8 @@ struct runtime_plan {
   std::unique_ptr<observer> (*make_observer)(scheduler&);
   /// What each worker's thread does.
   std::function<void(worker&)> thread_body;
-  /// A simulation has none, because it goes by the real clock.
-  bool has_watcher = true;
+  /// It then has no watcher, which goes by the real clock, and runs every fiber on its one thread.
+  bool is_simulated = false;
 };
 
 /// What a `runtime` is behind its handle: it starts the workers and their watcher, and ends them.
@@ -38,6 +39,8 @@ class scheduler {
   /// With every spare that there has ever been.
   std::span<const std::unique_ptr<worker>> workers() const noexcept { return roster_.all(); }
   blocking_pool& blocking() const noexcept { return *blocking_; }
+  thread_cache& own_threads() noexcept { return own_threads_; }
+  bool is_simulated() const noexcept { return is_simulated_; }
   runtime_stats stats();
   spare_stats spares() const noexcept { return roster_.spares(); }
   clock::duration queue_delay() const noexcept { return watcher_.delays().delay(); }
@@ -55,13 +58,16 @@ class scheduler {
  private:
   std::unique_ptr<observer> install_observer(const runtime_plan& plan);
   bool is_called_by_own_worker() const noexcept;
+  bool freeze_own_threads() noexcept;
   void join_threads() noexcept;
   void shut_down() noexcept;
 
   runtime& handle_;
   shared_state shared_;
   const options options_;
+  const bool is_simulated_;
   const std::shared_ptr<blocking_pool> blocking_;
+  thread_cache own_threads_{settings()};
   const std::unique_ptr<observer> observer_;
   roster roster_;
   watcher watcher_{shared_, roster_};

@@ -36,4 +36,12 @@ bool sightings::is_blocked(std::size_t index) noexcept {
          !is_runnable(crew_[index].thread_id());
 }
 
+bool sightings::is_newly_found_asleep(std::size_t index) noexcept {
+  sighting& seen = seen_[index];
+  if (seen.length < seen.next_look_for_sleep) return false;
+  const bool is_asleep = !is_runnable(crew_[index].thread_id());
+  seen.next_look_for_sleep = is_asleep ? clock::duration::max() : seen.length + long_turn;
+  return is_asleep;
+}
+
 }  // namespace weft::detail

@@ -27,14 +27,19 @@ class sightings {
   bool is_held_by_fiber(std::size_t index) noexcept;
   /// Whether such a fiber leaves its CPU unused. It may take two calls to see that.
   bool is_blocked(std::size_t index) noexcept;
+  /// True once in a turn, when its thread is found asleep after the turn has grown long.
+  bool is_newly_found_asleep(std::size_t index) noexcept;
 
  private:
   static constexpr clock::duration stuck_after = std::chrono::microseconds(900);  // two looks in a row
+
+  static constexpr clock::duration long_turn = std::chrono::milliseconds(100);
 
   struct sighting {
     std::uint64_t turn = UINT64_MAX;
     clock::duration length{};
     clock::duration cpu_when_stuck{}, cpu_when_asked{};
+    clock::duration next_look_for_sleep = long_turn;
     bool is_held = false;
   };
 

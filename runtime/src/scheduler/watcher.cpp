@@ -18,6 +18,13 @@ constexpr clock::duration longest_gap = std::chrono::milliseconds(100);
 // Nobody else could run the fibers of a lone worker. It is rescued only to learn whether any are ready.
 constexpr clock::duration lone_worker_rescued_after = std::chrono::seconds(1);
 
+// The hook counts the calls that it sees.
+void count_unhooked_block(dispatcher& blocked) noexcept {
+  const auto alive = blocked.crew().fibers().hold();
+  if (const fiber* culprit = blocked.running(); culprit && !culprit->waiting_for.load(relaxed))
+    blocked.count_blocked_call();
+}
+
 }  // namespace
 
 void watcher::start() try {
@@ -75,6 +82,7 @@ void watcher::look(clock::time_point now, clock::duration elapsed) noexcept {
     }
     const bool is_worth_it = workers.has_thieves() || seen_.length_of_turn(each->index()) >= lone_worker_rescued_after;
     if (is_worth_it && seen_.is_stuck(each->index())) rescue(*each, now);
+    if (each->has_pinned_ready() && seen_.is_newly_found_asleep(each->index())) count_unhooked_block(*each);
   }
   staffing_.adjust(now);
   delays_.look(elapsed, seen_);

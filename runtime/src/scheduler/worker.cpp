@@ -24,6 +24,7 @@ void worker::run() noexcept {
     dispatcher_.is_on_duty() ? dispatcher_.give_turn(*resumable) : dispatcher_.give_one_turn_only(*resumable);
   }
   idle_.end_busy();
+  if (shared_.state.is_frozen()) see_out_lock_holders();
   shared_.state.stay_if_frozen();
   leave_thread();
 }
@@ -56,6 +57,20 @@ void worker::change_duty() noexcept {
   if (!dispatcher_.is_on_duty()) return standby_.end();
   idle_.end_search();
   standby_.begin();
+}
+
+// The process is exiting, and the destructor of a static may want a thread lock that a fiber is parked under. So those
+// fibers still get their turns, as threads would. Nobody rings a frozen worker, so it looks every millisecond.
+void worker::see_out_lock_holders() noexcept {
+  while (dispatcher_.has_parked_under_locks()) {
+    chores_.run(clock::now());
+    runnable* next = dispatcher_.pop();
+    if (wakeups woken; !next) {
+      poller_.wait(clock::now() + std::chrono::milliseconds(1), woken);
+    } else if (next->started && static_cast<fiber*>(next)->thread_locks != 0) {
+      dispatcher_.give_one_turn_only(*dispatcher_.make_resumable(*next));
+    }
+  }
 }
 
 void worker::adopt_thread() noexcept {

@@ -45,6 +45,7 @@ class worker {
  private:
   runnable* next_to_run() noexcept;
   void change_duty() noexcept;
+  void see_out_lock_holders() noexcept;
 
   shared_state& shared_;
   doorbell doorbell_;

@@ -9,6 +9,7 @@
 #include "runtime/src/base/message.hpp"
 #include "runtime/src/base/parse_text.hpp"
 #include "runtime/src/settings/cpu_budget.hpp"
+#include "runtime/src/settings/library_names.hpp"
 #include "runtime/src/stacks/stack_guards.hpp"
 
 namespace weft::detail {
@@ -167,6 +168,16 @@ std::size_t decide_spares(const options& requested) {
   return asks_for_one && !asks_for_spares ? 0 : decide(known::spare_workers, requested.spare_workers);
 }
 
+std::string decide_unhooked_libraries(const options& requested) {
+  const bool is_given = !requested.unhooked_libraries.empty();
+  const std::string_view list = trim(is_given ? requested.unhooked_libraries : text_of("WEFT_UNHOOKED_LIBRARIES"));
+  if (is_list_of_libraries(list)) return std::string(list);
+  message refusal;
+  refusal << "weft: " << (is_given ? "options::unhooked_libraries is " : "WEFT_UNHOOKED_LIBRARIES=") << quoted{list}
+          << ": expected names of shared libraries, such as libfoo,libbar.so.2";
+  throw std::invalid_argument(std::string(refusal.text()));
+}
+
 std::size_t whole_pages(std::size_t bytes) { return (bytes + page_size() - 1) / page_size() * page_size(); }
 
 }  // namespace
@@ -187,7 +198,8 @@ resolved_settings resolve_settings(const options& requested) {
           .stack_report = decide(known::stack_report, requested.stack_report),
           .trace_file = requested.trace_file.empty() ? std::string(trim(text_of("WEFT_TRACE"))) : requested.trace_file,
           .trace_turns = decide(known::trace_turns, requested.trace_turns),
-          .spare_workers = decide_spares(requested)};
+          .spare_workers = decide_spares(requested),
+          .unhooked_libraries = decide_unhooked_libraries(requested)};
 }
 
 std::optional<std::uint64_t> seed_from_environment() {

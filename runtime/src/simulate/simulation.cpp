@@ -44,7 +44,7 @@ runtime_plan simulation::plan() {
             simulated_loop(own, simulated.shared(), seed_).run();
             end();
           },
-          false};
+          true};
 }
 
 void simulation::end() noexcept {

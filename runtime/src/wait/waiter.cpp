@@ -1,7 +1,6 @@
 #include "runtime/src/wait/waiter.hpp"
 
 #include <algorithm>
-#include <weft/detail/misuse.hpp>
 
 #include "runtime/src/dispatch/dispatcher.hpp"
 #include "runtime/src/fiber/plain_thread.hpp"
@@ -11,18 +10,15 @@ namespace weft::detail {
 
 namespace {
 
-[[gnu::cold, gnu::noinline]] void refuse_to_park_under_lock(const fiber& self) noexcept {
-  if (!self.host->crew().settings().hook) return;
-  misuse(
-      "a wait under a thread lock (a std::mutex, std::call_once or a static's initialiser), which would deadlock the "
-      "worker when its next fiber wants that lock. Use weft::mutex or weft::call_once");
-}
+atomic<lock_lister> list_thread_locks{nullptr};
 
 }  // namespace
 
+void set_lock_lister(lock_lister lister) noexcept { list_thread_locks.store(lister, relaxed); }
+
 void renew_budget(fiber& self) noexcept {
   self.budget.store(turn_budget, relaxed);
-  if (self.host) self.host->look_at_slice(self);
+  self.host ? self.host->look_at_slice(self) : as_thread(self).stay_if_frozen();
 }
 
 void waiter::open_in_scopes() noexcept {
@@ -33,12 +29,24 @@ void waiter::open_in_scopes() noexcept {
   if (can_cancel) check_for_earlier_cancel();
 }
 
-void waiter::sleep() noexcept {
+[[gnu::always_inline]] inline void waiter::sleep_plainly() noexcept {
   if (!self_.host) return sleep_as_thread();
-  if (self_.thread_locks) [[unlikely]]
-    refuse_to_park_under_lock(self_);
   const clock::time_point limit = std::min(until_, deadline_);
   return limit == never && ends_by_ == wait_end::other_code ? self_.host->suspend(self_) : sleep_counted(limit);
+}
+
+void waiter::sleep() noexcept {
+  if (under_thread_locks_) [[unlikely]]
+    return sleep_under_thread_locks();
+  sleep_plainly();
+}
+
+[[gnu::cold, gnu::noinline]] void waiter::sleep_under_thread_locks() noexcept {
+  const lock_lister list = list_thread_locks.load(relaxed);
+  if (!list) return sleep_plainly();  // another library's constructor runs before the hook's
+  if (self_.host) self_.host->count_parked_under_lock(1);
+  list(self_, [](void* wait) { static_cast<waiter*>(wait)->sleep_plainly(); }, this);
+  if (self_.host) self_.host->count_parked_under_lock(-1);
 }
 
 // For a wait that no other fiber has to end.
@@ -56,9 +64,12 @@ void waiter::sleep() noexcept {
 [[gnu::noinline]] void waiter::sleep_as_thread() noexcept {
   thread_sleep& kernel = sleep_of(self_);
   const clock::time_point limit = std::min(until_, deadline_);
-  const registered_wait shown(self_, ends_by_, limit);
-  // A thread is its own timer. If the poke fails, someone else was first, and their wake-up must be consumed.
-  if (!kernel.sleep_until(limit) && !self_.word.poke()) kernel.await_wake();
+  {
+    const registered_wait shown(self_, ends_by_, limit);
+    // A thread is its own timer. If the poke fails, someone else was first, and their wake-up must be consumed.
+    if (!kernel.sleep_until(limit) && !self_.word.poke()) kernel.await_wake();
+  }
+  as_thread(self_).stay_if_frozen();
 }
 
 // The fiber was poked. Either its time has come, or the timer was an old one and it sleeps on.

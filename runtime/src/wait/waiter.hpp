@@ -15,9 +15,11 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <weft/clock.hpp>
 #include <weft/detail/wait_list.hpp>
+#include <weft/pin.hpp>
 #include <weft/result.hpp>
 
 #include "runtime/src/fiber/fiber.hpp"
@@ -53,6 +55,10 @@ inline bool try_fast_path(fiber& self) noexcept {
   return !self.scope && !self.inherited && self.cancelled.load(relaxed) == std::errc{} && self.spend_budget();
 }
 
+/// Calls `sleep(argument)` while others can see which thread locks `self` holds. Only weft::hook knows those.
+using lock_lister = void (*)(fiber& self, void (*sleep)(void*), void* argument) noexcept;
+void set_lock_lister(lock_lister lister) noexcept;
+
 class waiter {
  public:
   waiter(fiber& self, wait_reason reason, bool can_interrupt, clock::time_point until = never) noexcept
@@ -60,6 +66,8 @@ class waiter {
     self.waiting_for.store(reason.action, relaxed);
     self.waiting_on.store(reason.object, relaxed);
     self.describe_wait.store(reason.describe, relaxed);
+    if (self.thread_locks) [[unlikely]]
+      under_thread_locks_.emplace();
   }
   waiter(const waiter&) = delete;
   waiter& operator=(const waiter&) = delete;
@@ -124,6 +132,8 @@ class waiter {
       asleep_ = self_.word.cancel() != wait_word::verdict::won_asleep;
   }
   void sleep() noexcept;
+  void sleep_plainly() noexcept;
+  void sleep_under_thread_locks() noexcept;
   void sleep_counted(clock::time_point limit) noexcept;
   void sleep_as_thread() noexcept;
   wait_outcome park_again() noexcept;
@@ -140,6 +150,8 @@ class waiter {
   bool can_interrupt_;
   wait_end ends_by_;
   bool asleep_ = true;  // a wake-up is owed, or will be
+  // Only the thread that took a lock may release it. Wakers read the pin, so it is made before the wait is opened.
+  std::optional<pin> under_thread_locks_;
 };
 
 }  // namespace weft::detail

@@ -1,5 +1,8 @@
 #include <hiredis/hiredis.h>
 
+#include <condition_variable>
+#include <mutex>
+
 #include "tests/hook/clients/uneven_load.hpp"
 #include "tests/support/servers/servers.hpp"
 
@@ -51,6 +54,31 @@ TEST_F(hiredis_on_four, gives_every_reply_to_its_own_caller_under_uneven_load) {
   expect_own_replies(*pool, [&] {
     return [client = redis_client(server)](const std::string& text) mutable { return client.ask("ECHO " + text); };
   });
+}
+
+// With no spare to fall back on, a worker that blocked would hang. Each fiber has a turn for its start, its reply and
+// each wake-up, which is far less than polling would take.
+TEST(hiredis_pool, shares_4_connections_among_2000_fibers_through_a_condition_variable) {
+  const redis_server server;
+  constexpr int fibers = plain_build ? 2000 : 200;
+  for (const std::size_t workers : {1, 4}) {
+    std::mutex lock;
+    std::condition_variable freed;
+    std::vector<redis_client> idle;
+    while (idle.size() < 4) idle.emplace_back(server);
+    weft::runtime pool({.workers = workers, .spare_workers = 0});
+    fan_out(pool, fibers, [&](int id) {
+      std::unique_lock guard(lock);
+      freed.wait(guard, [&] { return !idle.empty(); });
+      redis_client client = std::move(idle.back());
+      idle.pop_back(), guard.unlock();
+      EXPECT_EQ(client.ask("ECHO " + std::to_string(id)), std::to_string(id));
+      guard.lock(), idle.push_back(std::move(client)), guard.unlock();
+      freed.notify_one();
+    });
+    EXPECT_LT(pool.stats().switches, 8 * fibers);
+    EXPECT_EQ(pool.stats().own_threads, 0);
+  }
 }
 
 TEST_F(hiredis, is_interrupted_mid_call_by_a_deadline) {

@@ -1,8 +1,18 @@
 # One program, linked in each way that could lose the hooks. The presets `shared` and `lto` repeat them all.
 add_library(c_library SHARED c_library.c)
-target_compile_options(c_library PRIVATE -O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+target_compile_options(c_library PRIVATE -O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fno-optimize-sibling-calls)
 target_compile_definitions(c_library PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+set_target_properties(c_library PROPERTIES BUILD_RPATH ${CMAKE_CURRENT_BINARY_DIR}/plugins)
 weft_strict(c_library)
+
+add_library(plugin MODULE plugin.c)
+set_target_properties(plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY plugins)
+add_library(nss_slow SHARED name_module.c)
+set_target_properties(nss_slow PROPERTIES SOVERSION 2)
+foreach(library IN ITEMS plugin nss_slow)
+  target_link_libraries(${library} PRIVATE c_library)
+  weft_strict(${library})
+endforeach()
 
 add_library(caller OBJECT calls_a_library.cpp)
 add_library(loading_caller OBJECT calls_a_library.cpp)

@@ -1,10 +1,13 @@
 #include "c_library.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -30,6 +33,14 @@ long wait_for_bytes(int way, int fd, unsigned long size) {
   if (way == 4) return ppoll(set, size, NULL, NULL) == 1 ? read(fd, bytes, size) : -1;
   return way == 5 ? preadv2(fd, &piece, 1, -1, 0) : -2;
 }
+
+void ask_server(void) { poll(NULL, 0, 1); }
+
+void wait_on_futex(const volatile int* word) {
+  while (__atomic_load_n(word, __ATOMIC_ACQUIRE) == 0) syscall(SYS_futex, word, FUTEX_WAIT, 0, NULL);
+}
+
+void* load_plugin(const char* name) { return dlopen(name, RTLD_NOW); }
 
 static int worked;
 

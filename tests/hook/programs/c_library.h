@@ -12,6 +12,15 @@ int count_timeouts(int fd, int calls);
 /* Waits for `size` bytes, at most 8, by the call that `way` picks. It gives -2 past the last way. */
 long wait_for_bytes(int way, int fd, unsigned long size);
 
+/* Takes a millisecond, in poll. */
+void ask_server(void);
+
+/* Waits on a futex, which no hook sees, until `word` is not zero. */
+void wait_on_futex(const volatile int* word);
+
+/* dlopen, from a library whose own search path has the plugin. */
+void* load_plugin(const char* name);
+
 /* Whether the library's constructor, which runs before the program's, could use hooked calls. */
 int worked_before_main(void);
 

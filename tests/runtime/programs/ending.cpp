@@ -49,6 +49,7 @@ int return_from_main() {
 }
 
 // It is made after the runtime has started, so a handler given to atexit would come too late for it.
+template <bool OwnThread>
 int stop_fibers_before_statics_go() {
   leave_fibers_behind();
   static std::atomic<long> turns = 0;
@@ -61,7 +62,7 @@ int stop_fibers_before_statics_go() {
       check(weft::run([] { return 1; }) == 1, "a destructor can still use weft");
     }
   } last;
-  weft::go([] {
+  weft::go({.own_thread = OwnThread}, [] {
     for (;; weft::this_fiber::yield()) ++turns;
   });
   while (turns == 0) std::this_thread::yield();
@@ -71,6 +72,12 @@ int stop_fibers_before_statics_go() {
 int exit_on_a_fiber() {
   leave_fibers_behind();
   weft::run([] { std::exit(success); });
+  return 1;
+}
+
+int exit_on_an_own_thread() {
+  leave_fibers_behind();
+  weft::spawn({.own_thread = true}, std::exit, success).get();
   return 1;
 }
 
@@ -182,7 +189,9 @@ int fork_and_go_on() {
 
 int main(int argc, char** argv) {
   const std::map<std::string, int (*)()> ways{{"return", return_from_main},
-                                              {"statics", stop_fibers_before_statics_go},
+                                              {"statics", stop_fibers_before_statics_go<false>},
+                                              {"statics-own-thread", stop_fibers_before_statics_go<true>},
+                                              {"exit-own-thread", exit_on_an_own_thread},
                                               {"exit-fiber", exit_on_a_fiber},
                                               {"exit-thread", exit_on_a_thread},
                                               {"blocking", return_during_blocking_calls},

@@ -110,6 +110,11 @@ redis_server::redis_server() : server_process(SIGKILL) {
         "Ready to accept connections");
 }
 
+memcached_server::memcached_server() : server_process(SIGKILL) {
+  start({"memcached", "--listen=127.0.0.1", "--port=" + std::to_string(port), "--user=root", "-vv"},
+        "server listening");
+}
+
 // SIGQUIT makes it end its children and free its shared memory.
 postgres_server::postgres_server(bool with_tls) : server_process(SIGQUIT) {
   const std::string programs = POSTGRES_BIN;

@@ -46,6 +46,10 @@ struct redis_server : server_process {
   redis_server();
 };
 
+struct memcached_server : server_process {
+  memcached_server();
+};
+
 struct postgres_server : server_process {
   explicit postgres_server(bool with_tls);
   std::string connection_string;

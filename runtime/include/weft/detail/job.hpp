@@ -96,7 +96,7 @@ void submit(scheduler& target, job& work, const fiber_options& how);
 template <class Job, class... Parts>
 [[gnu::always_inline]] inline Job* start_job(scheduler& target, const fiber_options& how, Parts&&... parts) {
   auto work = std::make_unique<Job>(std::forward<Parts>(parts)...);
-  if (how.name.empty() && how.stack_size == 0 && !how.priority) {
+  if (how.name.empty() && how.stack_size == 0 && !how.priority && !how.own_thread) {
     submit(target, *work, how.child_first);
   } else {
     submit(target, *work, how);

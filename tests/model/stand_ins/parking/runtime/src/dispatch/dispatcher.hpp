@@ -30,6 +30,8 @@ class dispatcher {
   void offer_work() {}
   bool is_observed() const { return false; }
   void tell_observer_of_wake(fiber&) const {}
+  void count_pinned(int) {}
+  void count_parked_under_lock(int) {}
   void count_self_ending_waits(std::uint64_t) {}
   detail::crew& crew() { return crew_; }
   timer_heap& timers() { return timers_; }

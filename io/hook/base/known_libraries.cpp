@@ -1,0 +1,54 @@
+#include "io/hook/base/known_libraries.hpp"
+
+#include <array>
+
+#include "io/hook/base/dynamic_loader.hpp"
+#include "io/hook/base/openssl_errors.hpp"
+#include "runtime/src/api/hook_support.hpp"
+#include "runtime/src/base/loaded_libraries.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+struct known_library {
+  const char* names;
+  treatment needs;
+};
+
+constexpr known_library known_libraries[] = {
+    {"libgrpc, libgpr, libabsl", treatment::blocking},  // a context and a waiter's record for each thread
+    {"libpython3", treatment::blocking},                // an interpreter state for each thread
+    {"libjemalloc, libtcmalloc", treatment::blocking},  // a cache for each thread
+    {"libnss", treatment::blocking},                    // glibc calls its modules under a lock
+    {"libzmq, libuv", treatment::uninterrupted},        // they abort at an errno that they don't expect
+};
+
+treatment look_up_library(const fiber& self, const char* path) noexcept {
+  if (names_library("libcrypto", path)) saved_openssl_errors::use_library(path);
+  if (names_library(unhooked_libraries(self), path)) return treatment::blocking;
+  for (const known_library& each : known_libraries)
+    if (names_library(each.names, path)) return each.needs;
+  return treatment::ordinary;
+}
+
+struct known_caller {
+  std::uintptr_t address;
+  std::uint32_t as_of;  // loader_calls()
+  treatment needs;
+};
+
+// A thread runs the fibers of one runtime only, and so has one setting.
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::array<known_caller, 31> known_callers{};
+
+}  // namespace
+
+treatment treatment_of(const fiber& self, const void* caller) noexcept {
+  const auto address = reinterpret_cast<std::uintptr_t>(caller);
+  known_caller& known = known_callers[address % known_callers.size()];
+  if (const std::uint32_t now = loader_calls(); known.address != address || known.as_of != now)
+    known = {address, now, look_up_library(self, path_of_library_at(address))};
+  return known.needs;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,98 @@
+#include "io/hook/base/wait_bucket.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+namespace weft::detail {
+
+wait_bucket::entry::entry(wait_bucket& bucket, key at, bool goes_first) noexcept : bucket_(bucket), key_(at) {
+  {
+    const std::lock_guard guard(bucket.lock_);
+    tree& all = bucket.entries();
+    all.insert_before(goes_first ? all.lower_bound(at) : all.upper_bound(at), *this);
+    bucket.counts_.store(bucket.counts_.load(relaxed) + weight_of(at.second), relaxed);
+  }
+  // Pairs with the fence of a waker that holds no lock in common with the waiter.
+  if (at.second <= role::sharer) full_fence();
+}
+
+wait_bucket::entry::~entry() {
+  wakeups woken;
+  const std::lock_guard guard(bucket_.lock_);
+  if (stage_ == stage::listed) bucket_.erase(*this);
+  // One that was woken and never parked leaves the wake-up to the next.
+  if (entry* next = stage_ == stage::woken ? bucket_.first(key_) : nullptr) bucket_.wake(*next, woken);
+}
+
+// NOLINTBEGIN(clang-analyzer-core.StackAddressEscape): whoever ends the wait takes the link out of the list.
+bool wait_bucket::entry::park(const wait_reason& reason, clock::time_point until) noexcept {
+  std::unique_lock guard(bucket_.lock_);
+  if (stage_ == stage::listed) {
+    wait_link link;
+    waiter(current_fiber(), reason, uninterruptible, until).wait_in(parked_, link, guard);
+    guard.lock();
+  }
+  if (stage_ == stage::listed) return false;
+  stage_ = stage::has_taken_wake_up;
+  return true;
+}
+// NOLINTEND(clang-analyzer-core.StackAddressEscape)
+
+bool wait_bucket::has(key at) noexcept {
+  if (!may_have_any()) return false;
+  const std::lock_guard guard(lock_);
+  return first(at) != nullptr;
+}
+
+std::uint64_t wait_bucket::holder_of(const void* lock) noexcept {
+  const std::lock_guard guard(lock_);
+  const entry* found = first({lock, role::holder});
+  if (!found) return 0;
+  return found->owner_ ? found->owner_->identity() : fiber::thread_mark;
+}
+
+bool wait_bucket::has_holder_on_this_thread(const void* lock) noexcept {
+  if (!may_have_any()) return false;
+  const std::lock_guard guard(lock_);
+  const auto [begin, end] = entries().equal_range({lock, role::holder});
+  return std::any_of(begin, end, [](const entry& each) { return each.thread_ == std::this_thread::get_id(); });
+}
+
+void wait_bucket::wake_next(const void* address) noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  if (entry* oldest = first({address, role::waiter})) wake(*oldest, woken);
+  while (entry* sharer = first({address, role::sharer})) wake(*sharer, woken);
+}
+
+void wait_bucket::wake_all(const void* address) noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  while (entry* oldest = first({address, role::waiter})) wake(*oldest, woken);
+}
+
+void wait_bucket::wake_everyone() noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  for (auto next = entries().begin(); next != entries().end();)
+    if (entry& each = *next++; each.key_.second == role::waiter) wake(each, woken);
+}
+
+wait_bucket::entry* wait_bucket::first(key at) noexcept {
+  const auto found = entries().lower_bound(at);
+  return found != entries().end() && found->key_ == at ? &*found : nullptr;
+}
+
+void wait_bucket::erase(entry& one) noexcept {
+  entries().erase(entries().iterator_to(one));
+  counts_.store(counts_.load(relaxed) - weight_of(one.key_.second), relaxed);
+}
+
+// If its time has come meanwhile, it still finds that it was woken.
+void wait_bucket::wake(entry& one, wakeups& woken) noexcept {
+  erase(one);
+  one.stage_ = entry::stage::woken;
+  one.parked_.claim_first(woken);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,140 @@
+#include "io/hook/descriptors/hooked_call.hpp"
+
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/container/small_vector.hpp>
+#include <stop_token>
+#include <weft/fiber_local.hpp>
+#include <weft/shield.hpp>
+#include <weft/this_fiber.hpp>
+
+#include "io/hook/base/known_libraries.hpp"
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
+#include "runtime/src/wait/interrupts.hpp"
+
+namespace weft::detail {
+
+namespace {
+
+using poll_set = boost::container::small_vector<pollfd, 4>;
+
+long poll_in_kernel(poll_set& set, clock::time_point until) noexcept {
+  timespec span = to_timespec(time_until(until));
+  return system_call(SYS_ppoll, set.data(), set.size(), until == never ? nullptr : &span, nullptr, 0UL);
+}
+
+/// A fiber's calls that were interrupted before they could wait. Some libraries repeat a call after any error.
+class interrupted_calls {
+ public:
+  /// How long this one has to take. A fiber that gives up many connections in turn is not slowed down.
+  clock::duration note(int fd) noexcept {
+    const clock::time_point now = clock::now();
+    if (now - std::exchange(latest_, now) > longest_gap) *this = interrupted_calls(now);
+    if (std::ranges::count(descriptors_, fd) == 0) {
+      descriptors_[next_++ % descriptors_.size()] = fd;
+      return {};
+    }
+    if (++repeats_ <= excusable) return {};
+    const clock::duration delay = delay_.next();
+    latest_ += delay;
+    return delay;
+  }
+
+  explicit interrupted_calls(clock::time_point latest = {}) noexcept : latest_(latest) {}
+
+ private:
+  static constexpr unsigned excusable = 8;
+  static constexpr clock::duration longest_gap = std::chrono::milliseconds(5);
+
+  clock::time_point latest_;
+  std::array<std::optional<int>, 8> descriptors_{};
+  unsigned next_ = 0, repeats_ = 0;
+  retry_delay delay_;
+};
+
+}  // namespace
+
+std::optional<clock::time_point> socket_time_limit(int fd, int option) noexcept {
+  timeval limit{};
+  socklen_t size = sizeof limit;
+  if (system_call(SYS_getsockopt, fd, SOL_SOCKET, option, &limit, &size) != 0) return std::nullopt;
+  return limit.tv_sec == 0 && limit.tv_usec == 0 ? never : time_after({limit.tv_sec, limit.tv_usec * 1000});
+}
+
+void hooked_call::listen_through(const sigset_t& mask) noexcept {
+  sigset_t let_in;
+  pthread_sigmask(SIG_BLOCK, nullptr, &let_in);
+  for (int signal = 1; signal < NSIG; ++signal)
+    if (sigismember(&mask, signal) == 1) sigdelset(&let_in, signal);
+  if (!sigisemptyset(&let_in)) signals_.emplace(signalfd(-1, &let_in, SFD_CLOEXEC));
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): a list of descriptors can't outgrow its type.
+long hooked_call::await(std::span<const pollfd> set, clock::time_point until) noexcept try {
+  if (has_passed(until)) return -EAGAIN;
+  std::optional<shield> uninterrupted;
+  if (treatment_of(self_, site_.caller) != treatment::ordinary) uninterrupted.emplace();
+  const std::errc reason = pending_interrupt(self_);
+  return reason == std::errc{} ? wait_for_any(set, until) : refuse(set, until, reason);
+} catch (const std::bad_alloc&) {
+  return -ENOMEM;
+}
+
+// A call that is slowed down still ends at once if a descriptor is ready.
+long hooked_call::refuse(std::span<const pollfd> set, clock::time_point until, std::errc reason) {
+  static constinit fiber_local<interrupted_calls> interrupted;
+  const bool is_first_refusal = !std::exchange(was_refused_, true);
+  const clock::duration delay = is_first_refusal ? interrupted->note(set.empty() ? -1 : set[0].fd) : clock::duration();
+  if (delay == clock::duration()) return -static_cast<long>(reason);
+  const shield uninterrupted;
+  return wait_for_any(set, std::min(until, clock::now() + delay));
+}
+
+long hooked_call::wait_for_any(std::span<const pollfd> set, clock::time_point until) {
+  poll_set wanted(set.begin(), set.end());
+  if (signals_) wanted.push_back({signals_->get(), POLLIN, 0});
+  // A descriptor can be ready although the call has to wait: a peek for more than is there, a Unix socket whose peer's
+  // queue is full, a hang-up that select wasn't asked about. The kernel has no event for what such a call waits for.
+  constexpr unsigned excusable = 2;
+  if (++futile_waits_ > excusable && poll_in_kernel(wanted, {}) > 0) {
+    for (pollfd& each : wanted)
+      if (each.revents) each.fd = -1;
+    until = std::min(until, clock::now() + delay_.next());
+  }
+  const std::span<const pollfd> all(wanted.data(), wanted.size());
+  return may_park(site_) ? park(all, until) : block(all, until);
+}
+
+long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
+  boost::container::small_vector<watched_descriptor, 4> watched;
+  for (const pollfd& each : set)
+    if (each.fd >= 0) watched.emplace_back(each.fd, each.events);
+  const parking_scope parked;
+  const int error = await_any({watched.data(), watched.size()}, {site_.name, until}).error().value();
+  if (error == 0 || error == EBADF) return 0;
+  if (error == ETIMEDOUT || error == ECANCELED) return -error;
+  // Epoll refused a descriptor, as it does past fs.epoll.max_user_watches, so the call looks again after a while. If it
+  // blocked the thread, it might wait for a fiber that can run on no other.
+  return -await_any({}, {site_.name, std::min(until, clock::now() + delay_.next())}).error().value();
+}
+
+long hooked_call::block(std::span<const pollfd> set, clock::time_point until) {
+  if (!std::exchange(has_blocked_, true)) count_blocked_call(self_);
+  const auto [deadline, can_cancel] = interrupt_sources_of(self_);
+  const scoped_fd doorbell(can_cancel ? system_call(SYS_eventfd2, 0, EFD_CLOEXEC) : -1);
+  const std::stop_callback on_cancel(can_cancel ? this_fiber::stop_token() : std::stop_token(),
+                                     [&] { ring_eventfd(doorbell.get()); });
+  poll_set all(set.begin(), set.end());
+  all.push_back({doorbell.get(), POLLIN, 0});
+  const blocked_call shown(self_, site_.name, site_.caller);
+  const long ready =
+      held_locks::list_during([&, limit = std::min(until, deadline)] { return poll_in_kernel(all, limit); });
+  return ready == -EINTR ? 0 : std::min(ready, 0L);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,86 @@
+// What every hook of a call on descriptors is made of. A hook tries libc's call in a way that can't block, and waits
+// here in between.
+//
+// Outcomes are a count, or minus the error.
+#pragma once
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <csignal>
+#include <optional>
+#include <span>
+#include <weft/clock.hpp>
+#include <weft/pin.hpp>
+
+#include "io/hook/base/libc_time.hpp"
+#include "io/hook/base/parking.hpp"
+#include "io/src/retry_delay.hpp"
+#include "runtime/src/base/system_call.hpp"
+#include "runtime/src/wait/waiter.hpp"
+
+extern "C" [[noreturn]] void __chk_fail();
+
+namespace weft::detail {
+
+/// For the names that glibc's headers substitute under _FORTIFY_SOURCE, which inside glibc would pass the hook.
+inline void require_room(std::size_t wanted, std::size_t room) {
+  if (wanted > room) __chk_fail();
+}
+
+inline long flags_of(int fd) noexcept { return system_call(SYS_fcntl, fd, F_GETFL); }
+
+inline long outcome_of(long returned) noexcept { return returned < 0 ? -errno : returned; }
+
+/// When a wait that starts now runs into the socket's SO_RCVTIMEO or SO_SNDTIMEO. Nothing if `fd` is no socket.
+std::optional<clock::time_point> socket_time_limit(int fd, int option) noexcept;
+
+/// One call on a fiber. It keeps the fiber on its thread, because C code holds on to the address of `errno`.
+class hooked_call {
+ public:
+  explicit hooked_call(call_site site) noexcept : site_(site) {}
+
+  /// Gives zero when it is worth trying again, -EAGAIN once `until` has come, and otherwise the interrupt.
+  long await(std::span<const pollfd> set, clock::time_point until) noexcept;
+  long await(int fd, short events, clock::time_point until) noexcept {
+    const pollfd one{fd, events, 0};
+    return await({&one, 1}, until);
+  }
+  /// Makes waits end, too, when a signal is pending that the thread blocks and `mask` doesn't.
+  void listen_through(const sigset_t& mask) noexcept;
+  fiber& self() const noexcept { return self_; }
+  call_site site() const noexcept { return site_; }
+  void note_progress() noexcept { futile_waits_ = 0; }
+
+  /// Counts a call against the fiber's budget, and yields if its time slice is over. Code that knows nothing of fibers
+  /// expects no switch in a call that never waits, so `could_have_waited()` has the last word.
+  void share_worker(auto could_have_waited) noexcept {
+    if (self_.spend_budget() || !may_park(site_) || !could_have_waited()) return;
+    const saved_openssl_errors own_errors;
+    renew_budget(self_);
+  }
+
+  /// Gives what libc would return. A call that succeeds leaves `errno` as it found it.
+  long finish(long outcome) const noexcept {
+    errno = outcome < 0 ? static_cast<int>(-outcome) : callers_errno_;
+    return outcome < 0 ? -1 : outcome;
+  }
+
+ private:
+  long refuse(std::span<const pollfd> set, clock::time_point until, std::errc reason);
+  long wait_for_any(std::span<const pollfd> set, clock::time_point until);
+  long park(std::span<const pollfd> set, clock::time_point until);
+  long block(std::span<const pollfd> set, clock::time_point until);
+
+  const call_site site_;
+  fiber& self_ = current_fiber();
+  const pin on_this_thread_;
+  const int callers_errno_ = errno;
+  unsigned futile_waits_ = 0;
+  bool has_blocked_ = false;
+  bool was_refused_ = false;
+  retry_delay delay_;
+  std::optional<scoped_fd> signals_;
+};
+
+}  // namespace weft::detail

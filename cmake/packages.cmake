@@ -27,6 +27,8 @@ if(NOT BUILD_SHARED_LIBS)
   endif()
   string(APPEND weft_libs " -lboost_context ${backtrace_flag} -ldl")
 endif()
+# A program in C is linked by the C compiler, which adds neither.
+string(APPEND weft_libs " -lstdc++ -lm")
 weft_pkg_config(weft "${PROJECT_DESCRIPTION}" "" "-I\${includedir} -pthread -fstack-clash-protection" "${weft_libs}")
 weft_pkg_config(weft-hook "Parks weft's fibers in libc's blocking calls" "weft = ${PROJECT_VERSION}" ""
   "-Wl,--undefined=weft_check_hooks -lweft_hook -ldl")

@@ -2,7 +2,7 @@
 # The platforms of `./dev matrix`. docs/platforms.md describes them.
 
 platforms=(static shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64
-  large-clients jemalloc tcmalloc)
+  large-clients jemalloc tcmalloc old-glibc apx gvisor)
 with_clang=(-DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19)
 with_gcc=(-DCMAKE_CXX_COMPILER=g++ -DCMAKE_C_COMPILER=gcc)
 
@@ -32,6 +32,19 @@ unpack_arm64_libraries() {
   for package in "$1.apt"/archives/*.deb; do dpkg-deb --extract "$package" "$1.partial"; done
   find "$1.partial" -lname '/*' -exec sh -c 'ln -sfn "$0$(readlink "$1")" "$1"' "$1" {} \;
   mv "$1.partial" "$1"
+}
+
+# from_conda_forge PREFIX PACKAGE..
+from_conda_forge() {
+  command -v micromamba >/dev/null || fail "the platform $platform needs micromamba, to fetch from conda-forge"
+  [[ -d $1 ]] || micromamba create --yes --quiet --prefix "$1" -c conda-forge "${@:2}"
+}
+
+# Debian's libraries need a newer glibc, so it tests a program of its own and not the suite.
+with_gcc15() {
+  local prefix=$PWD/build/matrix/gcc15-prefix
+  from_conda_forge "$prefix" gxx_linux-64=15 sysroot_linux-64=2.28 libboost-devel nlohmann_json
+  CXX=$prefix/bin/x86_64-conda-linux-gnu-g++ python3 "tests/platforms/$1" "$prefix" "$folder"
 }
 
 run_platform() {
@@ -66,8 +79,7 @@ run_platform() {
       folder=build/release wrapper=(/usr/bin/python3 scripts/as_old_kernel.py)
       ;;
     boost)
-      command -v micromamba >/dev/null || fail "the platform boost needs micromamba, to fetch Boost from conda-forge"
-      [[ -d $folder-prefix ]] || micromamba create --yes --quiet --prefix "$PWD/$folder-prefix" -c conda-forge libboost-devel
+      from_conda_forge "$PWD/$folder-prefix" libboost-devel
       build_platform release -DBoost_DIR="$(echo "$PWD/$folder-prefix"/lib/cmake/Boost-*)"
       ;;
     aarch64)
@@ -81,6 +93,15 @@ run_platform() {
       need "${large_client_packages[@]}" memcached
       target=large_clients_tests labels=(--label-regex large_clients)
       build_platform release -DWEFT_TEST_LARGE_CLIENTS=ON
+      ;;
+    old-glibc | apx)
+      with_gcc15 "${platform/-/_}.py"
+      return
+      ;;
+    gvisor)
+      need runsc
+      build release
+      folder=build/release only='^(tcp|udp|unix|duplex|buffered|hooked_transfer)' wrapper=(runsc --network=none --ignore-cgroups "do")
       ;;
     jemalloc | tcmalloc)
       build release

@@ -47,7 +47,10 @@ weft_strict(stand_in_resolver)
 
 weft_tests(runtime runtime/*_test.cpp)
 if(BUILD_SHARED_LIBS)
-  target_sources(runtime_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src/settings/cpu_budget.cpp)  # which isn't exported
+  # These aren't exported.
+  foreach(source IN ITEMS settings/cpu_budget base/parse_text queues/turn_queue)
+    target_sources(runtime_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src/${source}.cpp)
+  endforeach()
 endif()
 weft_tests(sync sync/*.cpp)
 weft_tests(io io/*_test.cpp)

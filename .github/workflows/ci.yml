@@ -27,7 +27,8 @@ jobs:
           - ./dev matrix clang clang-shared-lto
           - ./dev matrix clang-asan gcc-tsan old-kernel
           - ./dev matrix large-clients jemalloc tcmalloc
-          - ./dev matrix boost
+          - ./dev matrix boost old-glibc apx
+          - sudo ./dev matrix gvisor
           - ./dev matrix aarch64
           - ./dev stress 1800
           - ./dev stress asan 600

@@ -2,10 +2,26 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <iterator>
+
 /// The usual soft limit of 1,024 is there for select(2), which weft doesn't use.
 inline void raise_descriptor_limit() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// How many connections fit under the limit if each takes so many descriptors. A few are left for look-ups and spares.
+inline std::ptrdiff_t connections_that_fit(std::size_t descriptors_each) {
+  constexpr std::size_t kept_free = 8, plenty = 1 << 30;
+  rlimit limit{plenty, plenty};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const std::size_t all = std::min<std::size_t>(limit.rlim_cur, plenty);
+  const auto in_use = static_cast<std::size_t>(std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}));
+  const std::size_t room = all - std::min(all, in_use + kept_free);
+  return std::max<std::ptrdiff_t>(static_cast<std::ptrdiff_t>(room / descriptors_each), 1);
 }

@@ -20,29 +20,37 @@ inline void log_exception(const std::exception_ptr& thrown) {
 
 /// Calls `serve(connection, draining)` on a fiber for each connection. At the signal, a stop is requested of
 /// `draining`. Fibers that are left after `grace` are cancelled. A second signal ends the process at once.
+///
+/// If `serve` opens `more_descriptors` for each connection, clients wait in the backlog until there is room for those
+/// too.
 template <class Serve>
 void serve_until_signalled(const weft::address& where, const char* scheme, std::chrono::milliseconds grace,
-                           const Serve& serve) {
+                           const Serve& serve, std::size_t more_descriptors = 0) {
   raise_descriptor_limit();
   weft::signal_set signals({SIGTERM, SIGINT});
   auto listener = weft::tcp_listener::bind(where);
   if (!listener) throw std::system_error(listener.error(), "can't listen on " + where.to_string());
 
   std::stop_source draining;
+  weft::semaphore room(more_descriptors == 0 ? 1 << 30 : connections_that_fit(1 + more_descriptors));
   weft::task_group clients;
   clients.on_exception(log_exception);
-  auto start = [&](weft::tcp_stream& accepted) {
+  auto start = [&](weft::tcp_stream& accepted, weft::semaphore::permit place) {
     try {
-      clients.go([&, connection = std::move(accepted)]() mutable { serve(connection, draining.get_token()); });
+      clients.go([&, held = std::move(place), connection = std::move(accepted)]() mutable {
+        serve(connection, draining.get_token());
+      });
     } catch (const std::bad_alloc&) {
       std::cerr << "out of memory, so a connection was dropped\n";
     }
   };
   auto acceptor = weft::spawn([&] {
-    auto accepted = listener->accept();
-    for (; accepted; accepted = listener->accept()) start(*accepted);
-    signals.close();
-    return accepted.error();
+    for (;;) {
+      auto place = room.acquire();
+      auto accepted = place ? listener->accept() : place.error();
+      if (!accepted) return signals.close(), accepted.error();
+      start(*accepted, *std::move(place));
+    }
   });
   std::cout << "listening on " << scheme << "://" << listener->local_address().to_string() << "/\n" << std::flush;
 
@@ -52,14 +60,15 @@ void serve_until_signalled(const weft::address& where, const char* scheme, std::
 
   // Clients in the backlog are connected, as far as they know, and may have sent a request.
   const auto until = weft::clock::now() + grace;
-  for (auto accepted = listener->try_accept(); accepted; accepted = listener->try_accept()) {
-    start(*accepted);
-    if (weft::clock::now() >= until) break;
+  const weft::deadline limit(until);
+  while (auto place = room.acquire()) {
+    auto accepted = listener->try_accept();
+    if (!accepted) break;
+    start(*accepted, *std::move(place));
   }
   listener->close();
   draining.request_stop();
   std::cerr << "draining\n";
 
-  const weft::deadline limit(until);
   if (!clients.join()) std::cerr << "the grace period is over, so the remaining connections are cut\n";
 }

@@ -13,10 +13,14 @@ namespace {
 
 // accept(2) passes on the network errors of the connection that it was about to return.
 bool concerns_one_connection(int error) noexcept {
-  constexpr std::array errors{ECONNABORTED, ECONNRESET, EPROTO,       ENOPROTOOPT, ENETDOWN,
-                              ENETUNREACH,  ENONET,     EHOSTUNREACH, EHOSTDOWN,   ETIMEDOUT};
+  constexpr std::array errors{ECONNABORTED, ECONNRESET, EPROTO,       ENOPROTOOPT,     ENETDOWN,
+                              ENETUNREACH,  ENONET,     EHOSTUNREACH, EHOSTDOWN,       ETIMEDOUT,
+                              EOPNOTSUPP,   EPERM,      ENOSR,        ESOCKTNOSUPPORT, EPROTONOSUPPORT};
   return std::ranges::find(errors, error) != errors.end();
 }
+
+// More in a row than this are not about connections. A sandbox gives EPERM for ever, for one.
+constexpr int most_failed_connections = 10'000;
 
 const char* shortage_behind(int error) noexcept {
   switch (error) {
@@ -39,15 +43,17 @@ long accept_from(int listening, socket_address& peer) noexcept {
 }  // namespace
 
 result<descriptor_key> try_accept_connection(descriptor_key listener, socket_address& peer) noexcept {
-  for (;;) {
+  for (int failures = 0;; ++failures) {
     const long fd = call_on(listener, [&](int listening) { return accept_from(listening, peer); });
     if (fd == -EAGAIN) return errc::would_block;
-    if (fd >= 0 || !concerns_one_connection(static_cast<int>(-fd))) return own_new_descriptor(fd);
+    if (fd >= 0 || !concerns_one_connection(static_cast<int>(-fd)) || failures == most_failed_connections)
+      return own_new_descriptor(fd);
   }
 }
 
 result<descriptor_key> accept_connection(descriptor_key listener, socket_address& peer) noexcept {
   // No event says that a descriptor has come free.
+  int failures = 0;
   for (retry_delay delay;;) {
     const result<std::size_t> fd = call_until_ready(listener, {direction::in, "accept"},
                                                     [&](int listening) { return accept_from(listening, peer); });
@@ -56,7 +62,7 @@ result<descriptor_key> accept_connection(descriptor_key listener, socket_address
 
     const int error = key.error().value();
     if (const std::errc reason = pending_interrupt(current_fiber()); reason != std::errc{}) return reason;
-    if (concerns_one_connection(error)) continue;
+    if (concerns_one_connection(error) && failures++ < most_failed_connections) continue;
     const char* shortage = shortage_behind(error);
     if (!shortage) return key;
     if (descriptor::of(listener).first_warning())

@@ -5,6 +5,7 @@
 
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
+#include "runtime/src/api/blocking.hpp"
 
 namespace weft {
 
@@ -21,7 +22,7 @@ result<std::size_t> on_pool(const char* action, Call call) noexcept {
     return outcome;
   };
   blocking_call<decltype(restarted)&> work(restarted);
-  if (const result<void> ran = run_blocking(work, action, interruptible); !ran) return failure{ran};
+  if (const result<void> ran = run_on_pool(pool_kind::files, work, action, interruptible); !ran) return failure{ran};
   const long outcome = work.take();
   if (outcome < 0) return error_of(outcome);
   return static_cast<std::size_t>(outcome);

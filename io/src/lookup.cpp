@@ -26,13 +26,13 @@ class getaddrinfo_category final : public std::error_category {
 
 /// It owns all that it uses, because its caller may be long gone when it ends.
 struct lookup {
-  address where;
+  std::string host;
 
   result<endpoints> operator()() const {
     addrinfo hints{};
     hints.ai_socktype = SOCK_STREAM;
     addrinfo* first = nullptr;
-    const int failure = getaddrinfo(where.host().c_str(), std::to_string(where.port()).c_str(), &hints, &first);
+    const int failure = getaddrinfo(host.c_str(), nullptr, &hints, &first);
     if (failure == EAI_SYSTEM && errno != 0) return std::error_code(errno, std::generic_category());
     if (failure != 0) return std::error_code(failure, resolver_category());
 
@@ -54,9 +54,12 @@ result<endpoints> endpoints_of(const address& where) {
   if (const std::error_code bad_text = where.error()) return bad_text;
   if (where.numeric().kind != endpoint::family::unknown) return endpoints{where.numeric()};
 
-  result<result<endpoints>> answer = run_lookup(lookup{where});
+  const auto answer = run_lookup("resolve " + where.host(), lookup{where.host()});
   if (!answer) return answer.error();
-  return *std::move(answer);
+  result<endpoints> found = **answer;
+  if (found)
+    for (endpoint& each : *found) each.port = static_cast<std::uint16_t>(where.port());
+  return found;
 }
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <mutex>
 #include <stdexcept>
 #include <string>
@@ -65,7 +66,11 @@ std::uint64_t checked_bits(std::initializer_list<int> signals) {
 }
 
 long open_pipe(std::array<int, 2>& ends) noexcept {
-  return system_call(SYS_pipe2, ends.data(), O_NONBLOCK | O_CLOEXEC);
+  if (const long failed = system_call(SYS_pipe2, ends.data(), O_NONBLOCK | O_CLOEXEC)) return failed;
+  for (int& end : ends) end = static_cast<int>(above_stdio(end));
+  if (ends[0] >= 0 && ends[1] >= 0) return 0;
+  const scoped_fd reader(std::exchange(ends[0], -1)), writer(std::exchange(ends[1], -1));
+  return std::min(reader.get(), writer.get());
 }
 
 // A child gets pipes of its own, or it and its parent would take each other's signals. They are blocked over the fork,

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "io/src/socket_address.hpp"
+#include "runtime/src/base/gvisor.hpp"
 #include "runtime/src/base/system_call.hpp"
 
 namespace weft::detail {
@@ -26,9 +27,11 @@ long int_option(int fd, int level, int name) noexcept {
 }
 
 result<descriptor_key> own_new_descriptor(long outcome) noexcept {
+  outcome = above_stdio(outcome);
   if (outcome < 0) return error_of(outcome);
   result<descriptor_key> key = descriptor::adopt(static_cast<int>(outcome));
   if (!key) close_descriptor(static_cast<int>(outcome));
+  if (key && runs_under_gvisor()) descriptor::of(*key).distrust_short_reads();
   return key;
 }
 
@@ -69,7 +72,8 @@ result<socket> adopt_socket(int fd, socket_kind kind) noexcept {
   if ((int_option(fd, SOL_SOCKET, SO_ACCEPTCONN) == 1) != kind.listening) return std::errc::invalid_argument;
   const result<descriptor_key> key = descriptor::adopt(fd);
   if (!key) return key.error();
-  if (int_option(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP) descriptor::of(*key).distrust_short_reads();
+  if (int_option(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP || runs_under_gvisor())
+    descriptor::of(*key).distrust_short_reads();
   const int on = 1;
   system_call(SYS_ioctl, fd, FIONBIO, &on);
   return socket(*key);

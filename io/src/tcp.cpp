@@ -9,6 +9,7 @@
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
 #include "io/src/tcp_connect.hpp"
+#include "runtime/src/base/gvisor.hpp"
 
 namespace weft {
 
@@ -69,28 +70,33 @@ void tcp_stream::abort() noexcept {
 result<tcp_listener> tcp_listener::bind(const address& local, listen_options how) {
   result<socket> listening = first_that_works(local, [&](const endpoint& one) { return listen_on(one, how); });
   if (!listening) return listening.error();
-  return tcp_listener(*std::move(listening));
+  return tcp_listener(*std::move(listening), false);
 }
 
 result<tcp_listener> tcp_listener::adopt(int fd) noexcept {
   result<socket> adopted = without_delay(adopt_socket(fd, {.is_unix = false, .type = SOCK_STREAM, .listening = true}));
   if (!adopted) return adopted.error();
-  return tcp_listener(*std::move(adopted));
+  return tcp_listener(*std::move(adopted), true);
 }
 
-result<tcp_stream> tcp_listener::accept() noexcept {
+template <auto Accept>
+result<tcp_stream> tcp_listener::accept_by() noexcept {
+  // While it waits, whoever closes the listener may destroy it too.
+  const descriptor_key own = key();
+  const bool may_lack_option = is_adopted_ || runs_under_gvisor();
   socket_address peer;
-  const result<descriptor_key> accepted = accept_connection(key(), peer);
+  const result<descriptor_key> accepted = Accept(own, peer);
   if (!accepted) return accepted.error();
+  // A connection inherits TCP_NODELAY when it is made, so those that were queued before the adoption have missed it.
+  // gVisor passes it on to none.
+  if (may_lack_option && call_on(own, [](int fd) { return int_option(fd, IPPROTO_TCP, TCP_NODELAY); }) > 0)
+    set_int_option(number_of(*accepted), IPPROTO_TCP, TCP_NODELAY, 1);
   return tcp_stream(socket(*accepted), peer.to_endpoint());
 }
 
-result<tcp_stream> tcp_listener::try_accept() noexcept {
-  socket_address peer;
-  const result<descriptor_key> accepted = try_accept_connection(key(), peer);
-  if (!accepted) return accepted.error();
-  return tcp_stream(socket(*accepted), peer.to_endpoint());
-}
+result<tcp_stream> tcp_listener::accept() noexcept { return accept_by<accept_connection>(); }
+
+result<tcp_stream> tcp_listener::try_accept() noexcept { return accept_by<try_accept_connection>(); }
 
 address tcp_listener::local_address() const noexcept { return local_address_of(key()); }
 

@@ -38,13 +38,18 @@ unix_address from_raw(const socket_address& raw) {
   return text.starts_with('\0') ? text : text.substr(0, text.find('\0'));
 }
 
-// A datagram socket is refused only if nobody has the file open, and a live listener never notices the attempt.
+bool is_refused(const socket_address& raw, int type) noexcept {
+  const scoped_fd probe(system_call(SYS_socket, AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  return system_call(SYS_connect, probe.get(), &raw.storage, raw.size) == -ECONNREFUSED;
+}
+
+// Linux refuses a datagram socket only if nobody has the file open, and a live listener never notices the attempt.
+// gVisor refuses it in any case, so a stream has the last word.
 bool remove_if_stale(const unix_address& local, const socket_address& raw) noexcept {
   const char* path = local.to_string().c_str();
   struct stat file{};
   if (local.is_abstract() || system_call(SYS_newfstatat, AT_FDCWD, path, &file, AT_SYMLINK_NOFOLLOW) != 0) return false;
-  const scoped_fd probe(system_call(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  return S_ISSOCK(file.st_mode) && system_call(SYS_connect, probe.get(), &raw.storage, raw.size) == -ECONNREFUSED &&
+  return S_ISSOCK(file.st_mode) && is_refused(raw, SOCK_DGRAM) && is_refused(raw, SOCK_STREAM) &&
          system_call(SYS_unlinkat, AT_FDCWD, path, 0) == 0;
 }
 

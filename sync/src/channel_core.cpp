@@ -11,32 +11,40 @@ struct sending {
   static constexpr const char* action = "channel send";
   static constexpr auto queue = &channel_core::senders;
   static constexpr auto quick_slot = &channel_core::quick_room;
-  static constexpr auto attempt = &channel_core::send_now;
+  [[gnu::always_inline]] static transfer_state attempt(channel_core& core, void* value, wakeups& woken,
+                                                       spent_element&) {
+    return core.send_now(value, woken);
+  }
 };
 
 struct receiving {
   static constexpr const char* action = "channel receive";
   static constexpr auto queue = &channel_core::receivers;
   static constexpr auto quick_slot = &channel_core::quick_value;
-  static constexpr auto attempt = &channel_core::recv_now;
+  [[gnu::always_inline]] static transfer_state attempt(channel_core& core, void* value, wakeups& woken,
+                                                       spent_element& spent) {
+    return core.recv_now(value, woken, spent);
+  }
 };
 
 template <class Side>
 result<void> transfer_or_fail(channel_core& core, void* value) {
+  spent_element spent;
   wakeups woken;
   const std::lock_guard guard(core.lock);
-  return status_of((core.*Side::attempt)(value, woken));
+  return status_of(Side::attempt(core, value, woken, spent));
 }
 
 template <class Side>
 [[gnu::always_inline]] inline result<void> transfer_or_wait(channel_core& core, void* value) {
   fiber& self = enter_wait();
+  spent_element spent;
   for (transfer own{value};;) {
     if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) [[unlikely]]
       return reason;
     wakeups woken;
     std::unique_lock guard(core.lock);
-    if (const auto state = (core.*Side::attempt)(value, woken); state != transfer_state::not_yet)
+    if (const auto state = Side::attempt(core, value, woken, spent); state != transfer_state::not_yet)
       return status_of(state);
     wait_link link{.payload = &own};
     const auto outcome = waiter(self, {Side::action, &core}, interruptible).wait_in(core.*Side::queue, link, guard);
@@ -90,6 +98,12 @@ std::shared_ptr<channel_core> make_channel(const element_type& type, std::size_t
 locked_slot channel_lock_room(channel_core& core) noexcept { return lock_slot<sending>(core); }
 
 locked_slot channel_lock_value(channel_core& core) noexcept { return lock_slot<receiving>(core); }
+
+locked_slot channel_lock_value(channel_core& core, spent_element& spent) noexcept {
+  const locked_slot taken = lock_slot<receiving>(core);
+  if (taken.slot) core.leave_to(spent, taken.slot);
+  return taken;
+}
 
 result<void> channel_send(channel_core& core, void* value) { return transfer_or_wait<sending>(core, value); }
 

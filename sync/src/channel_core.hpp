@@ -26,6 +26,7 @@ class channel_core {
   /// The slot for a transfer that concerns only the buffer, which counts as made. Null if it takes more than that.
   void* quick_room() noexcept { return receivers.empty() && !closed_ ? buffer_.try_extend() : nullptr; }
   void* quick_value() noexcept { return senders.empty() ? buffer_.try_shorten() : nullptr; }
+  void leave_to(spent_element& spent, void* slot) const noexcept { buffer_.leave_to(spent, slot); }
 
   [[gnu::always_inline]] transfer_state send_now(void* value, wakeups& woken) {
     if (closed_) return transfer_state::closed;
@@ -40,24 +41,24 @@ class channel_core {
     return transfer_state::done;
   }
 
-  [[gnu::always_inline]] transfer_state recv_now(void* received, wakeups& woken) {
-    if (senders.empty()) return recv_from_buffer(received);
+  [[gnu::always_inline]] transfer_state recv_now(void* received, wakeups& woken, spent_element& spent) {
+    if (senders.empty()) return recv_from_buffer(received, spent);
     if (buffer_.size() > 0) {
-      buffer_.pop(received);
+      buffer_.pop(received, spent);
       refill(woken);
     } else if (transfer* sender = claim(senders, woken)) {
       buffer_.type().move_to_result(received, sender->value);
       sender->state = transfer_state::done;
     } else {
-      return recv_from_buffer(received);
+      return recv_from_buffer(received, spent);
     }
     return transfer_state::done;
   }
 
   /// recv_now(), for when no sender waits.
-  transfer_state recv_from_buffer(void* received) {
+  transfer_state recv_from_buffer(void* received, spent_element& spent) {
     if (buffer_.size() == 0) return closed_ ? transfer_state::closed : transfer_state::not_yet;
-    buffer_.pop(received);
+    buffer_.pop(received, spent);
     return transfer_state::done;
   }
 

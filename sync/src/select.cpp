@@ -20,30 +20,30 @@ void list_as_written(std::span<select_case> cases, case_list order) noexcept {
   for (std::size_t index = 0; index < cases.size(); ++index) order[index] = &cases[index];
 }
 
-bool complete(select_case& tried, wakeups& woken) {
-  tried.exchange.state = attempt(tried, woken);
+bool complete(select_case& tried, wakeups& woken, spent_element& spent) {
+  tried.exchange.state = attempt(tried, woken, spent);
   return tried.exchange.state != transfer_state::not_yet;
 }
 
-[[gnu::noinline]] bool lock_and_complete(select_case& tried) {
+[[gnu::noinline]] bool lock_and_complete(select_case& tried, spent_element& spent) {
   wakeups woken;
   spin_lock* const lock = seat_for(tried).lock;
-  if (!lock) return complete(tried, woken);
+  if (!lock) return complete(tried, woken, spent);
   const std::lock_guard guard(*lock);
-  return complete(tried, woken);
+  return complete(tried, woken, spent);
 }
 
 // A receive, the commonest case, is settled here unless a sender has to be woken.
-[[gnu::always_inline]] inline bool try_alone(select_case& tried) {
+[[gnu::always_inline]] inline bool try_alone(select_case& tried, spent_element& spent) {
   if (tried.what == select_case::kind::recv) {
     auto& core = object_of<channel_core>(tried);
     const std::lock_guard guard(core.lock);
     if (core.senders.empty()) {
-      tried.exchange.state = core.recv_from_buffer(tried.exchange.value);
+      tried.exchange.state = core.recv_from_buffer(tried.exchange.value, spent);
       return tried.exchange.state != transfer_state::not_yet;
     }
   }
-  return lock_and_complete(tried);
+  return lock_and_complete(tried, spent);
 }
 
 // It shuffles only as far as it gets. Every case that is ready has the same chance.
@@ -103,13 +103,15 @@ result<select_case*> park_on_all(fiber& self, case_list cases, multi_wait<select
   return move_threw ? nullptr : winner;
 }
 
-[[gnu::noinline]] result<select_case*> wait_for_one(fiber& self, std::span<select_case> cases, case_list order) {
+[[gnu::noinline]] result<select_case*> wait_for_one(fiber& self, std::span<select_case> cases, case_list order,
+                                                    spent_element& spent) {
   for (select_case& each : cases) new (&each.seat) wait_seat(seat_for(each));
   for (const last_resort fallback(cases);;) {
     wakeups woken;
     multi_wait lists(order);
     list_as_written(cases, order);  // so that no address has a say in what a simulation does
-    if (select_case* ready = first_in_random_order(self, order, [&](select_case& one) { return complete(one, woken); }))
+    if (select_case* ready =
+            first_in_random_order(self, order, [&](select_case& one) { return complete(one, woken, spent); }))
       return ready;
     if (has_passed(fallback.when)) return fallback.chosen;
     if (const result<select_case*> won = park_on_all(self, order, lists, fallback.when); !won || *won) return won;
@@ -129,9 +131,11 @@ result<std::size_t> select_one(std::span<select_case> cases, std::span<select_ca
   fiber& self = enter_wait();
   if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
   list_as_written(cases, order);
-  const select_case* chosen = first_in_random_order(self, order, [](select_case& one) { return try_alone(one); });
+  spent_element spent;
+  const select_case* chosen =
+      first_in_random_order(self, order, [&](select_case& one) { return try_alone(one, spent); });
   if (!chosen) {
-    const result<select_case*> awaited = wait_for_one(self, cases, order);
+    const result<select_case*> awaited = wait_for_one(self, cases, order, spent);
     if (!awaited) return awaited.error();
     chosen = *awaited;
   }

@@ -34,14 +34,14 @@ inline wait_seat seat_for(const select_case& entry) noexcept {
 }
 
 /// Completes the case if it is ready. It needs the lock of the case's seat, if that has one.
-[[gnu::always_inline]] inline transfer_state attempt(const select_case& entry, wakeups& woken) {
+[[gnu::always_inline]] inline transfer_state attempt(const select_case& entry, wakeups& woken, spent_element& spent) {
   auto done_if = [](bool ready) { return ready ? transfer_state::done : transfer_state::not_yet; };
   switch (entry.what) {
     using enum select_case::kind;
     case send:
       return object_of<channel_core>(entry).send_now(entry.exchange.value, woken);
     case recv:
-      return object_of<channel_core>(entry).recv_now(entry.exchange.value, woken);
+      return object_of<channel_core>(entry).recv_now(entry.exchange.value, woken, spent);
     case event:
       return done_if(object_of<weft::event>(entry).is_set());
     case children:
@@ -52,6 +52,10 @@ inline wait_seat seat_for(const select_case& entry) noexcept {
     }
     case time:
       return done_if(has_passed(entry.when));
+    case other_time: {
+      auto& limit = object_of<time_on_other_clock>(entry);
+      return done_if(has_passed(limit.estimate) && limit.has_come_or_estimate_again(limit));
+    }
     default:
       return transfer_state::not_yet;
   }
@@ -60,6 +64,7 @@ inline wait_seat seat_for(const select_case& entry) noexcept {
 /// When the attempt is worth repeating although nobody has woken the select.
 inline clock::time_point next_chance_of(const select_case& entry) noexcept {
   if (entry.what == select_case::kind::ticker) return object_of<ticker>(entry).next_tick();
+  if (entry.what == select_case::kind::other_time) return object_of<time_on_other_clock>(entry).estimate;
   return entry.what == select_case::kind::time ? entry.when : never;
 }
 

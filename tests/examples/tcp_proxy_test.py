@@ -85,6 +85,15 @@ class Proxy(unittest.TestCase):
         self.assertRegex(report, r"[1-9]\d* requests in")
         self.assertNotRegex(report, "Socket errors|Non-2xx")
 
+    def test_clients_wait_their_turn_when_descriptors_are_short(self):
+        request = b"GET / HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"
+        with http_server() as server, serving("tcp_proxy", f"127.0.0.1:{server.port}", descriptors=48) as proxy:
+            clients = [self.enterContext(connect(proxy)) for _ in range(100)]
+            for client in clients:
+                client.sendall(request)
+                self.assertEqual(client.makefile("rb").read()[:12], b"HTTP/1.1 200")
+                client.close()
+
     def test_a_target_that_is_down_or_misspelt_is_named(self):
         with socket.socket() as not_listening:
             not_listening.bind(("127.0.0.1", 0))

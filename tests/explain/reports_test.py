@@ -115,7 +115,7 @@ class StackUse(unittest.TestCase):
         report = run("depths", WEFT_STACK_REPORT="on", WEFT_WORKERS="1").stderr
         rows = re.findall(r"(\d+) KiB of (\d+) KiB in (\d+) fiber\(s\) spawned by .*spawn_(\w+).* at ", report)
         self.assertEqual([row[1:] for row in rows],
-                         [("1024", "1", "lasting"), ("256", "1", "deep"), ("256", "2", "shallow")])
+                         [("1024", "1", "lasting"), ("512", "1", "deep"), ("512", "2", "shallow")])
         for row, least in zip(rows, (500, 100, 1)):
             self.assertTrue(least <= int(row[0]) <= least * 1.1 + 12, report)
 

@@ -72,14 +72,14 @@ TEST_F(beneath_glibc, users_and_groups_are_looked_up_on_the_pool_and_each_fiber_
   weft::wait_group all_have_one(kept.size());
   fan_out(*pool, kept.size(), [&](int id) {
     const std::string name = std::to_string(id);
-    const passwd* user = nullptr;
-    EXPECT_TRUE(switches_in([&] { user = getpwnam(name.c_str()); }));
+    const passwd* user = getpwnam(name.c_str());
     const group* team = getgrnam(user->pw_name);
     all_have_one.done(), all_have_one.wait();
     EXPECT_EQ(user->pw_name + std::string(team->gr_name), name + name);
     kept.at(id) = getpwnam(user->pw_name);
   });
   for (std::size_t id = 0; id < kept.size(); ++id) EXPECT_EQ(kept[id]->pw_uid, id) << "after its fiber has ended";
+  EXPECT_EQ(pool->stats().blocking.finished, 5 * kept.size()) << "the first of each kind is repeated with more room";
 }
 
 TEST_F(beneath_glibc, look_ups_give_libcs_answers_and_errors) {
@@ -115,7 +115,7 @@ TEST_F(beneath_glibc, a_librarys_constructor_and_destructor_keep_the_thread) {
     EXPECT_FALSE(switches_in([&] { EXPECT_EQ(dlclose(plugin), 0); }));
     EXPECT_TRUE(switches_in(ask_server));
   });
-  EXPECT_EQ(pool->stats().blocked_calls, 2);
+  EXPECT_EQ(pool->stats().blocked_calls, 4) << "a poll and a sleep in each";
 }
 
 #ifndef WEFT_SANITIZED  // which itself stands between dlopen and its caller

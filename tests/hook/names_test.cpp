@@ -57,16 +57,25 @@ TEST_F(hooked_names, give_libcs_answers_and_errors) {
 TEST_F(hooked_names, overlap_on_one_worker_and_each_fiber_keeps_its_own_answer) {
   fan_out(*pool, 8, [](int id) {
     const std::string ip = "127.0.0." + std::to_string(id + 1), name = "127-0-0-" + std::to_string(id + 1);
-    const in_addr all_meet = peer_at("127.77.40.1").sin_addr;
+    const std::string own_peer = "127.77.24." + std::to_string(id + 1);
+    const in_addr all_meet = peer_at(("127.77.40." + std::to_string(id + 1)).c_str()).sin_addr;
     EXPECT_EQ(address_of(name + ".meet8.test"), ip + ":80");
     const hostent* kept = gethostbyname((name + ".meet16.test").c_str());
-    EXPECT_EQ(name_of("127.77.24.1"), "127.77.24.1:81");
+    EXPECT_EQ(name_of(own_peer.c_str()), own_peer + ":81");
     EXPECT_EQ(shown(gethostbyname2((name + ".meet32.test").c_str(), AF_INET)), ip + "=" + ip);
     EXPECT_EQ(shown(gethostbyaddr(&all_meet, 4, AF_INET)), "h" + std::to_string(HOST_NOT_FOUND));
-    EXPECT_STREQ(gethostbyname2("localhost", AF_INET)->h_name, "localhost");
+    EXPECT_STREQ(gethostbyname2((name + "0.test").c_str(), AF_INET)->h_name, (ip + "0").c_str());
     EXPECT_EQ(shown(kept), ip + "=" + ip);
   });
   EXPECT_EQ(pool->stats().blocking.finished, 48);
+}
+
+TEST_F(hooked_names, that_are_alike_share_a_look_up_and_each_fiber_frees_its_own_list) {
+  auto look_up = [] { return address_of("127-0-0-1.held.test"); };
+  std::array tasks{spawn_parked(*pool, look_up), spawn_parked(*pool, look_up)};
+  release_held_lookups();
+  for (auto& each : tasks) EXPECT_EQ(each.get(), "127.0.0.1:80");
+  EXPECT_EQ(pool->stats().blocking.finished, 1);
 }
 
 TEST_F(hooked_names, are_abandoned_at_an_interrupt) {

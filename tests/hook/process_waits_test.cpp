@@ -94,4 +94,20 @@ TEST(process_waits, take_no_thread_of_the_blocking_pool) {
   });
 }
 
+TEST(spawned_processes, do_not_inherit_the_one_cpu_of_a_pinned_worker) {
+  auto cpus_of_child = [] {
+    std::array<char, 16> count{};
+    FILE* child = popen("nproc", "r");  // NOLINT(cert-env33-c)
+    EXPECT_TRUE(fgets(count.data(), count.size(), child) && pclose(child) == 0);
+    return std::string(count.data());
+  };
+  const std::string all = cpus_of_child();
+  weft::runtime({.workers = 1, .pin_workers = true}).run([&] {
+    EXPECT_EQ(cpus_of_child(), all);
+    EXPECT_EQ(std::system(("test $(nproc) = " + all).c_str()), 0);  // NOLINT(cert-env33-c)
+    cpu_set_t own;
+    EXPECT_TRUE(sched_getaffinity(0, sizeof own, &own) == 0 && CPU_COUNT(&own) == 1);
+  });
+}
+
 }  // namespace

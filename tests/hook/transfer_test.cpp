@@ -68,6 +68,17 @@ TEST_F(hooked_transfer, a_write_of_8_mb_to_a_slow_reader_is_whole) {
     });
 }
 
+TEST_F(hooked_transfer, both_ends_of_a_pipe_wait_on_one_worker) {
+  scene s;
+  const ends link = s.pipe();
+  const std::string text = numbered(300'000);
+  auto reader = spawn_parked(*pool, [&] { return read_slowly(link[0], text.size()); });
+  pool->run([&] {
+    for (std::size_t at = 0; at < text.size(); at += 3000) put(link[1], text.substr(at, 3000));
+  });
+  EXPECT_TRUE(reader.get() == text);
+}
+
 TEST_F(hooked_transfer, every_way_to_send_sends_all) {
   std::string text = numbered(1 << 20);
   expect_both("1048576 1048576 1048576 1048576 2 1048576", [&](scene& s) {

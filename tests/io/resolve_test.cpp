@@ -23,7 +23,7 @@ TEST_P(host_names, resolve_to_their_addresses_in_order) {
 }
 
 TEST_P(host_names, are_looked_up_at_the_same_time) {
-  fan_out(*pool, 100, [](int) { EXPECT_TRUE(weft::resolve("meet100.127-0-0-1.test", 1)); });
+  fan_out(*pool, 100, [](int id) { EXPECT_TRUE(weft::resolve("meet100.127-0-0-" + std::to_string(id) + ".test", 1)); });
 }
 
 TEST_P(host_names, are_abandoned_at_an_interrupt_and_hold_up_no_runtime) {
@@ -40,6 +40,37 @@ TEST_P(host_names, are_abandoned_at_an_interrupt_and_hold_up_no_runtime) {
   pool.reset();
   release_held_lookups();
   spin_until([&] { return running_threads() < with_the_held; });
+}
+
+TEST_P(host_names, that_are_alike_share_one_look_up_even_when_it_was_abandoned) {
+  auto look_up = [](int port) { return weft::resolve("held.127-0-0-1.test", port); };
+  for (int round = 0; round < 600; ++round) {
+    auto abandoned = spawn_parked(*pool, [&] { return look_up(1); });
+    await_held_lookups(1);
+    abandoned.cancel();
+    ASSERT_EQ(abandoned.get().error(), canceled);
+  }
+  auto first = spawn_parked(*pool, [&] { return look_up(1); });
+  auto second = spawn_parked(*pool, [&] { return look_up(2); });
+  EXPECT_EQ(pool->stats().blocking.threads, 1);
+  release_held_lookups();
+  EXPECT_THAT(first.get().value(), ElementsAre(weft::address("127.0.0.1:1")));
+  EXPECT_THAT(second.get().value(), ElementsAre(weft::address("127.0.0.1:2")));
+}
+
+TEST(full_pools, starve_no_call_of_another_kind) {
+  weft::runtime pool({.workers = 1, .blocking_threads = 1});
+  auto write_file = [] { return weft::file::open("/dev/null", O_WRONLY).value().write_at("x", 0); };
+  weft::event released;
+  auto user = spawn_parked(pool, [&] { return weft::blocking([&] { return released.wait(); }); });
+  EXPECT_TRUE(pool.run([] { return weft::resolve("127-0-0-1.test", 1); }));
+  auto name = pool.spawn([] { return weft::resolve("held.127-0-0-1.test", 1); });
+  await_held_lookups(1);
+  EXPECT_TRUE(pool.run(write_file));
+  released.set();
+  EXPECT_TRUE(user.get() && pool.run([] { return weft::blocking([] { return true; }); }));
+  release_held_lookups();
+  EXPECT_TRUE(name.get());
 }
 
 TEST(names_that_queue, are_never_asked_once_abandoned) {

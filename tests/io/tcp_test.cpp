@@ -59,6 +59,25 @@ TEST_P(tcp, gives_the_data_and_then_the_end_when_they_arrive_together) {
   }
 }
 
+TEST_P(tcp, sees_an_end_that_came_in_the_same_event_as_a_short_read) {
+  restart_with_spares(0);
+  connection link;
+  auto reader = spawn_parked(*pool, [&] {
+    const std::string data = read_text(link.near);
+    std::array<char, 8> rest;
+    return std::pair(data, link.near.read(rest).error());
+  });
+  {
+    const held_workers so_that_one_event_covers_both(*pool);
+    EXPECT_TRUE(link.far.write_all("last words") && link.far.shutdown_write());
+    for (tcp_info state{}; state.tcpi_state != TCP_CLOSE_WAIT; std::this_thread::yield()) {
+      socklen_t size = sizeof state;
+      ASSERT_EQ(getsockopt(link.near.native_handle(), IPPROTO_TCP, TCP_INFO, &state, &size), 0);
+    }
+  }
+  EXPECT_THAT(reader.get(), testing::Pair("last words", errc::closed));
+}
+
 TEST_P(tcp, reads_past_urgent_data) {
   connection link;
   auto reader = spawn_parked(*pool, [&] {
@@ -230,6 +249,29 @@ TEST_P(tcp, adopts_only_the_right_kind_of_descriptor) {
   auto reader = spawn_parked(*pool, [&] { return read_text(copy); });
   link.far.write_all("adopted").value();
   EXPECT_EQ(reader.get(), "adopted");
+}
+
+TEST(an_array_of_char, with_data_after_a_nul_is_refused_with_the_cause) {
+  static constexpr char binary[] = {0, 0, 0, 8, 4, 1, 22, 47}, padded[8] = "abc";
+  connection link;
+  EXPECT_THAT([&] { static_cast<void>(link.near.write_all(binary)); },
+              testing::ThrowsMessage<std::invalid_argument>(HasSubstr("std::span")));
+  EXPECT_EQ(link.near.write(padded).value(), 3);
+  EXPECT_EQ(link.near.write(std::span(binary)).value(), 8);
+}
+
+TEST(an_adopted_listener, gives_no_delay_to_clients_that_were_queued_before) {
+  const int fd = socket(AF_INET, SOCK_STREAM, 0);
+  sockaddr_in where{.sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
+  socklen_t size = sizeof where;
+  auto* raw = reinterpret_cast<sockaddr*>(&where);
+  ASSERT_TRUE(bind(fd, raw, size) == 0 && listen(fd, 1) == 0 && getsockname(fd, raw, &size) == 0);
+  const auto client = tcp_stream::connect({"127.0.0.1", ntohs(where.sin_port)}).value();
+  weft::wait_readable(fd).value();
+  const auto accepted = tcp_listener::adopt(fd).value().accept().value();
+  int is_on = 0;
+  size = sizeof is_on;
+  EXPECT_TRUE(getsockopt(accepted.native_handle(), IPPROTO_TCP, TCP_NODELAY, &is_on, &size) == 0 && is_on);
 }
 
 }  // namespace

@@ -56,7 +56,6 @@ TEST(unix_listeners, replace_only_a_socket_file_that_nobody_has_open) {
   const std::filesystem::path path = folder.path / "socket", document = folder.path / "document";
   auto first = unix_listener::bind(path).value();
   EXPECT_EQ(unix_listener::bind(path).error(), std::errc::address_in_use);
-  EXPECT_EQ(first.try_accept().error(), weft::errc::would_block);
   first.close();
   EXPECT_EQ(unix_stream::connect(path).error(), std::errc::connection_refused);
   const auto second = unix_listener::bind(path).value();
@@ -65,6 +64,13 @@ TEST(unix_listeners, replace_only_a_socket_file_that_nobody_has_open) {
   std::ofstream(document) << "keep";
   EXPECT_EQ(unix_listener::bind(document).error(), std::errc::address_in_use);
   EXPECT_EQ(std::filesystem::file_size(document), 4);
+}
+
+TEST(unix_listeners, do_not_notice_a_bind_to_their_path) {
+  const temporary_folder folder;
+  auto first = unix_listener::bind(folder.path / "socket").value();
+  EXPECT_FALSE(unix_listener::bind(folder.path / "socket"));
+  EXPECT_EQ(first.try_accept().error(), weft::errc::would_block);
 }
 
 TEST(unix_address, with_bad_text_names_the_cause) {

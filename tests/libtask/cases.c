@@ -231,7 +231,12 @@ static void descriptors_wait_read_and_write(void) {
     CHECK(memcmp(sent, received, sizeof sent) == 0 && fdread(ends[0], received, 1) == 0);
     close(ends[0]);
   }
-  CHECK(fdread(ends[0], received, 1) == -1 && errno == EBADF && fdwrite(ends[0], sent, 1) == -1 && fdnoblock(-1) == -1);
+  // A low number might be another thread's by the time that it is used.
+  open_ends();
+  const int closed = fcntl(ends[0], F_DUPFD, 500);
+  fdwait(closed, 'w');
+  CHECK(close(closed) == 0);
+  CHECK(fdread(closed, received, 1) == -1 && errno == EBADF && fdwrite(closed, sent, 1) == -1 && fdnoblock(-1) == -1);
 }
 
 static void close_and_reuse(void* unused) {
@@ -274,6 +279,17 @@ static void tcp_listens_dials_and_accepts(void) {
   shutdown(listener, SHUT_RDWR);
   CHECK(netdial(TCP, "127.0.0.1", port) == -1 && errno == ECONNREFUSED);
   CHECK(netdial(TCP, "127.0.0.1", 70000) == -1 && errno == EINVAL && netaccept(-1, NULL, NULL) == -1);
+}
+
+static void ipv6_addresses_work(void) {
+  char peer[16];
+  struct sockaddr_in6 where = {0};
+  socklen_t size = sizeof where;
+  const int listener = netannounce(TCP, "::1", 0);
+  if (listener == -1 && (errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT)) return; /* a machine without IPv6 */
+  CHECK(getsockname(listener, (struct sockaddr*)&where, &size) == 0 && where.sin6_family == AF_INET6);
+  CHECK(fdwrite(netdial(TCP, "::1", ntohs(where.sin6_port)), "hello", 5) == 5);
+  CHECK(fdread(netaccept(listener, peer, NULL), received, 9) == 5 && strcmp(peer, "::1") == 0);
 }
 
 static void udp_and_names_work(void) {
@@ -346,6 +362,7 @@ static const struct {
              CASE(descriptors_wait_read_and_write),
              CASE(a_close_ends_the_wait_of_another_task),
              CASE(tcp_listens_dials_and_accepts),
+             CASE(ipv6_addresses_work),
              CASE(udp_and_names_work),
              CASE(signals_come_to_the_thread_of_the_tasks),
              {"", NULL},

@@ -4,6 +4,7 @@
 #include "tests/model/parties.hpp"
 // The source under test.
 #include "io/src/socket_call.hpp"
+#include "runtime/src/base/result.cpp"
 #include "runtime/src/poll/descriptor.cpp"
 #include "runtime/src/poll/registrations.cpp"
 

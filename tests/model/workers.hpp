@@ -44,8 +44,13 @@ void job::operator delete(void* block, std::size_t /*size*/) noexcept { ::operat
 // Nothing is asked of the kernel's scheduler, and every thread that looks stuck is asleep.
 const atomic<bool> never_backing_off{false};
 const atomic<bool>& backing_off_flag() noexcept { return never_backing_off; }
-std::vector<int> allowed_cpus() { return {}; }
-void pin_thread(pthread_t, int) {}
+cpu_claims::cpu_claims(const resolved_settings&) {}
+cpu_claims::~cpu_claims() = default;
+int cpu_claims::confine(pthread_t, std::size_t) const noexcept { return 0; }
+void cpu_claims::confine_this_spare(std::size_t) const noexcept {}
+void cpu_claims::adopt_thread() const noexcept {}
+bool has_child_processes() noexcept { return false; }
+void end_forked_child() noexcept { misuse("no model forks"); }
 void ask_for_short_kernel_slices() noexcept {}
 std::chrono::nanoseconds cpu_time_of(pthread_t) noexcept { return {}; }
 bool is_runnable(pid_t) noexcept { return false; }
@@ -89,7 +94,11 @@ struct running_workers : scene<Threads + 1> {
     staff.start_fixed_pool();
     loiter(120);
     begin();
-    shared.crew.cancel_all();
+    {
+      pending_stops stops;
+      wakeups woken;
+      shared.crew.cancel_all(woken, stops);
+    }
     shared.drain.wait_until(never, nullptr);
     after_last_fiber();
     shared.state.end();

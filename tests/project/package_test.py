@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import socket
 import subprocess
 import tempfile
@@ -59,6 +60,34 @@ class Package(unittest.TestCase):
         self.cmake("--build", "out")
         self.assertEqual(subprocess.check_output([self.folder / "out/tasks"]), b"1\n4\n9\n")
         self.assertIn(b" T usleep\n", subprocess.check_output(["nm", "--dynamic", self.folder / "out/tasks"]))
+
+    def compile(self, compiler, source, package, *flags):
+        """With the flags that pkg-config gives."""
+        prefix = self.enterContext(tempfile.TemporaryDirectory())
+        self.cmake("--install", os.environ["WEFT_BUILD"], "--prefix", prefix)
+        [found] = Path(prefix).glob("**/pkgconfig")
+        given = subprocess.check_output(["pkg-config", "--cflags", "--libs", package], text=True,
+                                        env=os.environ | {"PKG_CONFIG_PATH": str(found)})
+        return subprocess.run([compiler, source, *flags, *shlex.split(given), f"-Wl,-rpath,{found.parent}"],
+                              cwd=self.folder, capture_output=True, text=True)
+
+    def test_a_c_compiler_links_libtask_by_pkg_config(self):
+        (self.folder / "tasks.c").write_text(block("c", (ROOT / "docs/libtask.md").read_text()))
+        self.assertEqual(self.compile("gcc", "tasks.c", "weft-libtask").stderr, "")
+        self.assertEqual(subprocess.check_output([self.folder / "a.out"]), b"1\n4\n9\n")
+
+    def test_a_program_with_asan_is_told_that_weft_lacks_it(self):
+        (self.folder / "run.cpp").write_text("#include <weft/runtime.hpp>\nint main() { weft::run([] {}); }")
+        self.assertEqual(self.compile("g++", "run.cpp", "weft", "-std=c++20", "-fsanitize=address").returncode, 0)
+        said = subprocess.run([self.folder / "a.out"], capture_output=True, text=True).stderr
+        self.assertIn("built with -fsanitize=address and weft was not", said)
+
+    def test_a_select_handler_that_does_not_fit_gets_one_error(self):
+        (self.folder / "wrong.cpp").write_text("""#include <weft/select.hpp>
+            bool wait(weft::channel<int> line) { return !weft::select(weft::on_recv(line, [](int) {})); }""")
+        said = self.compile(os.environ["CXX"], "wrong.cpp", "weft", "-std=c++20", "-c").stderr
+        [error] = re.findall("error: .*", said)
+        self.assertIn("on_recv's takes a result<T>", error)
 
 
 unittest.main()

@@ -128,4 +128,27 @@ TEST(blocking_pool, says_so_when_no_thread_can_start_and_recovers) {
 }
 #endif
 
+TEST(blocking_calls, each_start_with_no_fiber_local_set) {
+  weft::runtime pool({.workers = 1, .blocking_threads = 1});
+  weft::fiber_local<std::string> user;
+  for (const char* name : {"ada", "bo"})
+    EXPECT_EQ(pool.run([&] { return weft::blocking([&] { return std::exchange(*user, name); }); }), "");
+}
+
+TEST_P(blocking, spawns_on_the_runtime_of_its_caller) {
+  auto where = [] { return &weft::current_runtime(); };
+  EXPECT_EQ(pool->run([&] { return weft::blocking([&] { return weft::spawn(where).get(); }); }), &*pool);
+}
+
+TEST(blocking_pool, says_so_when_it_is_full_and_makes_no_progress) {
+  weft::runtime pool({.workers = 1, .blocking_threads = 1});
+  stderr_capture log;
+  weft::event released;
+  auto call = [&] { return weft::blocking([&] { return released.wait(); }); };
+  std::array calls{spawn_parked(pool, call), spawn_parked(pool, call)};
+  EXPECT_THAT(log.await("\n"),
+              testing::ContainsRegex("all 1 threads for weft::blocking are busy.*WEFT_BLOCKING_THREADS"));
+  released.set();
+}
+
 }  // namespace

@@ -61,6 +61,23 @@ TEST_P(cgroup_quota, is_found_in_a_container_that_mounts_only_its_own_group) {
   EXPECT_EQ(workers(), 3);
 }
 
+TEST_P(cgroup_quota, is_found_where_mountinfo_has_escapes) {
+  write("proc/self/cgroup", GetParam() == 2 ? "0::/my pod/a\\x2db\n" : "4:cpu,cpuacct:/my pod/a\\x2db\n");
+  mount("/my\\040pod/a\\134x2db");
+  limit("", 2);
+  EXPECT_EQ(workers(), 2);
+}
+
+TEST_P(cgroup_quota, is_read_under_a_locale_that_groups_digits_by_spaces) {
+  struct french : std::numpunct<char> {
+    char do_thousands_sep() const override { return ' '; }
+    std::string do_grouping() const override { return "\3"; }
+  };
+  std::locale::global(std::locale(std::locale::classic(), new french));
+  limit("pod/app", 2);
+  EXPECT_EQ(workers(), 2);
+}
+
 TEST_P(cgroup_quota, is_ignored_when_it_cannot_be_read) {
   write("cg/pod/app/cpu.max", "garbage"), write("cg/pod/app/cpu.cfs_quota_us", "50000");
   EXPECT_EQ(workers(), 8);

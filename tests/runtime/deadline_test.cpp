@@ -149,4 +149,56 @@ TEST_P(deadline, and_sleep_take_zero_and_negative_times_as_now) {
   });
 }
 
+void hop(int left, const weft::channel<int>& begun, const weft::channel<weft::clock::duration>& finished) {
+  const weft::deadline limit(1h);
+  if (left == 0) return begun.send(0).value(), finished.send(*this_fiber::time_left()).value();
+  const weft::channel<int> next(1);
+  weft::spawn(hop, left - 1, next, finished).detach();
+  begun.send(0).value();
+  next.recv().value();
+}
+
+TEST_P(deadline, is_relayed_through_any_number_of_tasks_and_leaves_no_chain) {
+  const weft::channel<weft::clock::duration> finished(1);
+  const long before = heap_in_use();
+  pool->go([=] {
+    const weft::deadline first(30min);
+    hop(scaled(30'000), weft::channel<int>(1), finished);
+  });
+  EXPECT_LT(finished.recv().value(), 30min);
+  EXPECT_USAGE_LT(heap_in_use() - before, 1 << 20);
+}
+
+std::error_code nest_tasks(int depth, weft::event& at_bottom) {
+  const weft::deadline limit(1h);
+  if (depth != 0) return weft::spawn(nest_tasks, depth - 1, std::ref(at_bottom)).get();
+  at_bottom.set();
+  return receive_nothing();
+}
+
+TEST_P(deadline, is_reset_above_any_number_of_nested_ones) {
+  pool->spawn({.stack_size = 64 << 10},
+              [] {
+                weft::deadline outermost(1h);
+                weft::event at_bottom;
+                auto chain = weft::spawn(nest_tasks, scaled(12'000), std::ref(at_bottom));
+                at_bottom.wait().value();
+                outermost.reset(0s);
+                EXPECT_EQ(chain.get(), timed_out);
+              })
+      .get();
+}
+
+TEST(a_loop_of_refused_sleeps, is_reported_once) {
+  stderr_capture log;
+  weft::runtime({.workers = 1})
+      .spawn({.name = "poller"},
+             [] {
+               const weft::deadline passed(0s);
+               for (int round = 0; round < 30'000; ++round) this_fiber::sleep_for(1s);
+             })
+      .get();
+  EXPECT_THAT(log.text(), testing::MatchesRegex("weft: [^\n]*\"poller\"[^\n]* spins[^\n]*deadline has passed[^\n]*\n"));
+}
+
 }  // namespace

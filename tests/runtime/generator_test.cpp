@@ -138,10 +138,10 @@ TEST_P(generator, has_a_stack_of_the_size_asked_for_and_may_outlive_the_runtime)
     for (;;) yield(static_cast<int>(this_fiber::stack_left()));
   };
   numbers large = pool->run([&] {
-    EXPECT_NEAR(*numbers(measure).resume(), 256 << 10, 8 << 10);
+    EXPECT_NEAR(*numbers(measure).resume(), 512 << 10, 8 << 10);
     numbers made({.stack_size = 4 << 20}, measure);
     made.resume();
-    EXPECT_NEAR(this_fiber::stack_left(), 256 << 10, 8 << 10);
+    EXPECT_NEAR(this_fiber::stack_left(), 512 << 10, 8 << 10);
     return made;
   });
   pool.reset();

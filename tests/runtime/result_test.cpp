@@ -37,4 +37,12 @@ TEST(result, can_carry_an_error_as_its_value) {
   EXPECT_EQ(errors.recv().error(), weft::errc::closed);
 }
 
+TEST(result, that_is_made_from_a_code_of_zero_says_that_it_has_no_value) {
+  const weft::result<int> empty = std::error_code();
+  EXPECT_TRUE(!empty && empty.error());
+  EXPECT_THAT(empty.error().message(), HasSubstr("has no value"));
+  EXPECT_THROW(static_cast<void>(empty.value()), std::system_error);
+  EXPECT_TRUE(weft::result<void>(std::error_code()));
+}
+
 }  // namespace

@@ -49,7 +49,7 @@ TEST(settings, read_values_as_people_type_them) {
 }
 
 TEST(settings, take_empty_for_unset) {
-  for (const char* text : {"", "  ", "\r\n"}) EXPECT_EQ(settings_with("WEFT_STACK_SIZE", text).stack_size, 256 << 10);
+  for (const char* text : {"", "  ", "\r\n"}) EXPECT_EQ(settings_with("WEFT_STACK_SIZE", text).stack_size, 512 << 10);
 }
 
 TEST(settings, refuse_anything_else_with_the_name_the_value_and_what_is_accepted) {
@@ -112,7 +112,8 @@ TEST(setting_workers, is_the_number_of_threads) {
 
 TEST(setting_workers, follows_the_affinity_mask_by_default) {
   std::jthread([] {
-    weft::detail::pin_thread(pthread_self(), weft::detail::allowed_cpus().back());
+    const weft::detail::cpu_mask one = weft::detail::mask_of(std::array{weft::detail::allowed_cpus().back()});
+    ASSERT_EQ(sched_setaffinity(0, sizeof one, one.data()), 0);
     EXPECT_EQ(weft::runtime().settings().workers, 1);
   });
 }

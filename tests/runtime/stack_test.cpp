@@ -1,7 +1,9 @@
 #include <alloca.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 #include <fstream>
+#include <regex>
 
 #include "tests/support/harness.hpp"
 
@@ -38,7 +40,7 @@ INSTANTIATE_TEST_SUITE_P(, guards,
 
 TEST_P(guards, name_the_fiber_that_recurses_without_end) {
   EXPECT_DEATH(weft::runtime(settings).spawn({.name = "bottomless"}, descend, 0, nullptr).get(),
-               "stack overflow in fiber [0-9]+ \"bottomless\", whose stack is 256 KiB");
+               "stack overflow in fiber [0-9]+ \"bottomless\", whose stack is 512 KiB.*WEFT_STACK_SIZE");
 }
 
 TEST_P(guards, catch_a_large_frame_near_the_end) {
@@ -99,6 +101,33 @@ TEST_P(guards, outlast_running_out_of_address_space) {
   for (int i = 0; i < count; ++i) ASSERT_EQ(tasks[i].get(), i);
   tight.reset();
   EXPECT_THAT(log.text(), testing::MatchesRegex("weft: no address space for another stack[^\n]*RLIMIT_AS[^\n]*\n"));
+}
+
+TEST(stacks_under_rlimit_data, blame_that_limit) {
+  weft::runtime pool({.workers = 1});
+  stderr_capture log;
+  weft::wait_group gate(1);
+  held_workers busy(pool);
+  for (int i = 0; i < 2000; ++i) pool.go([&] { gate.wait(); });
+  const scoped_limit tight(RLIMIT_DATA, status_bytes("VmData") + (48 << 20));
+  busy.release();
+  EXPECT_THAT(log.await("\n"), AllOf(HasSubstr("RLIMIT_DATA"), Not(HasSubstr("max_map_count"))));
+  gate.done();
+  spin_until([&] { return pool.stats().live_fibers == 0; });
+}
+
+TEST_P(guards, name_the_fiber_that_has_no_room_for_the_frame_of_a_signal) {
+  auto signal_near_the_end = [] {
+    std::signal(SIGUSR1, [](int) {});
+    syscall(SYS_tgkill, getpid(), gettid(), 0);  // binds the names while there is room
+    descend(900, [] { syscall(SYS_tgkill, getpid(), gettid(), SIGUSR1); });
+  };
+  EXPECT_DEATH(weft::runtime(settings).spawn({.name = "cramped"}, signal_near_the_end).get(),
+               "stack overflow in fiber [0-9]+ \"cramped\"");
+}
+
+TEST(the_default_stack, is_enough_for_a_regex_on_a_long_line) {
+  EXPECT_TRUE(weft::runtime().run([] { return std::regex_match(std::string(1200, 'x'), std::regex(".*")); }));
 }
 
 TEST(unguarded_stacks, are_checked_at_a_switch) {

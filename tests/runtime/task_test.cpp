@@ -202,4 +202,38 @@ TEST(go, terminates_with_the_thrower_still_on_the_stack) {
   EXPECT_DEATH(let_escape(), "still on the stack");
 }
 
+TEST_P(task, that_is_parked_has_its_stop_callback_run_before_it_goes_on) {
+  for (int round = 0; round < scaled(200); ++round) {
+    auto sleeper = spawn_parked(*pool, [] {
+      std::atomic<bool> was_called = false;
+      const std::stop_callback note(this_fiber::stop_token(), [&] { was_called = true; });
+      return wait_for_ever() == canceled && was_called;
+    });
+    pool->run([&] { sleeper.cancel(); });
+    ASSERT_TRUE(sleeper.get());
+  }
+}
+
+TEST_P(task, has_no_stop_callback_that_outlives_its_destructor) {
+  weft::mutex lock;
+  weft::event entered;
+  bool has_ended = false;
+  auto owner = spawn_parked(*pool, [&] {
+    const weft::pin stay;
+    {
+      const std::stop_callback waiting(this_fiber::stop_token(), [&] {
+        entered.set();
+        const std::lock_guard guard(lock);
+        has_ended = true;
+      });
+      const std::lock_guard guard(lock);
+      const weft::shield uninterrupted;
+      entered.wait().value();
+    }
+    return has_ended;
+  });
+  pool->run([&] { owner.cancel(); });
+  EXPECT_TRUE(owner.get());
+}
+
 }  // namespace

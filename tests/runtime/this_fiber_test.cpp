@@ -60,7 +60,7 @@ TEST_P(a_fiber, has_a_stop_token_that_a_cancel_stops) {
 }
 
 TEST_P(a_fiber, knows_how_much_stack_is_left) {
-  EXPECT_THAT(pool->run(this_fiber::stack_left), AllOf(testing::Gt(248 << 10), testing::Lt(256 << 10)));
+  EXPECT_THAT(pool->run(this_fiber::stack_left), AllOf(testing::Gt(504 << 10), testing::Lt(512 << 10)));
   EXPECT_THAT(pool->spawn({.stack_size = 1 << 20}, this_fiber::stack_left).get(),
               AllOf(testing::Gt(1016 << 10), testing::Lt(1024 << 10)));
   EXPECT_GT(this_fiber::stack_left(), 64 << 10);

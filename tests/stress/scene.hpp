@@ -95,3 +95,4 @@ std::span<const scene> fiber_scenes();
 std::span<const scene> waiting_scenes();
 std::span<const scene> io_scenes();
 std::span<const scene> thread_lock_scenes();
+std::span<const scene> process_scenes();

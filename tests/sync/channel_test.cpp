@@ -157,4 +157,40 @@ TEST_P(channel, keeps_each_senders_order) {
   }
 }
 
+struct census {
+  weft::mutex lock;
+  long alive = 0;
+};
+
+/// Its destructor waits, also when it has been moved from.
+struct registered {
+  explicit registered(census& in) : with(&in) { ++std::atomic_ref(in.alive); }
+  registered(registered&& other) noexcept : registered(*other.with) {}
+  ~registered() {
+    const std::lock_guard guard(with->lock);
+    this_fiber::yield();
+    --std::atomic_ref(with->alive);
+  }
+
+  census* with;
+};
+
+TEST_P(channel, destroys_each_element_once_and_lets_its_destructor_wait) {
+  census all;
+  for (const std::size_t capacity : {0, 1, 5, 1000}) {
+    const weft::channel<registered> line(capacity);
+    fan_out(*pool, 4, [&](int index) {
+      auto ignore = [](const weft::result<registered>&) {};
+      for (int count = 0; count < scaled(5000); ++count) {
+        if (index < 2) line.send(registered(all)).value();
+        if (index == 2) line.recv().value();
+        if (index == 3) weft::select(weft::on_recv(line, ignore), weft::on_timeout(1h, [] {})).value();
+      }
+    });
+    while (line.try_send(registered(all))) continue;
+    EXPECT_EQ(line.try_recv().has_value(), capacity != 0);
+  }
+  EXPECT_EQ(all.alive, 0);
+}
+
 }  // namespace

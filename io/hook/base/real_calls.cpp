@@ -31,11 +31,13 @@ void check_hook(const char* name, real_call<Function>& next) noexcept {
 void* next_definition(const char* name) noexcept {
   void* found = dlsym(RTLD_NEXT, name);
   if (!found) refuse_to_run_unhooked(name);
+  // Before glibc 2.36, dlsym gives the oldest version. Its condition variables have another layout, and its posix_spawn
+  // runs a file that is no program as a script.
 #if defined(__x86_64__)
-  // Before glibc 2.36, dlsym gives the oldest version, whose condition variables have another layout.
-  if (std::string_view(name).starts_with("pthread_cond_") && name != std::string_view("pthread_cond_clockwait") &&
-      found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5"))
-    return dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+  const std::string_view text = name;
+  const bool is_condition = text.starts_with("pthread_cond_") && !text.ends_with("clockwait");
+  if ((is_condition || text.starts_with("posix_spawn")) && found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5"))
+    return dlvsym(RTLD_NEXT, name, is_condition ? "GLIBC_2.3.2" : "GLIBC_2.15");
 #endif
   return found;
 }

@@ -10,6 +10,7 @@
 #include <pwd.h>
 #include <semaphore.h>
 #include <shadow.h>
+#include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
@@ -58,7 +59,7 @@
   each(sem_wait) each(sem_timedwait) each(sem_clockwait) each(sem_post)                                                \
   each(pthread_join) each(pthread_timedjoin_np) each(pthread_clockjoin_np) each(thrd_join)                             \
   each(wait) each(waitpid) each(wait3) each(wait4) each(waitid) each(system) each(pclose) each(flock) each(lockf)      \
-  each(flockfile) each(ftrylockfile) each(funlockfile) each(fopencookie)
+  each(flockfile) each(ftrylockfile) each(funlockfile) each(fopencookie) each(posix_spawn) each(posix_spawnp) each(popen)
 // clang-format on
 
 namespace weft::detail {

@@ -1,6 +1,5 @@
 #include "io/hook/descriptors/hooked_call.hpp"
 
-#include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
@@ -24,7 +23,7 @@ namespace {
 using poll_set = boost::container::small_vector<pollfd, 4>;
 
 long poll_in_kernel(poll_set& set, clock::time_point until) noexcept {
-  timespec span = to_timespec(time_until(until));
+  timespec span = to_timespec(less_kernel_slack(time_until(until)));
   return system_call(SYS_ppoll, set.data(), set.size(), until == never ? nullptr : &span, nullptr, 0UL);
 }
 
@@ -71,7 +70,7 @@ void hooked_call::listen_through(const sigset_t& mask) noexcept {
   pthread_sigmask(SIG_BLOCK, nullptr, &let_in);
   for (int signal = 1; signal < NSIG; ++signal)
     if (sigismember(&mask, signal) == 1) sigdelset(&let_in, signal);
-  if (!sigisemptyset(&let_in)) signals_.emplace(signalfd(-1, &let_in, SFD_CLOEXEC));
+  if (!sigisemptyset(&let_in)) signals_.emplace(above_stdio(signalfd(-1, &let_in, SFD_CLOEXEC)));
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a list of descriptors can't outgrow its type.
@@ -126,7 +125,7 @@ long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
 long hooked_call::block(std::span<const pollfd> set, clock::time_point until) {
   if (!std::exchange(has_blocked_, true)) count_blocked_call(self_);
   const auto [deadline, can_cancel] = interrupt_sources_of(self_);
-  const scoped_fd doorbell(can_cancel ? system_call(SYS_eventfd2, 0, EFD_CLOEXEC) : -1);
+  const scoped_fd doorbell(can_cancel ? open_eventfd() : -1);
   const std::stop_callback on_cancel(can_cancel ? this_fiber::stop_token() : std::stop_token(),
                                      [&] { ring_eventfd(doorbell.get()); });
   poll_set all(set.begin(), set.end());

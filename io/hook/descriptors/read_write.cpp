@@ -1,5 +1,6 @@
 // read and write, on any kind of descriptor. None of this touches O_NONBLOCK, which other threads and processes see.
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 
@@ -10,6 +11,7 @@
 #include "io/hook/base/real_calls.hpp"
 #include "io/hook/base/user_memory.hpp"
 #include "io/hook/descriptors/hooked_transfer.hpp"
+#include "runtime/src/base/gvisor.hpp"
 #include "runtime/src/poll/descriptor_watch.hpp"
 
 namespace weft::detail {
@@ -68,7 +70,7 @@ class any_transfer {
     system_call(SYS_fstat, fd_, &status);
     is_pipe_ = S_ISFIFO(status.st_mode);
     method_ = is_pipe_ || !(status.st_mode & S_IFMT) ? method::no_wait : method::directly;
-    if (S_ISCHR(status.st_mode)) method_ = method::poll_first;
+    if (S_ISCHR(status.st_mode) || (method_ == method::no_wait && runs_under_gvisor())) method_ = method::poll_first;
   }
 
   // For terminals, named pipes and old kernels. It blocks the thread if another reader or writer comes in between.
@@ -81,15 +83,29 @@ class any_transfer {
     const bool ends_by_itself = is_terminal && reads_ && !(mode.c_lflag & ICANON) && mode.c_cc[VMIN] == 0;
     if (may_wait && !is_ready && !ends_by_itself) return errno = EAGAIN, -1;
 
-    // A pipe that is writable has room for PIPE_BUF bytes, and a terminal for a line.
-    constexpr std::size_t line = 256;
-    if (may_wait && is_pipe_ && !reads_ && exceeds(PIPE_BUF, rest)) {
-      const iovec& first = *std::ranges::find_if(rest, &iovec::iov_len);
-      return real::write(fd_, first.iov_base, std::min<std::size_t>(first.iov_len, PIPE_BUF));
+    if (may_wait && is_pipe_ && !reads_) {
+      auto write = [&] { return write_what_fits(rest); };
+      return has_room_in_pipe() ? write() : on_blocking_pool(transfer_.site(), pool_kind::files, write);
     }
+    // A terminal that is writable has room for a line.
+    constexpr std::size_t line = 256;
     if (!is_pipe_) transfer_.end_without_yielding();
     const bool may_take_long = is_terminal && (reads_ ? !is_ready && mode.c_cc[VTIME] > 0 : exceeds(line, rest));
-    return may_take_long ? on_blocking_pool(transfer_.site(), [&] { return plainly(rest); }) : plainly(rest);
+    return may_take_long ? on_blocking_pool(transfer_.site(), pool_kind::files, [&] { return plainly(rest); })
+                         : plainly(rest);
+  }
+
+  // A pipe that is writable has room for PIPE_BUF bytes, but under gVisor only for one.
+  bool has_room_in_pipe() const noexcept {
+    int unread = 0;
+    return !runs_under_gvisor() || (system_call(SYS_ioctl, fd_, FIONREAD, &unread) == 0 &&
+                                    system_call(SYS_fcntl, fd_, F_GETPIPE_SZ) - unread >= PIPE_BUF);
+  }
+
+  ssize_t write_what_fits(std::span<const iovec> rest) const {
+    if (!exceeds(PIPE_BUF, rest)) return plainly(rest);
+    const iovec& first = *std::ranges::find_if(rest, &iovec::iov_len);
+    return real::write(fd_, first.iov_base, std::min<std::size_t>(first.iov_len, PIPE_BUF));
   }
 
   static bool exceeds(std::size_t limit, std::span<const iovec> pieces) noexcept {

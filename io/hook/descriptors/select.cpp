@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <string>
 #include <vector>
 
 #include "io/hook/base/real_calls.hpp"
 #include "io/hook/descriptors/polling.hpp"
 #include "runtime/src/base/clock.hpp"
+#include "runtime/src/base/text_file.hpp"
 
 namespace weft::detail {
 
@@ -18,7 +18,7 @@ namespace {
 // than its table reaches.
 int within_descriptor_table(int count) {
   if (count <= FD_SETSIZE) return count;
-  std::ifstream status("/proc/self/status");
+  std::ifstream status = open_text("/proc/self/status");
   int table_size = count;
   for (std::string word; status >> word;)
     if (word == "FDSize:") status >> table_size;

@@ -1,6 +1,7 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 
@@ -32,6 +33,23 @@ struct address_list {
   std::unique_ptr<addrinfo, void (*)(addrinfo*)> first;
 };
 
+// Each caller frees its own list. glibc's freeaddrinfo frees each entry, which has its address behind it, and its name.
+addrinfo* copy_for_freeaddrinfo(const addrinfo* original) {
+  std::unique_ptr<addrinfo, void (*)(addrinfo*)> first(nullptr, freeaddrinfo);
+  for (addrinfo* last = nullptr; original; original = original->ai_next) {
+    auto* entry = static_cast<addrinfo*>(std::malloc(sizeof(addrinfo) + original->ai_addrlen));
+    if (!entry) throw std::bad_alloc();
+    *entry = *original;
+    entry->ai_next = nullptr;
+    entry->ai_addr = static_cast<sockaddr*>(std::memcpy(entry + 1, original->ai_addr, original->ai_addrlen));
+    entry->ai_canonname = original->ai_canonname ? strdup(original->ai_canonname) : nullptr;
+    last ? void(last->ai_next = entry) : first.reset(entry);
+    last = entry;
+    if (original->ai_canonname && !entry->ai_canonname) throw std::bad_alloc();
+  }
+  return first.release();
+}
+
 struct host_and_service {
   int failure;
   std::string host, service;
@@ -48,14 +66,19 @@ WEFT_HOOK int getaddrinfo(const char* host, const char* service, const addrinfo*
   auto libcs_own = [&] { return real::getaddrinfo(host, service, hints, found); };
   if (!needs_resolver(host, hints)) return beneath_libc(libcs_own);
   if (!is_hooked() || !may_park(site)) return block_thread(site, libcs_own);
-  auto answer = ask_name_service(
-      site, [name = std::string(host), port = copy_of<std::string>(service), wishes = copy_of<addrinfo>(hints)] {
+  const addrinfo given = hints ? *hints : addrinfo{};
+  const std::string question =
+      question_of("addresses", std::string(host) + '\0' + (service ? service : ""), !service, !hints, given.ai_flags,
+                  given.ai_family, given.ai_socktype, given.ai_protocol);
+  const auto answer = ask_name_service(
+      site, question,
+      [name = std::string(host), port = copy_of<std::string>(service), wishes = copy_of<addrinfo>(hints)] {
         addrinfo* first = nullptr;
         const int failure =
             real::getaddrinfo(name.c_str(), port ? port->c_str() : nullptr, wishes ? &*wishes : nullptr, &first);
         return address_list{failure, {failure ? nullptr : first, freeaddrinfo}};
       });
-  if (answer && answer->failure == 0) *found = answer->first.release();
+  if (answer && answer->failure == 0) *found = copy_for_freeaddrinfo(answer->first.get());
   return answer ? answer->failure : EAI_SYSTEM;
 } catch (const std::bad_alloc&) {
   return EAI_MEMORY;
@@ -71,11 +94,13 @@ WEFT_HOOK int getnameinfo(const sockaddr* peer, socklen_t size, char* host, sock
   std::memcpy(&copy, peer, size);
   if (!service) service_room = 0;
   host_and_service room{0, std::string(host_room, '\0'), std::string(service_room, '\0')};
-  const auto answer = ask_name_service(site, [=, names = std::move(room)]() mutable {
-    names.failure = real::getnameinfo(reinterpret_cast<const sockaddr*>(&copy), size, names.host.data(), host_room,
-                                      names.service.data(), service_room, flags);
-    return std::move(names);
-  });
+  const auto answer = ask_name_service(
+      site, question_of("names", {reinterpret_cast<const char*>(&copy), size}, host_room, service_room, flags),
+      [=, names = std::move(room)]() mutable {
+        names.failure = real::getnameinfo(reinterpret_cast<const sockaddr*>(&copy), size, names.host.data(), host_room,
+                                          names.service.data(), service_room, flags);
+        return std::move(names);
+      });
   if (!answer || answer->failure != 0) return answer ? answer->failure : EAI_SYSTEM;
   std::copy_n(answer->host.c_str(), std::strlen(answer->host.c_str()) + 1, host);
   if (service_room > 0) std::copy_n(answer->service.c_str(), std::strlen(answer->service.c_str()) + 1, service);

@@ -20,14 +20,16 @@ struct host_answer {
   int* error;
 };
 
+std::size_t padding_of(const host_answer& room) noexcept {
+  return reinterpret_cast<std::uintptr_t>(room.buffer) % alignof(std::max_align_t);
+}
+
 /// The same in memory of its own, which an abandoned look-up can go on using.
 class private_answer {
  public:
   /// The buffer is aligned as the caller's is, so that what it holds can be copied.
   explicit private_answer(const host_answer& like)
-      : padding_(reinterpret_cast<std::uintptr_t>(like.buffer) % alignof(std::max_align_t)),
-        memory_(padding_ + like.size),
-        error_(*like.error) {}
+      : padding_(padding_of(like)), memory_(padding_ + like.size), error_(*like.error) {}
 
   void fill(const auto& ask) {
     hostent* found = nullptr;
@@ -63,15 +65,17 @@ class private_answer {
   bool is_found_ = false;
 };
 
-/// `make_query()` copies the question, and gives a function of the five arguments that asks it.
+/// `make_query()` copies the question, and gives it with a function of the five arguments that asks it.
 int look_up_host(call_site site, const host_answer& to, auto make_query) try {
+  auto [name, query] = make_query();
   if (!may_park(site))
-    return block_thread(site, [&] { return make_query()(to.entry, to.buffer, to.size, to.found, to.error); });
+    return block_thread(site, [&, &ask = query] { return ask(to.entry, to.buffer, to.size, to.found, to.error); });
   *to.found = nullptr;
-  const auto answer = ask_name_service(site, [ask = make_query(), room = private_answer(to)]() mutable {
-    room.fill(ask);
-    return std::move(room);
-  });
+  const auto answer = ask_name_service(site, question_of("host", name, to.size, padding_of(to)),
+                                       [ask = std::move(query), room = private_answer(to)]() mutable {
+                                         room.fill(ask);
+                                         return std::move(room);
+                                       });
   return answer ? answer->copy_to(to) : (*to.error = NETDB_INTERNAL, errno);
 } catch (const std::bad_alloc&) {
   *to.found = nullptr;
@@ -96,23 +100,27 @@ hostent* keep_host(call_site site, auto make_query) try {
 
 auto by_name(const char* name) {
   return [=] {
-    return [copy = std::string(name)](auto... answer) { return real::gethostbyname_r(copy.c_str(), answer...); };
+    auto ask = [copy = std::string(name)](auto... answer) { return real::gethostbyname_r(copy.c_str(), answer...); };
+    return std::pair(question_of("name", name), std::move(ask));
   };
 }
 
 auto by_name(const char* name, int family) {
   return [=] {
-    return [copy = std::string(name), family](auto... answer) {
+    auto ask = [copy = std::string(name), family](auto... answer) {
       return real::gethostbyname2_r(copy.c_str(), family, answer...);
     };
+    return std::pair(question_of("name2", name, family), std::move(ask));
   };
 }
 
 auto by_address(const void* ip, socklen_t length, int family) {
   return [=] {
-    return [copy = std::string(static_cast<const char*>(ip), length), length, family](auto... answer) {
+    const std::string copy(static_cast<const char*>(ip), length);
+    auto ask = [copy, length, family](auto... answer) {
       return real::gethostbyaddr_r(copy.data(), length, family, answer...);
     };
+    return std::pair(question_of("address", copy, family), std::move(ask));
   };
 }
 

@@ -11,21 +11,23 @@
 
 namespace weft::detail {
 
+[[gnu::visibility("hidden")]] inline constinit spin_lock spare_answers_lock;
+
 /// Programs keep such a pointer for as long as they make no other look-up. So an answer is never freed: when its fiber
 /// ends, it goes to the next that needs one.
 template <class Entry>
 class kept_answer {
  public:
   kept_answer() {
-    if (const std::lock_guard guard(spare_.lock); !spare_.rooms.empty())
-      own_.splice_after(own_.before_begin(), spare_.rooms, spare_.rooms.before_begin());
+    if (const std::lock_guard guard(spare_answers_lock); !spare_.empty())
+      own_.splice_after(own_.before_begin(), spare_, spare_.before_begin());
     if (own_.empty()) own_.emplace_front();
   }
   kept_answer(const kept_answer&) = delete;
   kept_answer& operator=(const kept_answer&) = delete;
   ~kept_answer() {
-    const std::lock_guard guard(spare_.lock);
-    spare_.rooms.splice_after(spare_.rooms.before_begin(), own_);
+    const std::lock_guard guard(spare_answers_lock);
+    spare_.splice_after(spare_.before_begin(), own_);
   }
 
   /// `ask(entry, buffer, size, found)` is a reentrant call, which gives ERANGE for want of room. Throws std::bad_alloc.
@@ -43,17 +45,13 @@ class kept_answer {
     Entry entry{};
     std::vector<char> buffer = std::vector<char>(1024);
   };
-  struct spare_rooms {
-    spin_lock lock;
-    std::forward_list<room> rooms;
-  };
 
-  static spare_rooms& spare() {
-    static auto* const all = new spare_rooms;
+  static std::forward_list<room>& spare() {
+    static auto* const all = new std::forward_list<room>;
     return *all;
   }
 
-  spare_rooms& spare_ = spare();
+  std::forward_list<room>& spare_ = spare();
   std::forward_list<room> own_;  // just one
 };
 

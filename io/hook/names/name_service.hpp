@@ -1,7 +1,9 @@
 // The resolver's own waits can't be hooked, so whole look-ups go to the blocking pool.
 #pragma once
 
+#include <concepts>
 #include <optional>
+#include <string>
 #include <weft/shield.hpp>
 
 #include "io/hook/base/known_libraries.hpp"
@@ -16,18 +18,23 @@ auto beneath_libc(auto call) {
   return call();
 }
 
-/// Gives what `query()` returns, with its `errno`, or else nothing and the interrupt in `errno`. The query owns all
-/// that it uses, because an interrupt abandons it. Throws std::bad_alloc.
+/// What tells one look-up from another.
+std::string question_of(std::string_view kind, std::string_view name, std::integral auto... details) {
+  return ((std::string(kind) + ' ') + ... + (std::to_string(details) + ' ')) += name;
+}
+
+/// Gives what `query()` returns, with its `errno`, or else null and the interrupt in `errno`. The query owns all that
+/// it uses, because an interrupt abandons it. Throws std::bad_alloc.
 template <class Query>
-auto ask_name_service(call_site site, Query query) -> std::optional<std::invoke_result_t<Query>> {
+auto ask_name_service(call_site site, std::string question, Query query) {
   std::optional<shield> uninterrupted;
   if (treatment_of(current_fiber(), site.caller) != treatment::ordinary) uninterrupted.emplace();
   std::optional<parking_scope> parked(std::in_place);
-  auto answer = run_lookup(std::move(query));
+  auto answer = run_lookup(std::move(question), std::move(query));
   const int error = answer ? errno : answer.error().value();
   parked.reset();
   errno = error;
-  return answer ? std::optional(*std::move(answer)) : std::nullopt;
+  return std::move(answer).value_or(nullptr);
 }
 
 }  // namespace weft::detail

@@ -6,10 +6,13 @@
 #include "io/hook/base/real_calls.hpp"
 #include "io/hook/names/kept_answer.hpp"
 #include "io/hook/names/name_service.hpp"
+#include "runtime/src/base/fork_lock.hpp"
 
 namespace weft::detail {
 
 namespace {
+
+[[gnu::constructor]] void protect_answers_from_forks() noexcept { hold_across_forks<spare_answers_lock>(); }
 
 template <class T>
 auto copy_of_key(T key) {
@@ -28,7 +31,7 @@ template <auto& Reentrant, class Entry>
 Entry* keep_entry(call_site site, auto... keys) try {
   static constinit fiber_local<kept_answer<Entry>> last_answer;
   return last_answer->fill([&, ... copies = copy_of_key(keys)](auto... room) {
-    return on_blocking_pool(site, [&] { return Reentrant(as_key(copies)..., room...); });
+    return on_blocking_pool(site, pool_kind::lookups, [&] { return Reentrant(as_key(copies)..., room...); });
   });
 } catch (const std::bad_alloc&) {
   return errno = ENOMEM, nullptr;
@@ -42,16 +45,17 @@ using namespace weft::detail;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these are types and lists.
 #define WEFT_LIST(...) __VA_ARGS__
-#define WEFT_ENTRY_HOOKS(Entry, name, parameters, keys)                                                             \
-  WEFT_HOOK int name##_r(WEFT_LIST parameters, Entry* entry, char* buffer, size_t size, Entry** found) {            \
-    return on_blocking_pool(WEFT_SITE, [&] { return real::name##_r(WEFT_LIST keys, entry, buffer, size, found); }); \
-  }                                                                                                                 \
-  WEFT_HOOK Entry* name parameters {                                                                                \
-    return is_hooked() ? keep_entry<real::name##_r, Entry>(WEFT_SITE, WEFT_LIST keys) : real::name keys;            \
+#define WEFT_ENTRY_HOOKS(Entry, name, parameters, keys)                                                  \
+  WEFT_HOOK int name##_r(WEFT_LIST parameters, Entry* entry, char* buffer, size_t size, Entry** found) { \
+    return on_blocking_pool(WEFT_SITE, pool_kind::lookups,                                               \
+                            [&] { return real::name##_r(WEFT_LIST keys, entry, buffer, size, found); }); \
+  }                                                                                                      \
+  WEFT_HOOK Entry* name parameters {                                                                     \
+    return is_hooked() ? keep_entry<real::name##_r, Entry>(WEFT_SITE, WEFT_LIST keys) : real::name keys; \
   }
-#define WEFT_POOLED_HOOK(name, parameters, arguments)                         \
-  WEFT_HOOK int name parameters {                                             \
-    return on_blocking_pool(WEFT_SITE, [&] { return real::name arguments; }); \
+#define WEFT_POOLED_HOOK(name, parameters, arguments)                                             \
+  WEFT_HOOK int name parameters {                                                                 \
+    return on_blocking_pool(WEFT_SITE, pool_kind::lookups, [&] { return real::name arguments; }); \
   }
 // These share a cursor or an answer, so they stay on the thread.
 #define WEFT_IN_PLACE_HOOK(Result, name, parameters, arguments) \

@@ -18,13 +18,14 @@ namespace weft::detail {
 
 namespace {
 
+// In both, one that was held at a fork is free in the child, which lacks the thread that held it.
 struct static_guard_layout {
   static constexpr std::uint32_t done = 1, awaited = 1 << 16;
   static constexpr int futex_flags = 0;
-  static std::uint32_t held() noexcept { return 1 << 8; }
+  static std::uint32_t held() noexcept { return fork_count() << 24 | 1 << 8; }
 };
 
-// One that was held at a fork is free in the child. No bit says whether anyone waits.
+// No bit says whether anyone waits.
 struct once_layout {
   static constexpr std::uint32_t done = 2, awaited = 0;
   static constexpr int futex_flags = FUTEX_PRIVATE_FLAG;

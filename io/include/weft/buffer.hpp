@@ -26,6 +26,14 @@ template <class Range>
 concept char_array =
     std::is_array_v<std::remove_reference_t<Range>> && std::same_as<std::ranges::range_value_t<Range>, char>;
 
+[[noreturn]] void refuse_binary_array();
+
+inline std::string_view text_in(std::string_view array) {
+  const std::size_t end = array.find('\0');
+  if (array.find_first_not_of('\0', end) != std::string_view::npos) refuse_binary_array();
+  return array.substr(0, end);
+}
+
 }  // namespace detail
 
 /// A view of memory to read into.
@@ -48,10 +56,10 @@ class const_buffer : public std::span<const std::byte> {
   const_buffer(Range&& bytes) noexcept  // NOLINT(bugprone-forwarding-reference-overload): a copy means the same.
       : span(reinterpret_cast<const std::byte*>(std::ranges::data(bytes)), std::ranges::size(bytes)) {}
 
-  /// Views a literal up to its first NUL.
+  /// Views a literal up to its first NUL. Throws std::invalid_argument if the array has data after that, which would be
+  /// lost.
   template <std::size_t Size>
-  const_buffer(const char (&literal)[Size]) noexcept
-      : const_buffer(std::string_view(literal, Size).substr(0, std::string_view(literal, Size).find('\0'))) {}
+  const_buffer(const char (&literal)[Size]) : const_buffer(detail::text_in(std::string_view(literal, Size))) {}
   /// Refused, because it is seldom full: say how much of it to write, as in `std::string_view(buffer, size)`.
   template <std::size_t Size>
   const_buffer(char (&buffer)[Size]) = delete;

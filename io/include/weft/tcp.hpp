@@ -73,7 +73,12 @@ class tcp_listener : public detail::socket {
   address local_address() const noexcept;
 
  private:
-  explicit tcp_listener(socket&& listening) noexcept : socket(std::move(listening)) {}
+  tcp_listener(socket&& listening, bool is_adopted) noexcept : socket(std::move(listening)), is_adopted_(is_adopted) {}
+
+  template <auto Accept>
+  result<tcp_stream> accept_by() noexcept;
+
+  bool is_adopted_ = false;
 };
 
 }  // namespace weft

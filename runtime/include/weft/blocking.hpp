@@ -29,9 +29,11 @@ class blocking_job {
 
  private:
   friend class blocking_pool;
+  friend class shared_job;
   enum class stage : std::uint8_t { queued, running, abandoned, done };
 
   stage progress_ = stage::queued;
+  bool is_shared_ = false;
   wait_list caller_;
 };
 
@@ -73,8 +75,9 @@ result<void> run_blocking(blocking_job& work, const char* action, bool can_inter
 }  // namespace detail
 
 /// Calls `f()` on the runtime's blocking pool, and returns its value or rethrows its exception. `errno` comes back
-/// too. It is not interruptible, so `f` may refer to the caller's variables. On a plain thread it just calls `f`.
-/// Throws std::system_error if the pool has no thread and can't start one.
+/// too. It is not interruptible, so `f` may refer to the caller's variables. It starts with no fiber_local set, and
+/// what it spawns runs on the caller's runtime. On a plain thread it just calls `f`. Throws std::system_error if the
+/// pool has no thread and can't start one.
 template <std::invocable F>
 std::invoke_result_t<F> blocking(F&& f) {
   detail::blocking_call<F&&> call(std::forward<F>(f));

@@ -46,16 +46,43 @@ clock::time_point to_time_point(std::chrono::duration<Rep, Period> from_now) noe
   return saturating_add(clock::now(), saturate(from_now));
 }
 
-/// A time on another clock is turned into a distance once, so a later jump of that clock changes nothing.
+template <class Clock>
+inline constexpr bool is_wefts_clock = std::is_same_v<Clock, std::chrono::steady_clock> || std::is_same_v<Clock, clock>;
+
+/// A time on another clock is turned into a distance, so a later jump of that clock changes nothing.
 template <class Clock, class Duration>
 clock::time_point to_time_point(std::chrono::time_point<Clock, Duration> when) noexcept {
-  if constexpr (std::is_same_v<Clock, std::chrono::steady_clock> || std::is_same_v<Clock, clock>) {
+  if constexpr (is_wefts_clock<Clock>) {
     return clock::time_point(saturate(when.time_since_epoch()));
   } else {
     using wide = std::chrono::duration<long double, clock::period>;
     return to_time_point(wide(when.time_since_epoch()) - wide(Clock::now().time_since_epoch()));
   }
 }
+
+bool is_time_simulated() noexcept;
+
+/// For a wait that has timed out. Another clock may be slower than weft's, or have been set back. In a simulation it
+/// stays real, and isn't asked.
+template <class Clock, class Duration>
+bool has_come(std::chrono::time_point<Clock, Duration> when) noexcept {
+  using wide = std::chrono::duration<long double, clock::period>;
+  return is_wefts_clock<Clock> || wide(Clock::now().time_since_epoch()) >= wide(when.time_since_epoch()) ||
+         is_time_simulated();
+}
+
+/// Repeats `attempt(limit on weft's clock)` until it returns true, or `when` has come.
+template <class Clock, class Duration>
+bool attempt_until(std::chrono::time_point<Clock, Duration> when, auto attempt) {
+  while (!attempt(to_time_point(when)))
+    if (has_come(when)) return false;
+  return true;
+}
+
+/// Whether a sleep or a select asks that clock again. The wall clock runs as fast as weft's, and its jumps don't move
+/// them.
+template <class Clock>
+inline constexpr bool has_own_pace = !is_wefts_clock<Clock> && !std::is_same_v<Clock, std::chrono::system_clock>;
 
 /// A duration from now, or a time point.
 template <class T>

@@ -39,6 +39,7 @@ class interrupt_scope {
 
  private:
   void hand_to(fiber* owner) noexcept;
+  void share_under(const std::shared_ptr<shared_deadline>& outer);
 
   atomic<clock::time_point> when_;
   fiber* owner_;  // null while it is detached
@@ -54,7 +55,7 @@ class interrupt_scope {
 /// deadlines nest, the earlier holds. Children follow a reset, and one that outlives the deadline keeps its last time.
 class deadline {
  public:
-  /// Takes a duration from now, or a time point.
+  /// Takes a duration from now, or a time point. One on another clock is turned into a duration at once.
   template <detail::time_limit Limit>
   [[nodiscard]] explicit deadline(Limit limit) noexcept : scope_(detail::to_time_point(limit), false) {}
 

@@ -49,6 +49,8 @@ struct options {
   /// WEFT_UNHOOKED_LIBRARIES: more libraries whose calls must block their thread, as "libfoo,libbar". Empty means
   /// unset.
   std::string unhooked_libraries{};
+  /// WEFT_WORKER_CPUS: the CPUs for the workers, as "0-3,8". Empty means unset.
+  std::string worker_cpus{};
 };
 
 /// One fiber's settings.

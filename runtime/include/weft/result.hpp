@@ -89,6 +89,9 @@ concept value_for =
     std::same_as<std::remove_cvref_t<U>, T> ||
     (!error_like<std::remove_cvref_t<U>> && !is_result<std::remove_cvref_t<U>> && std::is_constructible_v<T, U>);
 
+/// In weft's category, for a result<T> that was made from a code of zero.
+inline constexpr int no_value_code = 100;
+
 struct failure {
   result<void> status;
 };
@@ -108,7 +111,7 @@ class result {
   /// Success.
   template <detail::value_for<T> U = T>
   explicit(!std::is_convertible_v<U, T>) result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
-  /// Failure.
+  /// Failure. A code of zero brings no value, so it becomes an error that says so.
   template <detail::error_like E>
     requires(!std::same_as<E, T>)
   result(E error) noexcept : status_(error) {}
@@ -152,7 +155,10 @@ class result {
   }
 
   /// The empty code on success.
-  std::error_code error() const noexcept { return has_value() ? std::error_code() : status_.error(); }
+  std::error_code error() const noexcept {
+    if (has_value()) return {};
+    return status_ ? std::error_code(detail::no_value_code, error_category()) : status_.error();
+  }
 
   /// Makes a value in place, and so makes it a success.
   template <class... Args>

@@ -24,7 +24,7 @@ struct worker_stats {
   std::size_t timers = 0;                ///< A fiber has one at most, which may stay armed after its wait has ended.
 };
 
-/// The pool of threads behind `blocking`, `file` and `resolve`.
+/// The sum over the three pools of threads, behind `blocking`, `file` and `resolve`.
 struct blocking_stats {
   std::size_t threads = 0;     ///< That it has now.
   std::size_t busy = 0;        ///< Threads that are in a call.

@@ -22,7 +22,10 @@ result<void> sleep_until(clock::time_point when);
 /// @overload
 template <class Clock, class Duration>
 result<void> sleep_until(std::chrono::time_point<Clock, Duration> when) {
-  return sleep_until(detail::to_time_point(when));
+  for (;;)
+    if (const result<void> slept = sleep_until(detail::to_time_point(when));
+        !slept || !detail::has_own_pace<Clock> || detail::has_come(when))
+      return slept;
 }
 /// The same for a time from now.
 template <class Rep, class Period>

@@ -6,6 +6,7 @@
 #include <weft/generator.hpp>
 
 #include "runtime/src/api/generator_stacks.hpp"
+#include "runtime/src/base/sanitizer_check.hpp"
 #include "runtime/src/fiber/fiber.hpp"
 #include "runtime/src/fiber/overflow.hpp"
 #include "runtime/src/stacks/exception_state.hpp"
@@ -18,7 +19,11 @@ struct generator_destroyed {};
 // A worker has done this for itself.
 void prepare_plain_thread(fiber& self) {
   struct overflow_watch : signal_stack {
-    overflow_watch() { watch_for_overflows(), install(); }
+    overflow_watch() {
+      warn_of_unknown_sanitizer();
+      watch_for_overflows();
+      install();
+    }
     ~overflow_watch() { remove(); }
   };
   thread_local const overflow_watch watch;

@@ -4,45 +4,69 @@
 #include <mutex>
 #include <system_error>
 
+#include "runtime/src/base/fork_lock.hpp"
 #include "runtime/src/dispatch/dispatcher.hpp"
 
 namespace weft::detail {
 
+namespace {
+
+constinit spin_lock warm_stacks_lock;
+// It is held over system calls. It also stands in for the guards of statics, which a fork could leave taken.
+constinit std::mutex cold_stacks_lock;
+
+[[gnu::constructor]] void protect_generator_stacks_from_forks() noexcept {
+  hold_across_forks<warm_stacks_lock>();
+  hold_across_forks<cold_stacks_lock>();
+}
+
+// Acquire and release: whoever finds it made sees it whole.
+template <class T>
+T& made_once(atomic<T*>& slot, auto make) {
+  if (T* made = slot.load(acquire)) return *made;
+  const std::lock_guard guard(cold_stacks_lock);
+  if (!slot.load(relaxed)) slot.store(new T(make()), release);
+  return *slot.load(relaxed);
+}
+
+}  // namespace
+
 const resolved_settings& generator_stacks::settings_in_force() {
   if (const crew* own = crew_of(current_fiber())) return own->settings();
-  static const auto* const from_environment =
-      std::make_unique<resolved_settings>(resolve_settings({.workers = 1})).release();
-  return *from_environment;
+  static constinit atomic<resolved_settings*> from_environment{nullptr};
+  return made_once(from_environment, [] { return resolve_settings({.workers = 1}); });
 }
 
 generator_stacks& generator_stacks::with(guard_kind guard) {
-  static auto* const by_madvise = new generator_stacks(guard_kind::madvise);
-  static auto* const by_mprotect = new generator_stacks(guard_kind::mprotect);
-  return guard == guard_kind::madvise ? *by_madvise : *by_mprotect;
+  static constinit atomic<generator_stacks*> by_madvise{nullptr}, by_mprotect{nullptr};
+  return made_once(guard == guard_kind::madvise ? by_madvise : by_mprotect, [=] { return generator_stacks(guard); });
 }
 
 stack generator_stacks::take(std::size_t size) {
   {
-    const std::lock_guard guard(lock_);
+    const std::lock_guard guard(warm_stacks_lock);
     for (std::size_t index = warm_count_; index-- > 0;) {
       if (warm_[index].size() != size) continue;
       std::swap(warm_[index], warm_[--warm_count_]);
       return warm_[warm_count_];
     }
   }
+  const std::lock_guard guard(cold_stacks_lock);
   if (const std::optional<stack> fresh = cold_.acquire(size)) return *fresh;
-  throw std::system_error(std::make_error_code(std::errc::not_enough_memory),
-                          "weft: no address space for a generator's stack (RLIMIT_AS or vm.max_map_count)");
+  throw std::system_error(
+      std::make_error_code(std::errc::not_enough_memory),
+      "weft: no address space for a generator's stack (RLIMIT_AS, RLIMIT_DATA or vm.max_map_count)");
 }
 
 void generator_stacks::give_back(const stack& unused) noexcept {
   constexpr std::size_t largest_kept_warm = 1 << 20;  // nothing sweeps these, so they must not hold much
-  std::unique_lock guard(lock_);
+  std::unique_lock guard(warm_stacks_lock);
   if (warm_count_ < warm_.size() && unused.size() <= largest_kept_warm) {
     warm_[warm_count_++] = unused;
     return;
   }
   guard.unlock();
+  const std::lock_guard cold_guard(cold_stacks_lock);
   cold_.release(unused);
 }
 

@@ -23,7 +23,6 @@ class generator_stacks {
   explicit generator_stacks(guard_kind guard) noexcept : cold_(guard) {}
 
   stack_allocator cold_;
-  spin_lock lock_;
   std::array<stack, 16> warm_;  // the latest last
   std::size_t warm_count_ = 0;
 };

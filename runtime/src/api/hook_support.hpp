@@ -7,6 +7,7 @@
 #include "runtime/src/base/backoff.hpp"
 #include "runtime/src/base/process_state.hpp"
 #include "runtime/src/fiber/hook_off.hpp"
+#include "runtime/src/settings/cpu_claims.hpp"
 #include "runtime/src/settings/library_names.hpp"
 
 namespace weft::detail {

@@ -3,6 +3,7 @@
 
 #include "runtime/src/api/own_thread.hpp"
 #include "runtime/src/api/process.hpp"
+#include "runtime/src/base/process_state.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
 
 namespace weft::detail {
@@ -65,7 +66,9 @@ void job::operator delete(void* block, std::size_t size) noexcept {
 
 scheduler& current_scheduler() {
   const fiber* self = current_fiber_if_any();
-  const crew* own = self ? crew_of(*self) : nullptr;
+  if (self && self->host) [[likely]]
+    return self->host->crew().owner();
+  const crew* own = self && !is_exiting_thread() ? crew_of(*self) : nullptr;
   return own ? own->owner() : default_scheduler();
 }
 

@@ -2,11 +2,12 @@
 // record has an id and is in the runtime's registry, so cancels and dumps find it as they find any other.
 #include "runtime/src/api/own_thread.hpp"
 
-#include <cstdlib>
 #include <memory>
 #include <weft/detail/misuse.hpp>
 
 #include "runtime/src/api/process.hpp"
+#include "runtime/src/base/system_call.hpp"
+#include "runtime/src/fiber/forked_child.hpp"
 #include "runtime/src/fiber/overflow.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
 
@@ -23,7 +24,7 @@ class own_thread_fiber {
     begin();
     work_.run();
     // It forked, and this is the child.
-    if (runtime_.crew().inherited()) std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+    if (runtime_.crew().inherited()) end_forked_child();
     work_.finish();
     end();
     current_fiber_slot().store(&threads_record, relaxed);
@@ -33,7 +34,7 @@ class own_thread_fiber {
   void begin() noexcept {
     crew& workers = runtime_.crew();
     self_.runtime = &workers;
-    self_.thread_id = gettid();
+    self_.thread_id = id_of_this_thread();
     self_.priority = work_.priority;
     self_.random = quick_random(&self_);
     self_.origin.store(work_.origin, relaxed);

@@ -9,10 +9,13 @@
 
 #include "runtime/src/base/clock.hpp"
 #include "runtime/src/base/process_state.hpp"
+#include "runtime/src/base/system_call.hpp"
 #include "runtime/src/explain/diagnostics.hpp"
+#include "runtime/src/fiber/forked_child.hpp"
 #include "runtime/src/fiber/hook_off.hpp"
 #include "runtime/src/poll/descriptor.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
+#include "runtime/src/settings/cpu_claims.hpp"
 
 namespace weft::detail {
 namespace {
@@ -33,6 +36,7 @@ void leave_fiber_behind() noexcept {
   current_fiber().pins = left.pins;
   current_fiber().unhooked = left.unhooked;
   current_fiber().thread_locks = left.thread_locks;
+  as_thread(current_fiber()).runtime = nullptr;
 }
 
 void freeze_default() noexcept {
@@ -59,7 +63,16 @@ struct exit_hook {
 };
 thread_local exit_hook at_thread_exit;
 
+std::uint64_t count_other_fibers(const fiber* forker) noexcept {
+  const crew* own = forker ? crew_of(*forker) : nullptr;
+  scheduler* usual = default_runtime.load(relaxed);
+  const std::uint64_t on_default = usual && &usual->crew() != own ? usual->crew().live_fibers() : 0;
+  return on_default + (own ? own->live_fibers() - (forker->id() != 0 ? 1 : 0) : 0);
+}
+
 void after_fork_in_child() noexcept {
+  note_fibers_left_in_parent(count_other_fibers(current_fiber_if_any()));
+  cpu_claims::reset_after_fork();
   count_fork();
   use_virtual_time(nullptr);
   std::construct_at(&starting_default);
@@ -74,7 +87,7 @@ void after_fork_in_child() noexcept {
 
 [[gnu::constructor]] void watch_process() noexcept {
   // Any other thread, such as one that loads weft with dlopen, may end without the process doing so.
-  if (gettid() == getpid()) at_thread_exit.armed = true;
+  if (id_of_this_thread() == getpid()) at_thread_exit.armed = true;
   pthread_atfork(nullptr, nullptr, after_fork_in_child);
 }
 
@@ -93,6 +106,7 @@ scheduler& default_scheduler() {
     return *runtime_during_exit;
   }
   if (scheduler* started = default_runtime.load(acquire)) return *started;
+  tell_of_fibers_left_in_parent();
   const std::lock_guard guard(starting_default);
   if (!default_runtime.load(relaxed)) default_runtime.store(&start_undestroyed_runtime(), release);
   return *default_runtime.load(relaxed);
@@ -100,7 +114,8 @@ scheduler& default_scheduler() {
 
 blocking_pool& blocking_pool_of_plain_threads() {
   const std::lock_guard guard(starting_default);
-  if (!threads_blocking_pool) threads_blocking_pool = new auto(std::make_shared<blocking_pool>(resolve_settings({})));
+  if (!threads_blocking_pool)
+    threads_blocking_pool = new auto(std::make_shared<blocking_pool>(resolve_settings({}), "name look-ups"));
   return **threads_blocking_pool;
 }
 

@@ -4,6 +4,7 @@
 
 #include "runtime/src/base/process_state.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
+#include "runtime/src/scheduler/stop_callbacks.hpp"
 #include "runtime/src/wait/shared_deadline.hpp"
 #include "runtime/src/wait/waiter.hpp"
 
@@ -27,7 +28,7 @@ void supervisor::forget_child() noexcept {
 
 std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) noexcept {
   fiber& self = current_fiber();
-  const shared_deadline::follower following(deadline_.get(), &self, nullptr);
+  const shared_deadline::follower following(deadline_.get(), self);
   self.inherited = deadline_.get();
   self.parent.store(this, relaxed);
   running_child entry{{}, &self};
@@ -63,10 +64,13 @@ bool supervisor::child_ended() noexcept {
 void supervisor::cancel(std::errc reason) noexcept {
   pending_stops stops;
   wakeups woken;
-  const std::lock_guard guard(lock_);
-  if (cancelled_ != std::errc{}) return;
-  cancelled_ = reason;
-  running_.for_each([&](const running_child& child) { child.self->cancel(reason, woken, stops); });
+  {
+    const std::lock_guard guard(lock_);
+    if (cancelled_ != std::errc{}) return;
+    cancelled_ = reason;
+    running_.for_each([&](const running_child& child) { child.self->cancel(reason, woken, stops); });
+  }
+  run_stop_callbacks(stops, woken);
 }
 
 void supervisor::refuse_own_child() const noexcept {

@@ -11,6 +11,22 @@ namespace weft::this_fiber {
 
 using namespace detail;
 
+namespace {
+
+// sleep_for's result may be ignored, so a loop around it goes on at full speed once the fiber is interrupted.
+[[gnu::cold]] void count_refused_sleep(fiber& self, std::errc reason) noexcept {
+  constexpr std::uint32_t sure_sign_of_a_loop = 10'000;
+  static constinit atomic<bool> has_warned{false};
+  if (++self.refused_sleeps != sure_sign_of_a_loop || has_warned.exchange(true, relaxed)) return;
+  message line;
+  (line << self << " spins: " << sure_sign_of_a_loop << " of its sleeps in a row have failed at once, because "
+        << (reason == std::errc::timed_out ? "its deadline has passed" : "it is cancelled")
+        << ". End the loop when sleep_for fails, or sleep under a weft::shield.")
+      .log();
+}
+
+}  // namespace
+
 void yield() {
   fiber& self = current_fiber();
   if (self.host) return self.host->yield(self);
@@ -20,7 +36,11 @@ void yield() {
 
 result<void> sleep_until(clock::time_point when) {
   fiber& self = enter_wait();
-  if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
+  if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) {
+    count_refused_sleep(self, reason);
+    return reason;
+  }
+  self.refused_sleeps = 0;
   if (has_passed(when)) return {};
   waiter wait(self, {.action = "sleep", .ends_by = wait_end::time}, interruptible, when);
   wait.open();

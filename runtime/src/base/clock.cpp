@@ -22,6 +22,8 @@ clock::time_point clock::now() noexcept { return read(CLOCK_MONOTONIC); }
 
 void detail::use_virtual_time(const clock::time_point* time) noexcept { virtual_time = time; }
 
+bool detail::is_time_simulated() noexcept { return virtual_time != nullptr; }
+
 bool detail::has_passed(clock::time_point when) noexcept {
   // The coarse clock costs a fifth as much, and is behind by a kernel tick: 10 ms at most, or a few of those if the
   // CPU that keeps time stalls.

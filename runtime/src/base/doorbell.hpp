@@ -4,6 +4,7 @@
 
 #include <weft/detail/atomic.hpp>
 
+#include "runtime/src/base/lost_descriptor.hpp"
 #include "runtime/src/base/system_call.hpp"
 
 namespace weft::detail {
@@ -19,7 +20,7 @@ class doorbell {
 
   /// Returns the descriptor, or minus the error.
   long open() noexcept {
-    const long fd = system_call(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK);
+    const long fd = open_eventfd(EFD_NONBLOCK);
     fd_.exchange(static_cast<int>(fd), seq_cst);
     return fd;
   }
@@ -27,7 +28,7 @@ class doorbell {
   // Sequentially consistent: ring() finds it closed, or close() waits for the ring. So none lands on a reused number.
   void ring() noexcept {
     ringers_.fetch_add(1, seq_cst);
-    if (const int fd = fd_.load(seq_cst); fd >= 0) ring_eventfd(fd);
+    if (const int fd = fd_.load(seq_cst); fd >= 0 && ring_eventfd(fd) < 0) stop_for_lost_descriptor(fd);
     ringers_.fetch_sub(1, release);
   }
   void close() noexcept {

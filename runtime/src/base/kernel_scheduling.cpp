@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -33,6 +34,11 @@ std::chrono::nanoseconds cpu_time_of(pthread_t thread) noexcept {
   timespec used{};
   if (clockid_t source{}; pthread_getcpuclockid(thread, &source) == 0) clock_gettime(source, &used);
   return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
+bool has_child_processes() noexcept {
+  siginfo_t found{};
+  return system_call(SYS_waitid, P_ALL, 0, &found, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD, nullptr) == 0;
 }
 
 bool is_runnable(pid_t thread) noexcept {

@@ -14,6 +14,10 @@ void ask_for_short_kernel_slices() noexcept;
 
 std::chrono::nanoseconds cpu_time_of(pthread_t thread) noexcept;
 
+/// Whether a process that this thread started is still there. One that has set PR_SET_PDEATHSIG would die with the
+/// thread, so such a thread doesn't retire.
+bool has_child_processes() noexcept;
+
 /// Whether that thread of this process has a CPU or waits for one. False if /proc doesn't say.
 bool is_runnable(pid_t thread) noexcept;
 

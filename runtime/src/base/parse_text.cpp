@@ -4,10 +4,22 @@
 #include <charconv>
 #include <cmath>
 #include <csignal>
-#include <cstring>
 #include <string>
 
 namespace weft::detail {
+namespace {
+
+// glibc has these names only from 2.32.
+constexpr spelling signal_names[] = {{"hup", SIGHUP},   {"int", SIGINT},       {"quit", SIGQUIT}, {"ill", SIGILL},
+                                     {"trap", SIGTRAP}, {"abrt", SIGABRT},     {"bus", SIGBUS},   {"fpe", SIGFPE},
+                                     {"kill", SIGKILL}, {"usr1", SIGUSR1},     {"segv", SIGSEGV}, {"usr2", SIGUSR2},
+                                     {"pipe", SIGPIPE}, {"alrm", SIGALRM},     {"term", SIGTERM}, {"stkflt", SIGSTKFLT},
+                                     {"chld", SIGCHLD}, {"cont", SIGCONT},     {"stop", SIGSTOP}, {"tstp", SIGTSTP},
+                                     {"ttin", SIGTTIN}, {"ttou", SIGTTOU},     {"urg", SIGURG},   {"xcpu", SIGXCPU},
+                                     {"xfsz", SIGXFSZ}, {"vtalrm", SIGVTALRM}, {"prof", SIGPROF}, {"winch", SIGWINCH},
+                                     {"poll", SIGPOLL}, {"io", SIGIO},         {"pwr", SIGPWR},   {"sys", SIGSYS}};
+
+}  // namespace
 
 std::string_view trim(std::string_view text) noexcept {
   constexpr std::string_view white_space = " \t\r\n\f\v";
@@ -48,11 +60,11 @@ std::optional<std::uint64_t> parse_signal(std::string_view text, std::span<const
   };
   std::string_view name = trim(text);
   if (same(name.substr(0, 3), "sig")) name.remove_prefix(3);
+  if (const auto named = parse_word(name, signal_names)) return named;
   for (int number = 0; number < NSIG; ++number) {
-    const char* usual = sigabbrev_np(number);
     const bool is_real_time = number >= SIGRTMIN && (same(name, counted("rtmin", number - SIGRTMIN)) ||
                                                      same(name, counted("rtmax", number - SIGRTMAX)));
-    if (is_real_time || (usual && same(name, usual)) || name == std::to_string(number)) return number;
+    if (is_real_time || name == std::to_string(number)) return number;
   }
   return parse_word(text, words);
 }

@@ -11,6 +11,8 @@ class category final : public std::error_category {
   const char* name() const noexcept override { return "weft"; }
 
   std::string message(int code) const override {
+    if (code == detail::no_value_code)
+      return "the result has no value, because it was made from a code that means success";
     switch (static_cast<errc>(code)) {
       case errc::closed:
         return "closed";

@@ -43,7 +43,7 @@ bool thread_sleep::sleep_on_futex(clock::time_point limit) noexcept {
 }
 
 bool thread_sleep::sleep_in_poll(clock::time_point limit, bool watching) noexcept {
-  timespec span = to_timespec(time_until(limit));
+  timespec span = to_timespec(less_kernel_slack(time_until(limit)));
   const std::size_t count = watching ? watched_.size() : 1;
   sleep_known_to_tsan(
       [&] { return system_call(SYS_ppoll, watched_.data(), count, limit == never ? nullptr : &span, nullptr, 0UL); });

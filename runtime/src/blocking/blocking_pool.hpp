@@ -5,26 +5,33 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <weft/blocking.hpp>
 #include <weft/clock.hpp>
 #include <weft/stats.hpp>
 
 #include "runtime/src/blocking/pool_threads.hpp"
+#include "runtime/src/blocking/shared_job.hpp"
 #include "runtime/src/settings/settings.hpp"
 
 namespace weft::detail {
 
+class crew;
+
 /// Its threads share in owning it, because one may still be in an abandoned call when the runtime ends.
 class blocking_pool : public std::enable_shared_from_this<blocking_pool> {
  public:
-  explicit blocking_pool(const resolved_settings& settings);
+  /// `purpose` is for messages. What the calls spawn goes to `runtime`, if there is one.
+  blocking_pool(const resolved_settings& settings, const char* purpose, crew* runtime = nullptr);
 
   /// As run_blocking(), but always on a thread of the pool.
   result<void> run(blocking_job& work, const char* action, bool can_interrupt) noexcept;
-  /// The same, but an interrupt ends the wait even after the start. The pool then keeps `work`, and destroys it.
-  result<void> run_or_abandon(std::unique_ptr<blocking_job>& work, const char* action) noexcept;
+  /// The same, but an interrupt ends the wait even after the start. If the pool has a job with the same question,
+  /// `work` is exchanged for that one. Throws std::bad_alloc.
+  result<void> run_shared(std::shared_ptr<shared_job>& work, const char* action);
 
   /// Ends the threads, and waits for all but those in abandoned calls. Nobody waits for a job any more.
   void close() noexcept;
@@ -39,17 +46,24 @@ class blocking_pool : public std::enable_shared_from_this<blocking_pool> {
 
   result<void> submit(blocking_job& work) noexcept;
   result<void> await(blocking_job& work, guard_type& guard, const char* action, bool can_interrupt) noexcept;
+  void dequeue(blocking_job& work) noexcept;
+  std::shared_ptr<shared_job> stop_sharing(const blocking_job& work) noexcept;
+  void warn_of_standstill(guard_type& guard) noexcept;
   int start_thread() noexcept;
   void serve() noexcept;
   blocking_job* next_job(blocking_job* finished) noexcept;
 
+  const char* const purpose_;
+  crew* const runtime_;
   const std::size_t most_threads_;
   const clock::duration idle_time_;
   pool_threads threads_;
 
   mutable spin_lock lock_;
   state state_ = state::open;
+  bool has_warned_ = false;
   linked_list<blocking_job> queue_;
+  std::map<std::string_view, std::shared_ptr<shared_job>> shared_;  // queued or running, by their questions
   wait_list idle_;  // latest first, so that a light load leaves the others to time out
   blocking_stats counts_;
   std::size_t starting_ = 0;   // counted among the threads, though they may yet fail to start

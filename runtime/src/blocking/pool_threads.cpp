@@ -3,17 +3,14 @@
 #include <utility>
 
 #include "runtime/src/fiber/hook_off.hpp"
+#include "runtime/src/settings/cpu_claims.hpp"
 
 namespace weft::detail {
 
-pool_threads::pool_threads(const resolved_settings& settings) {
-  if (settings.pin_workers) cpus_ = affinity_mask();
-}
-
-int pool_threads::start(void* (*body)(void*), void* argument, std::size_t stack_size) const noexcept {
+int pool_threads::start(void* (*body)(void*), void* argument, std::size_t stack_size) noexcept {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  if (cpus_) pthread_attr_setaffinity_np(&attributes, sizeof *cpus_, cpus_->data());
+  if (const cpu_mask* cpus = mask_for_children()) pthread_attr_setaffinity_np(&attributes, sizeof *cpus, cpus->data());
   if (stack_size != 0) pthread_attr_setstacksize(&attributes, stack_size);
   pthread_t thread{};
   const int error = pthread_create(&thread, &attributes, body, argument);

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <utility>
 
+#include "runtime/src/base/kernel_scheduling.hpp"
 #include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
@@ -19,55 +20,65 @@ std::size_t default_thread_stack_size() noexcept {
   return size;
 }
 
-}  // namespace
+thread_cache::task take_task(thread_cache::launch& from) noexcept {
+  const std::unique_ptr<thread_cache::launch> owned(from.belongs_to_thread ? &from : nullptr);
+  return std::move(from.work);
+}
 
-struct thread_cache::first_task {
-  thread_cache& cache;
-  task work;
-  bool keeps_thread;
-};
+}  // namespace
 
 thread_cache::thread_cache(const resolved_settings& settings)
     : idle_time_(settings.blocking_idle_time),
-      stack_size_(std::max(default_thread_stack_size(), settings.stack_size)),
-      threads_(settings) {}
+      stack_size_(std::max(default_thread_stack_size(), settings.stack_size)) {}
 
 void thread_cache::start(task work, std::size_t least_stack) {
-  const bool is_usual = least_stack <= stack_size_;
-  auto first = std::make_unique<first_task>(*this, std::move(work), is_usual);
-  wakeups woken;
-  std::unique_lock guard(lock_);
-  if (const wait_link* idle = is_usual ? idle_.claim_first(woken) : nullptr)
-    return static_cast<task*>(idle->payload)->swap(first->work);
-  ++size_;
-  guard.unlock();
-  if (const int error = threads_.start(serve, first.get(), std::max(least_stack, stack_size_))) {
-    guard.lock();
-    --size_;
-    guard.unlock();
+  auto* const first = new launch{.work = std::move(work), .belongs_to_thread = true};
+  if (const int error = try_start(*first, least_stack)) {
+    delete first;
     throw std::system_error(error, std::generic_category(), "weft: can't start a thread for a fiber");
   }
-  static_cast<void>(first.release());  // NOLINT(bugprone-unused-return-value): the thread has it.
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): the thread has it.
+
+int thread_cache::try_start(launch& first, std::size_t least_stack) noexcept {
+  first.cache = this;
+  first.keeps_thread = least_stack <= stack_size_;
+  wakeups woken;
+  std::unique_lock guard(lock_);
+  if (const wait_link* idle = first.keeps_thread ? idle_.claim_first(woken) : nullptr) {
+    *static_cast<launch**>(idle->payload) = &first;
+    return 0;
+  }
+  ++size_;
+  guard.unlock();
+  const int error = pool_threads::start(serve, &first, std::max(least_stack, stack_size_));
+  if (error == 0) return 0;
+  guard.lock();
+  --size_;
+  return error;
 }
 
 void* thread_cache::serve(void* first) {
-  auto [cache, work, keeps_thread] = std::move(*std::unique_ptr<first_task>(static_cast<first_task*>(first)));
+  auto* given = static_cast<launch*>(first);
+  thread_cache& cache = *given->cache;
+  const bool keeps_thread = given->keeps_thread;
   pthread_setname_np(pthread_self(), "weft-own");
   static_cast<void>(current_fiber());  // which makes the thread known, and must not be left until the lock is held
   std::unique_lock guard(cache.lock_, std::defer_lock);
   for (;; guard.unlock()) {
-    std::exchange(work, nullptr)();
+    if (given) take_task (*given)();
+    const bool stays = (keeps_thread && given) || has_child_processes();
     guard.lock();
-    if (!keeps_thread || cache.is_closing_ || !(work = cache.await_task(guard))) break;
+    if (!stays || cache.is_closing_) break;
+    given = cache.await_task(guard);
   }
   --cache.size_;
   cache.threads_.end_calling_thread(guard, cache.is_closing_);
   return nullptr;
 }
 
-thread_cache::task thread_cache::await_task(std::unique_lock<spin_lock>& guard) noexcept {
-  task given;
-  wait_link link{.payload = &given};
+thread_cache::launch* thread_cache::await_task(std::unique_lock<spin_lock>& guard) noexcept {
+  launch* given = nullptr;
+  wait_link link{.payload = static_cast<void*>(&given)};
   waiter wait(current_fiber(), {.action = "a task for a cached thread", .ends_by = wait_end::idleness}, uninterruptible,
               to_time_point(idle_time_));
   wait.join(idle_, link, true);

@@ -92,10 +92,8 @@ std::uint64_t crew::live_fibers() const noexcept {
   return spawned - finished;
 }
 
-void crew::cancel_all() noexcept {
+void crew::cancel_all(wakeups& woken, pending_stops& stops) noexcept {
   cancels_all_.exchange(true, seq_cst);
-  pending_stops stops;
-  wakeups woken;
   fibers_.for_each([&](fiber& each) { each.cancel(std::errc::operation_canceled, woken, stops); });
 }
 

@@ -70,7 +70,7 @@ class crew {
   std::uint64_t turns() const noexcept;
   std::uint64_t live_fibers() const noexcept;
   /// Cancels every fiber, later ones too.
-  void cancel_all() noexcept;
+  void cancel_all(wakeups& woken, pending_stops& stops) noexcept;
   bool cancels_all() const noexcept { return cancels_all_.load(seq_cst); }
   /// Whether this is a forked child's copy, which has no threads and whose epolls are the parent's.
   bool inherited() const noexcept;

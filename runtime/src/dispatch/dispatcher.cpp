@@ -3,10 +3,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <weft/detail/misuse.hpp>
 
 #include "runtime/src/base/backoff.hpp"
+#include "runtime/src/base/system_call.hpp"
+#include "runtime/src/fiber/forked_child.hpp"
 #include "runtime/src/fiber/overflow.hpp"
 
 namespace weft::detail {
@@ -173,13 +174,14 @@ void dispatcher::fiber_main(context::transfer from) {
     self.priority = self.work->priority;
     self.turns_in_tree = 0;
     self.was_preempted_after_batch = false;
+    self.refused_sleeps = 0;
     if (self.host->placement_.wants_a_look()) [[unlikely]]
       self.host->start_elsewhere_if_crowded(self);
     self.host->begin_job(self);
     self.work->run();
     // It forked, and this is the child, where it is the only thread.
     if (!self.host) [[unlikely]]
-      std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+      end_forked_child();
     self.work->finish();
     self.destroy_locals();
     if (self.pins) [[unlikely]]
@@ -240,7 +242,7 @@ void dispatcher::adopt_thread() noexcept {
   loop_.machine.adopt_thread();
   running_->store(&loop_, relaxed);
   // Release: pairs with the acquire in thread_id(), so that running() finds `running_` set.
-  thread_id_.store(gettid(), release);
+  thread_id_.store(id_of_this_thread(), release);
 }
 
 void dispatcher::leave_thread() noexcept {

@@ -180,7 +180,7 @@ std::string dump_text(scheduler& runtime) {
   if (self.id() == 0 || !self.host || self.thread_locks != 0) return on_helper_thread(write);
 
   // A blocking pool of its own, because the runtime's may be full of calls that hang.
-  const auto helper = std::make_shared<blocking_pool>(runtime.settings());
+  const auto helper = std::make_shared<blocking_pool>(runtime.settings(), "dumps");
   blocking_call<decltype(write)&> call(write);
   const result<void> ran = helper->run(call, "dump", uninterruptible);
   helper->close();

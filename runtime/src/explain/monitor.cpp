@@ -26,7 +26,8 @@ void wake_monitors() noexcept {
   futex_wake_all(&monitor_calls);
 }
 
-/// A signal that runtimes may share. The program's own action comes back when the last of them ends.
+/// A signal that runtimes may share. The program's own handler comes back when the last of them ends. If it had none,
+/// this one stays and does nothing: an operator's request for a dump must not kill a process that is shutting down.
 class dump_signal {
  public:
   static dump_signal& numbered(int number) noexcept {
@@ -38,10 +39,7 @@ class dump_signal {
 
   void take(int number) noexcept {
     struct sigaction own{};
-    own.sa_handler = [](int arrived) {
-      numbered(arrived).arrivals_.fetch_add(1, seq_cst);
-      wake_monitors();
-    };
+    own.sa_handler = on_arrival;
     own.sa_flags = SA_RESTART | SA_ONSTACK;
     const std::lock_guard guard(lock_);
     if (users_++ == 0) sigaction(number, &own, &programs_);
@@ -49,15 +47,24 @@ class dump_signal {
 
   void give_back(int number) noexcept {
     const std::lock_guard guard(lock_);
-    if (--users_ == 0) sigaction(number, &programs_, nullptr);
+    if (--users_ == 0) restore(number);
   }
 
   void forget_users(int number) noexcept {
     std::construct_at(&lock_);
-    if (std::exchange(users_, 0) != 0) sigaction(number, &programs_, nullptr);
+    if (std::exchange(users_, 0) != 0) restore(number);
   }
 
  private:
+  static void on_arrival(int number) noexcept {
+    numbered(number).arrivals_.fetch_add(1, seq_cst);
+    wake_monitors();
+  }
+
+  void restore(int number) const noexcept {
+    if (programs_.sa_handler != SIG_DFL) sigaction(number, &programs_, nullptr);
+  }
+
   atomic<std::uint32_t> arrivals_{0};
   spin_lock lock_;
   std::size_t users_ = 0;

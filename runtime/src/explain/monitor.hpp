@@ -21,7 +21,7 @@ class monitor {
   void stop() noexcept;
   /// Tells it to stop, and waits for that until `limit` at most. The object must never be destroyed.
   void abandon(clock::time_point limit) noexcept;
-  /// A child has no monitors, so its signals get the program's own actions back.
+  /// A child has no monitors, so its signals get the program's own handlers back.
   static void reset_after_fork() noexcept;
   void note_awake_worker() noexcept;
 

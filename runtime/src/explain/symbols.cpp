@@ -21,9 +21,10 @@ void ignore_error(void* /*data*/, const char* /*text*/, int /*number*/) {}
 // Two threads would each read all of it, and TSan can't see how libbacktrace hands it over.
 std::mutex one_reader;
 
-// libbacktrace can't free it. It reads the debug information on first use.
+// libbacktrace can't free it. It reads the debug information on first use. The caller holds `one_reader`.
 backtrace_state* debug_information() {
-  static backtrace_state* const state = backtrace_create_state(nullptr, 1, ignore_error, nullptr);
+  static constinit backtrace_state* state = nullptr;
+  if (!state) state = backtrace_create_state(nullptr, 1, ignore_error, nullptr);
   return state;
 }
 
@@ -128,6 +129,7 @@ std::string symbols::libc_call_in(const backtrace& frames) {
   const auto caller = std::find_if(outside, frames.end(), [this](std::uintptr_t address) {
     return address == 0 || !frames_at(address).back().is_plumbing;
   });
+  const std::lock_guard guard(one_reader);
   return call_from(function_by_symbol(outside[-1]), caller == frames.end() ? 0 : *caller);
 }
 

@@ -28,7 +28,7 @@ constinit sample_request request;
 
 void on_signal(int /*number*/, siginfo_t* details, void* interrupted) {
   if (details->si_code != SI_TKILL) return request.met_other_signal.store(true, relaxed);
-  pid_t self = gettid();
+  pid_t self = id_of_this_thread();
   if (!request.wanted.compare_exchange_strong(self, being_sampled, acquire)) return;
   // A thread that is throwing may hold the unwinder's lock.
   if (std::uncaught_exceptions() == 0) _Unwind_Backtrace(unwound_frames::collect, &request.unwound);

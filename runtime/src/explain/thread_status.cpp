@@ -5,17 +5,15 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
-#include <locale>
 #include <string>
+
+#include "runtime/src/base/text_file.hpp"
 
 namespace weft::detail {
 namespace {
 
 std::ifstream open_file_of(pid_t thread, const char* name) {
-  std::ifstream file("/proc/self/task/" + std::to_string(thread) + name);
-  file.imbue(std::locale::classic());
-  return file;
+  return open_text("/proc/self/task/" + std::to_string(thread) + name);
 }
 
 }  // namespace

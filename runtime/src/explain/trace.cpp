@@ -23,10 +23,11 @@ void insert_before_extension(fs::path& path, const std::string& part) {
 // Every runtime reads the same variable, and none should overwrite another's file. The second gets "trace.2.json", and
 // one in a forked child "trace.pid1234.json".
 fs::path claim_file(const std::string& given) {
-  static auto* const uses = new std::map<fs::path, std::size_t>;
+  static constinit std::map<fs::path, std::size_t>* uses = nullptr;
   fs::path path = fs::absolute(given);
   if (fork_count() != 0) insert_before_extension(path, "pid" + std::to_string(getpid()));
   const std::lock_guard guard(known_threads.lock);
+  if (!uses) uses = new std::map<fs::path, std::size_t>;
   std::size_t& earlier = (*uses)[path];
   if (earlier > 0) insert_before_extension(path, std::to_string(earlier + 1));
 

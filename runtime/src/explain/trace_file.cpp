@@ -7,6 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "runtime/src/base/sigpipe_held_off.hpp"
+
 namespace weft::detail {
 namespace {
 
@@ -73,6 +75,7 @@ void write_trace_file(const std::filesystem::path& path, clock::time_point start
     return !kept.empty() && kept.front().begin <= from.when && from.when <= kept.back().end;
   };
 
+  const sigpipe_held_off unharmed;
   std::ofstream file(path);
   file << R"({"displayTimeUnit":"ns","traceEvents":[)";
   event_writer out(file, start);

@@ -44,6 +44,8 @@ class pending_stops {
     for (std::stop_source& source : sources_) source.request_stop();
   }
 
+  bool empty() const noexcept { return sources_.empty(); }
+  void take(pending_stops& others) noexcept { take(others.sources_); }
   void take(std::forward_list<std::stop_source>& more) noexcept {
     sources_.splice_after(sources_.before_begin(), more);
   }
@@ -116,6 +118,7 @@ struct fiber : resumable, timer {
 
   // Only the fiber itself uses these.
   std::uint32_t unhooked = 0;            // `unhooked` scopes and signal handlers that it is in
+  std::uint32_t refused_sleeps = 0;      // in a row
   interrupt_scope* scope = nullptr;      // its innermost deadline or shield
   shared_deadline* inherited = nullptr;  // the deadline that it was spawned under
   job* work = nullptr;

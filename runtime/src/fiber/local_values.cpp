@@ -4,10 +4,15 @@
 #include <weft/detail/misuse.hpp>
 
 #include "runtime/src/base/everlasting.hpp"
+#include "runtime/src/base/fork_lock.hpp"
 #include "runtime/src/fiber/fiber.hpp"
 
 namespace weft::detail {
 namespace {
+
+constinit spin_lock keys_lock;
+
+[[gnu::constructor]] void protect_keys_from_forks() noexcept { hold_across_forks<keys_lock>(); }
 
 /// Slots are reused, so that a fiber's table is no longer than the most fiber_locals that were ever alive at once.
 class key_allocator {
@@ -16,7 +21,7 @@ class key_allocator {
   static key_allocator& instance() noexcept { return everlasting<key_allocator>(); }
 
   std::uint64_t assign(atomic<std::uint64_t>& key) {
-    const std::lock_guard guard(lock_);
+    const std::lock_guard guard(keys_lock);
     if (key.load(relaxed) != 0) return key.load(relaxed);
     if (free_.empty()) {
       // Room for every key, so that give_back() can't fail.
@@ -29,13 +34,12 @@ class key_allocator {
   }
 
   void give_back(std::uint64_t key) noexcept {
-    const std::lock_guard guard(lock_);
+    const std::lock_guard guard(keys_lock);
     // A slot whose count of lives is used up stays empty for good.
     if (key >> 32 != UINT32_MAX) free_.push_back(key);
   }
 
  private:
-  spin_lock lock_;
   std::uint64_t slots_ = 0;
   std::vector<std::uint64_t> free_;
 };

@@ -6,6 +6,7 @@
 #include <weft/errno.hpp>
 #include <weft/log.hpp>
 
+#include "runtime/src/base/sigpipe_held_off.hpp"
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/fiber/hook_off.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 
 // One call if it can, so that threads don't mix their lines. A dump may be more than a pipe takes at once.
 void write_to_stderr(std::string_view text) {
+  const sigpipe_held_off unharmed;
   auto part = [](std::string_view piece) { return iovec{const_cast<char*>(piece.data()), piece.size()}; };
   for (std::array parts{part("weft: "), part(text), part("\n")}; parts.back().iov_len > 0;) {
     const long outcome = system_call(SYS_writev, STDERR_FILENO, parts.data(), parts.size());

@@ -1,6 +1,7 @@
 #include "runtime/src/fiber/overflow.hpp"
 
 #include <pthread.h>
+#include <ucontext.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -12,6 +13,7 @@ namespace weft::detail {
 namespace {
 
 struct sigaction previous_action;
+std::size_t largest_signal_frame = 0;
 
 void report(const fiber& culprit) noexcept {
   (message() << "stack overflow in " << culprit << ", whose stack is " << (culprit.machine.memory.size() >> 10)
@@ -19,10 +21,22 @@ void report(const fiber& culprit) noexcept {
       .log();
 }
 
-bool is_overflow(const fiber* running, const siginfo_t& fault) noexcept {
-  if (!running || fault.si_code <= 0) return false;
-  const auto* address = static_cast<const std::byte*>(fault.si_addr);
-  return address >= running->machine.memory.fence && address < running->machine.memory.bottom;
+const std::byte* stack_pointer_in(const void* registers) noexcept {
+  const mcontext_t& machine = static_cast<const ucontext_t*>(registers)->uc_mcontext;
+#if defined(__x86_64__)
+  return reinterpret_cast<const std::byte*>(machine.gregs[REG_RSP]);  // NOLINT(performance-no-int-to-ptr)
+#else
+  return reinterpret_cast<const std::byte*>(machine.sp);  // NOLINT(performance-no-int-to-ptr)
+#endif
+}
+
+bool is_overflow(const fiber* running, const siginfo_t& fault, const void* registers) noexcept {
+  if (!running || fault.si_code <= 0 || !running->machine.memory.bottom) return false;
+  // When the kernel has no room for another signal's frame, it gives no address.
+  const bool has_address = fault.si_code != SI_KERNEL;
+  const auto* address = has_address ? static_cast<const std::byte*>(fault.si_addr) : stack_pointer_in(registers);
+  const stack& memory = running->machine.memory;
+  return address >= memory.fence && address < memory.bottom + (has_address ? 0 : largest_signal_frame);
 }
 
 // The signal is blocked in its handler, and ends the process when the handler returns.
@@ -32,7 +46,7 @@ void die_of(int signal) noexcept {
 }
 
 void on_fault(int signal, siginfo_t* fault, void* registers) {
-  if (const fiber* running = current_fiber_if_any(); is_overflow(running, *fault)) {
+  if (const fiber* running = current_fiber_if_any(); is_overflow(running, *fault, registers)) {
     report(*running);
     return die_of(signal);
   }
@@ -53,6 +67,7 @@ void on_fault(int signal, siginfo_t* fault, void* registers) {
 void watch_for_overflows() noexcept {
   static atomic<bool> watching{false};
   if (watching.exchange(true, relaxed)) return;
+  largest_signal_frame = static_cast<std::size_t>(SIGSTKSZ);
   struct sigaction action{};
   action.sa_sigaction = on_fault;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;

@@ -28,8 +28,9 @@ struct plain_thread : fiber {
 
   thread_sleep sleep;
 
+  crew* runtime = nullptr;  // of a fiber, or of the caller of weft::blocking
+
   // Only a fiber has these.
-  crew* runtime = nullptr;
   pid_t thread_id = 0;
   atomic<freezing> frozen{freezing::no};
 };

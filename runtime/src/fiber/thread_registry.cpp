@@ -6,6 +6,8 @@
 #include <memory>
 #include <utility>
 
+#include "runtime/src/base/system_call.hpp"
+
 namespace weft::detail {
 
 constinit thread_registry known_threads;
@@ -48,7 +50,7 @@ void show_wait(const fiber* waiting, bool is_idle) noexcept {
 }  // namespace
 
 void thread_registry::add_this_thread() noexcept {
-  const pid_t id = gettid(), process = getpid();
+  const pid_t id = id_of_this_thread(), process = getpid();
   const std::lock_guard guard(known_threads.lock);
   if (own_entry.id != 0 || !remove_at_end_of_thread()) return;
   own_entry.id = id;

@@ -117,7 +117,7 @@ result<void> descriptor_watch::wait_as_fiber(const watch_terms& terms) noexcept 
 }
 
 result<void> descriptor_watch::wait_as_thread(const watch_terms& terms) {
-  const scoped_fd bell(system_call(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK));
+  const scoped_fd bell(open_eventfd(EFD_NONBLOCK));
   short_list<pollfd, few + 1> set{{bell.get(), POLLIN, 0}};
   for (place& one : places_) {
     one.edges = edges_of(*one.entry);

@@ -43,7 +43,7 @@ bool report_events(std::span<const epoll_event> events, wakeups& woken) noexcept
 
 void poller::open() {
   const long bell = checked(doorbell_.open());
-  epoll_.reset(checked(system_call(SYS_epoll_create1, EPOLL_CLOEXEC)));
+  epoll_.reset(checked(above_stdio(system_call(SYS_epoll_create1, EPOLL_CLOEXEC))));
   // Every write to an eventfd is an edge, so it is never read, which keeps a system call off the way to a fiber.
   epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = doorbell_key}};
   checked(system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, bell, &event));
@@ -70,6 +70,8 @@ std::span<const epoll_event> poller::collect(event_buffer& into, clock::duration
     const long rounded = timeout == forever ? -1 : std::min<long>(ceil<milliseconds>(timeout).count(), INT_MAX);
     count = system_call(SYS_epoll_pwait, epoll_.get(), into.data(), into.size(), rounded, nullptr, 0UL);
   }
+  if (count == -EBADF || count == -EINVAL) [[unlikely]]
+    stop_for_lost_descriptor(epoll_.get());
   return std::span(into).first(static_cast<std::size_t>(std::max(count, 0L)));
 }
 
@@ -80,7 +82,7 @@ bool poller::report_as_owner(std::span<const epoll_event> events, wakeups& woken
 
 bool poller::wait(clock::time_point limit, wakeups& woken) noexcept {
   event_buffer events;
-  return report_as_owner(collect(events, limit == never ? forever : time_until(limit)), woken);
+  return report_as_owner(collect(events, limit == never ? forever : less_kernel_slack(time_until(limit))), woken);
 }
 
 void poller::poll(wakeups& woken) noexcept {
@@ -117,7 +119,7 @@ long poller::wake_at_end_of(pid_t thread) noexcept {
   constexpr int pidfd_thread = O_EXCL;  // older headers lack the name
   watched_thread_.reset();
   if (thread == 0) return 0;
-  const int fd = watched_thread_.emplace(system_call(SYS_pidfd_open, thread, pidfd_thread)).get();
+  const int fd = watched_thread_.emplace(above_stdio(system_call(SYS_pidfd_open, thread, pidfd_thread))).get();
   epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = doorbell_key}};
   return fd < 0 ? fd : system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, fd, &event);
 }

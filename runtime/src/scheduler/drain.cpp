@@ -1,6 +1,8 @@
 #include "runtime/src/scheduler/drain.hpp"
 
 #include <mutex>
+#include <new>
+#include <vector>
 
 #include "runtime/src/wait/waiter.hpp"
 
@@ -26,13 +28,21 @@ void drain::report_if_done() noexcept {
 void drain::name_holdouts() const noexcept {
   constexpr std::size_t most_named = 20;
   (message() << "a runtime is ending, and still waits for " << crew_.live_fibers() << " cancelled fiber(s):").log();
+  // The log's handler is the user's code, and so is called outside the locks.
+  std::vector<message> lines;
   std::size_t named = 0;
+  try {
+    lines.reserve(most_named);
+  } catch (const std::bad_alloc&) {
+    return;
+  }
   crew_.fibers().for_each([&](const fiber& each) {
     if (each.id() == 0 || named++ >= most_named) return;
     const char* action = each.waiting_for.load(relaxed);
     const std::lock_guard guard(each.extras_lock);
-    (message() << "  " << each << (action ? ", waiting in " : ", running") << (action ? action : "")).log();
+    lines.emplace_back() << "  " << each << (action ? ", waiting in " : ", running") << (action ? action : "");
   });
+  for (const message& line : lines) line.log();
   if (named > most_named) (message() << "  and " << named - most_named << " more").log();
 }
 

@@ -7,7 +7,6 @@
 
 #include "runtime/src/base/kernel_scheduling.hpp"
 #include "runtime/src/scheduler/rescue.hpp"
-#include "runtime/src/settings/cpu_budget.hpp"
 
 namespace weft::detail {
 
@@ -28,16 +27,19 @@ worker& roster::add_worker() {
 
 void roster::start_fixed_pool() {
   const std::size_t size = shared_.crew.size();
-  const std::vector<int> cpus = shared_.crew.settings().pin_workers ? allowed_cpus() : std::vector<int>();
   for (std::size_t index = 0; index < size; ++index) {
     try {
-      threads_[index].start("weft-" + std::to_string(index), blocked_signals_,
-                            [this, index] { body_(*workers_[index]); });
+      threads_[index].start("weft-" + std::to_string(index), blocked_signals_, [this, index] {
+        cpus_.adopt_thread();
+        body_(*workers_[index]);
+      });
     } catch (const std::system_error& error) {
       throw std::system_error(error.code(), "weft: can't start worker " + std::to_string(index + 1) + " of " +
                                                 std::to_string(size) + " (WEFT_WORKERS)");
     }
-    if (!cpus.empty()) pin_thread(thread_of(index), cpus[index % cpus.size()]);
+    if (const int error = cpus_.confine(thread_of(index), index))
+      throw std::system_error(error, std::generic_category(),
+                              "weft: can't keep a worker on its CPU (WEFT_PIN_WORKERS, WEFT_WORKER_CPUS)");
   }
 }
 
@@ -68,7 +70,9 @@ void roster::start_spare(std::size_t index) {
     spare.events().open();
     shared_.crew.set_end_of_active(std::max(index + 1, shared_.crew.active().size()));
     threads_[index].start("weft-spare-" + std::to_string(index - shared_.crew.size()), blocked_signals_,
-                          [this, &spare] {
+                          [this, &spare, index] {
+                            cpus_.adopt_thread();
+                            cpus_.confine_this_spare(index);
                             ask_for_short_kernel_slices();
                             body_(spare);
                             shared_.alarm.ring();

@@ -9,6 +9,7 @@
 
 #include "runtime/src/base/named_thread.hpp"
 #include "runtime/src/scheduler/worker.hpp"
+#include "runtime/src/settings/cpu_claims.hpp"
 
 namespace weft::detail {
 
@@ -49,6 +50,7 @@ class roster {
   shared_state& shared_;
   const std::function<void(worker&)> body_;
   const sigset_t blocked_signals_ = named_thread::mask_of_caller();
+  const cpu_claims cpus_{shared_.crew.settings()};
   std::vector<std::unique_ptr<worker>> workers_;  // these two have room for all from the start
   std::vector<named_thread> threads_;
   counter spares_started_, spares_joined_, spares_on_duty_;

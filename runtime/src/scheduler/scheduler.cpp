@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <weft/detail/misuse.hpp>
 
+#include "runtime/src/base/sanitizer_check.hpp"
 #include "runtime/src/fiber/hook_off.hpp"
 #include "runtime/src/poll/descriptor.hpp"
+#include "runtime/src/scheduler/stop_callbacks.hpp"
 
 namespace weft::detail {
 
@@ -13,9 +15,10 @@ scheduler::scheduler(runtime& handle, const runtime_plan& plan)
       shared_(this, plan.settings),
       options_(settings().as_options()),
       is_simulated_(plan.is_simulated),
-      blocking_(std::make_shared<blocking_pool>(settings())),
+      blocking_(settings(), crew()),
       observer_(install_observer(plan)),
       roster_(shared_, plan.thread_body) {
+  warn_of_unknown_sanitizer();
   watch_for_overflows();
   try {
     roster_.start_fixed_pool();
@@ -51,7 +54,7 @@ void scheduler::shut_down() noexcept {
   own_threads_.close();
   watcher_.stop();
   observer_->stop();
-  blocking_->close();
+  blocking_.close();
   join_threads();
   descriptor::evict_all_from(crew());
   crew().wait_for_outside_calls();
@@ -65,7 +68,7 @@ bool scheduler::is_called_by_own_worker() const noexcept {
 void scheduler::drain() noexcept {
   if (crew_of(current_fiber()) == &crew())
     misuse("a runtime was destroyed by one of its own fibers, which it would wait for");
-  crew().cancel_all();
+  cancel_every_fiber(crew());
   constexpr auto patience = std::chrono::seconds(5);
   if (shared_.drain.wait_until(clock::now() + patience, &handle_)) return;
   shared_.drain.name_holdouts();
@@ -75,7 +78,7 @@ void scheduler::drain() noexcept {
 void scheduler::freeze() noexcept {
   if (crew().inherited() || !shared_.state.freeze()) return;
   crew().demand_attention();
-  blocking_->freeze();
+  blocking_.freeze();
   // A worker that is stuck in a fiber must not hold up the exit.
   const clock::time_point limit = clock::now() + std::chrono::milliseconds(100);
   auto others = [this] {
@@ -124,7 +127,7 @@ runtime_stats scheduler::stats() {
   all.live_fibers = shared_.crew.live_fibers();
   all.shared_queue_depth = shared_.crew.shared().size();
   all.stacks = shared_.crew.fibers().size();
-  all.blocking = blocking_->stats();
+  all.blocking = blocking_.stats();
   all.own_threads = own_threads_.size();
   return all;
 }

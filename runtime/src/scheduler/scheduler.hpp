@@ -5,7 +5,7 @@
 #include <span>
 #include <weft/runtime.hpp>
 
-#include "runtime/src/blocking/blocking_pool.hpp"
+#include "runtime/src/blocking/blocking_pools.hpp"
 #include "runtime/src/blocking/thread_cache.hpp"
 #include "runtime/src/scheduler/roster.hpp"
 #include "runtime/src/scheduler/shared_state.hpp"
@@ -38,7 +38,7 @@ class scheduler {
   detail::crew& crew() noexcept { return shared_.crew; }
   /// With every spare that there has ever been.
   std::span<const std::unique_ptr<worker>> workers() const noexcept { return roster_.all(); }
-  blocking_pool& blocking() const noexcept { return *blocking_; }
+  const blocking_pools& blocking() const noexcept { return blocking_; }
   thread_cache& own_threads() noexcept { return own_threads_; }
   bool is_simulated() const noexcept { return is_simulated_; }
   runtime_stats stats();
@@ -66,7 +66,7 @@ class scheduler {
   shared_state shared_;
   const options options_;
   const bool is_simulated_;
-  const std::shared_ptr<blocking_pool> blocking_;
+  const blocking_pools blocking_;
   thread_cache own_threads_{settings()};
   const std::unique_ptr<observer> observer_;
   roster roster_;

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include <utility>
+
 namespace weft::detail {
 
 void stack_waiters::add(job& work, crew& workers) noexcept {
@@ -13,11 +15,12 @@ void stack_waiters::add(job& work, crew& workers) noexcept {
   if (has_warned_.exchange(true, relaxed)) return;
   message line;
   line << "no address space for another stack, with " << workers.fibers().size() << " in use. The limit is ";
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-    line << "RLIMIT_AS (ulimit -v), at " << (limit.rlim_cur >> 20) << " MiB";
-  } else {
-    line << "vm.max_map_count, or memory under vm.overcommit_memory=2";
-  }
+  bool is_limited = false;
+  for (const auto& [resource, name] :
+       {std::pair(RLIMIT_AS, "RLIMIT_AS (ulimit -v)"), {RLIMIT_DATA, "RLIMIT_DATA (ulimit -d)"}})
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+      line << (std::exchange(is_limited, true) ? ", or " : "") << name << ", at " << (limit.rlim_cur >> 20) << " MiB";
+  if (!is_limited) line << "vm.max_map_count, RLIMIT_MEMLOCK after mlockall, or memory under vm.overcommit_memory=2";
   (line << ". New fibers wait until others end; a smaller WEFT_STACK_SIZE fits more.").log();
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/src/base/message.hpp"
 #include "runtime/src/base/parse_text.hpp"
 #include "runtime/src/settings/cpu_budget.hpp"
+#include "runtime/src/settings/cpu_claims.hpp"
 #include "runtime/src/settings/library_names.hpp"
 #include "runtime/src/stacks/stack_guards.hpp"
 
@@ -52,9 +53,11 @@ std::uint64_t fixed() {
   return Value;
 }
 
-std::uint64_t usable_cpus() {
-  return std::clamp<std::uint64_t>(cpus_within_quota(allowed_cpus().size()), 1, most_workers);
+std::uint64_t workers_for(std::size_t cpus) {
+  return std::clamp<std::uint64_t>(cpus_within_quota(cpus), 1, most_workers);
 }
+
+std::uint64_t usable_cpus() { return workers_for(cpus_of(mask_before_pinning()).size()); }
 
 constexpr spelling none[] = {{"off", 0}, {"no", 0}, {"none", 0}, {"false", 0}};
 
@@ -90,7 +93,7 @@ namespace known {
 constexpr setting
   workers    {"WEFT_WORKERS",     "workers",     parse_quantity, no_unit,    1,        most_workers, usable_cpus,
               "a whole number from 1 to 1024"},
-  stack_size {"WEFT_STACK_SIZE",  "stack_size",  parse_quantity, size_units, 16 * kib, gib,          fixed<256 * kib>,
+  stack_size {"WEFT_STACK_SIZE",  "stack_size",  parse_quantity, size_units, 16 * kib, gib,          fixed<512 * kib>,
               "a size from 16KiB to 1GiB, such as 65536, 64k, 64KiB or 1M"},
   pin_workers{"WEFT_PIN_WORKERS", "pin_workers", parse_word,     switches,   0,        1,            fixed<0>,
               "on or off (also 1, 0, yes, no, true, false)"},
@@ -168,14 +171,20 @@ std::size_t decide_spares(const options& requested) {
   return asks_for_one && !asks_for_spares ? 0 : decide(known::spare_workers, requested.spare_workers);
 }
 
-std::string decide_unhooked_libraries(const options& requested) {
-  const bool is_given = !requested.unhooked_libraries.empty();
-  const std::string_view list = trim(is_given ? requested.unhooked_libraries : text_of("WEFT_UNHOOKED_LIBRARIES"));
-  if (is_list_of_libraries(list)) return std::string(list);
+std::string decide_text(const char* variable, const char* field, const std::string& given, auto is_good,
+                        const std::string& accepted) {
+  const std::string_view text = trim(given.empty() ? text_of(variable) : given);
+  if (text.empty() || is_good(text)) return std::string(text);
   message refusal;
-  refusal << "weft: " << (is_given ? "options::unhooked_libraries is " : "WEFT_UNHOOKED_LIBRARIES=") << quoted{list}
-          << ": expected names of shared libraries, such as libfoo,libbar.so.2";
-  throw std::invalid_argument(std::string(refusal.text()));
+  given.empty() ? refusal << variable << "=" : refusal << "options::" << field << " (" << variable << ") is ";
+  throw std::invalid_argument("weft: " + std::string((refusal << quoted{text} << ": expected " << accepted).text()));
+}
+
+std::string decide_cpus(const options& requested) {
+  return decide_text(
+      "WEFT_WORKER_CPUS", "worker_cpus", requested.worker_cpus,
+      [](std::string_view text) { return !parse_cpu_list(text).empty(); },
+      "numbers of CPUs from 0 to " + std::to_string(cpus_of_machine() - 1) + ", such as 0-3,8");
 }
 
 std::size_t whole_pages(std::size_t bytes) { return (bytes + page_size() - 1) / page_size() * page_size(); }
@@ -183,23 +192,30 @@ std::size_t whole_pages(std::size_t bytes) { return (bytes + page_size() - 1) / 
 }  // namespace
 
 resolved_settings resolve_settings(const options& requested) {
-  return {.workers = decide(known::workers, requested.workers),
-          .stack_size = whole_pages(decide(known::stack_size, requested.stack_size)),
-          .pin_workers = decide(known::pin_workers, requested.pin_workers),
-          .search_time = decide(known::search_time, requested.search_time),
-          .stack_guard = choose_guard_kind(decide(known::stack_guard, requested.stack_guard)),
-          .warm_stacks = decide(known::warm_stacks, requested.warm_stacks),
-          .blocking_threads = decide(known::blocking_threads, requested.blocking_threads),
-          .blocking_idle_time = decide(known::blocking_idle_time, requested.blocking_idle_time),
-          .hook = decide(known::hook, requested.hook),
-          .dump_signal = decide(known::dump_signal, requested.dump_signal),
-          .detect_deadlock = decide(known::detect_deadlock, requested.detect_deadlock),
-          .stall_time = decide(known::stall_time, requested.stall_time),
-          .stack_report = decide(known::stack_report, requested.stack_report),
-          .trace_file = requested.trace_file.empty() ? std::string(trim(text_of("WEFT_TRACE"))) : requested.trace_file,
-          .trace_turns = decide(known::trace_turns, requested.trace_turns),
-          .spare_workers = decide_spares(requested),
-          .unhooked_libraries = decide_unhooked_libraries(requested)};
+  // A list of CPUs changes two defaults: a pinned worker for each.
+  const std::string cpus = decide_cpus(requested);
+  const bool fills_list = !cpus.empty() && !requested.workers && !is_set(known::workers);
+  const bool pins_to_list = !cpus.empty() && !requested.pin_workers && !is_set(known::pin_workers);
+  return {
+      .workers = fills_list ? workers_for(parse_cpu_list(cpus).size()) : decide(known::workers, requested.workers),
+      .stack_size = whole_pages(decide(known::stack_size, requested.stack_size)),
+      .pin_workers = pins_to_list || decide(known::pin_workers, requested.pin_workers),
+      .search_time = decide(known::search_time, requested.search_time),
+      .stack_guard = choose_guard_kind(decide(known::stack_guard, requested.stack_guard)),
+      .warm_stacks = decide(known::warm_stacks, requested.warm_stacks),
+      .blocking_threads = decide(known::blocking_threads, requested.blocking_threads),
+      .blocking_idle_time = decide(known::blocking_idle_time, requested.blocking_idle_time),
+      .hook = decide(known::hook, requested.hook),
+      .dump_signal = decide(known::dump_signal, requested.dump_signal),
+      .detect_deadlock = decide(known::detect_deadlock, requested.detect_deadlock),
+      .stall_time = decide(known::stall_time, requested.stall_time),
+      .stack_report = decide(known::stack_report, requested.stack_report),
+      .trace_file = requested.trace_file.empty() ? std::string(trim(text_of("WEFT_TRACE"))) : requested.trace_file,
+      .trace_turns = decide(known::trace_turns, requested.trace_turns),
+      .spare_workers = decide_spares(requested),
+      .unhooked_libraries = decide_text("WEFT_UNHOOKED_LIBRARIES", "unhooked_libraries", requested.unhooked_libraries,
+                                        is_list_of_libraries, "names of shared libraries, such as libfoo,libbar.so.2"),
+      .worker_cpus = cpus};
 }
 
 std::optional<std::uint64_t> seed_from_environment() {

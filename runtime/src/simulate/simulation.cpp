@@ -9,6 +9,7 @@
 #include "runtime/src/explain/diagnostics.hpp"
 #include "runtime/src/explain/dump.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
+#include "runtime/src/scheduler/stop_callbacks.hpp"
 #include "runtime/src/simulate/simulated_loop.hpp"
 #include "runtime/src/wait/waiter.hpp"
 
@@ -71,7 +72,7 @@ void simulation::run(const std::function<void()>& body) {
     } catch (...) {
       error = std::current_exception();
     }
-    simulated.crew().cancel_all();
+    cancel_every_fiber(simulated.crew());
   });
   await_end();
 

@@ -24,6 +24,22 @@ std::size_t guard_size_for(std::size_t stack_size) noexcept {
 
 void unmap(const guard_layout& layout) noexcept { munmap(layout.first, layout.count * layout.stride); }
 
+struct mapping {
+  void* base = nullptr;
+  bool is_to_be_locked = false;
+};
+
+// After mlockall, the kernel fills a writable mapping at once. So this one starts with no access, and is unlocked.
+mapping map_untouched(std::size_t size) noexcept {
+  void* base = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (base == MAP_FAILED) return {};
+  const bool is_locked = system_call(SYS_madvise, base, size, MADV_DONTNEED) == -EINVAL;
+  if (is_locked) system_call(SYS_munlock, base, size);
+  if (system_call(SYS_mprotect, base, size, PROT_READ | PROT_WRITE) == 0) return {base, is_locked};
+  munmap(base, size);
+  return {};
+}
+
 stack take_slot(stack_slab& slab) noexcept {
   const std::size_t slot = slab.free_slots.back();
   slab.free_slots.pop_back();
@@ -43,19 +59,20 @@ stack_slab* stack_allocator::map_slab(std::size_t size, std::size_t wanted) cons
   auto slab = std::make_unique<stack_slab>();
   slab->free_slots.reserve(count);
 
-  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
-  void* base = nullptr;
-  while ((base = mmap(nullptr, count * stride, PROT_READ | PROT_WRITE, flags, -1, 0)) == MAP_FAILED)
+  mapping fresh;
+  while (!(fresh = map_untouched(count * stride)).base)
     if ((count /= 2) == 0) return nullptr;
   // One huge page would make every stack that it covers resident.
-  system_call(SYS_madvise, base, count * stride, MADV_NOHUGEPAGE);
+  system_call(SYS_madvise, fresh.base, count * stride, MADV_NOHUGEPAGE);
 
-  slab->layout = {static_cast<std::byte*>(base), guard, stride, count};
+  slab->layout = {static_cast<std::byte*>(fresh.base), guard, stride, count};
   slab->guards = install_guards(kind_, slab->layout);
   if (slab->guards.count == 0) {
     unmap(slab->layout);
     return nullptr;
   }
+  // The pages that are touched stay in memory, as the program has asked.
+  if (fresh.is_to_be_locked) system_call(SYS_mlock2, fresh.base, count * stride, MLOCK_ONFAULT);
   while (count > 0) slab->free_slots.push_back(static_cast<std::uint16_t>(--count));
   return slab.release();
 }
@@ -83,7 +100,9 @@ std::optional<stack> stack_allocator::acquire(std::size_t size) noexcept try {
 }
 
 void stack_allocator::release(const stack& unused) noexcept {
-  system_call(SYS_madvise, unused.bottom, unused.size(), MADV_DONTNEED);
+  constexpr int madv_dontneed_locked = 24;  // Linux 5.18; older headers lack the name
+  if (system_call(SYS_madvise, unused.bottom, unused.size(), MADV_DONTNEED) == -EINVAL)
+    system_call(SYS_madvise, unused.bottom, unused.size(), madv_dontneed_locked);
   stack_slab& slab = *unused.slab;
   const auto slot = static_cast<std::size_t>(unused.bottom - slab.layout.first) / slab.layout.stride;
 

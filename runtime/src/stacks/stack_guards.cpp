@@ -6,12 +6,12 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <stdexcept>
 #include <weft/detail/atomic.hpp>
 
 #include "runtime/src/base/message.hpp"
 #include "runtime/src/base/system_call.hpp"
+#include "runtime/src/base/text_file.hpp"
 
 namespace weft::detail {
 namespace {
@@ -25,7 +25,7 @@ atomic<std::size_t> mprotect_share{0};
 // Each guard splits a mapping in three, which adds two. Half of the limit is left to the rest of the program.
 std::size_t read_mprotect_share() {
   std::size_t limit = 65530;  // the kernel's default
-  std::ifstream("/proc/sys/vm/max_map_count") >> limit;
+  open_text("/proc/sys/vm/max_map_count") >> limit;
   return limit / 4;
 }
 
@@ -37,6 +37,7 @@ bool madvise_guards_work() {
   const scoped_fd reader(ends[0]), writer(ends[1]);
   void* page = mmap(nullptr, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) throw std::bad_alloc();
+  munlock(page, page_size());  // madvise refuses what mlockall has locked
   const bool works = system_call(SYS_madvise, page, page_size(), madv_guard_install) == 0 &&
                      system_call(SYS_write, writer.get(), page, 1UL) == -EFAULT;
   munmap(page, page_size());
@@ -84,7 +85,7 @@ guard_kind choose_guard_kind(guard_kind requested) {
 
 installed_guards install_guards(guard_kind kind, const guard_layout& layout) noexcept {
   installed_guards done;
-  // madvise refuses locked memory, so after an mlockall the rest fall to mprotect.
+  // Where madvise fails, the rest fall to mprotect.
   if (kind == guard_kind::madvise) done.count = install_by_madvise(layout);
   for (; done.count < layout.count; ++done.count, ++done.by_mprotect) {
     const bool allowed = done.count == 0 || mprotect_guards.load(relaxed) < mprotect_share.load(relaxed);

@@ -1,6 +1,7 @@
 #include "runtime/src/wait/interrupts.hpp"
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <mutex>
 #include <weft/detail/misuse.hpp>
 
@@ -10,9 +11,8 @@
 namespace weft::detail {
 namespace {
 
-std::shared_ptr<shared_deadline> share_chain(interrupt_scope* innermost, const fiber& owner) {
-  if (innermost) return innermost->share();
-  return owner.inherited ? owner.inherited->shared_from_this() : nullptr;
+std::shared_ptr<shared_deadline> inherited_by(const fiber& self) {
+  return self.inherited ? self.inherited->shared_from_this() : nullptr;
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ std::errc find_interrupt(const fiber& self) noexcept {
 
 std::shared_ptr<shared_deadline> deadline_for_children() {
   const fiber& self = current_fiber();
-  return share_chain(self.scope, self);
+  return self.scope ? self.scope->share() : inherited_by(self);
 }
 
 interrupt_scope::interrupt_scope(clock::time_point when, bool is_shield) noexcept
@@ -91,18 +91,26 @@ void interrupt_scope::attach(interrupt_scope* innermost, fiber& owner) noexcept 
 }
 
 std::shared_ptr<shared_deadline> interrupt_scope::share() {
-  if (is_shield_) return nullptr;
-  std::shared_ptr<shared_deadline> outer = share_chain(outer_, *owner_);
-  if (shared_ && shared_->was_made_under(outer)) return shared_;
+  boost::container::small_vector<interrupt_scope*, 8> inside_out;
+  interrupt_scope* scope = this;
+  for (; scope && !scope->is_shield_; scope = scope->outer_) inside_out.push_back(scope);
+  std::shared_ptr<shared_deadline> shared = scope ? nullptr : inherited_by(*owner_);
+  for (; !inside_out.empty(); inside_out.pop_back()) {
+    inside_out.back()->share_under(shared);
+    shared = inside_out.back()->shared_;
+  }
+  return shared;
+}
 
-  auto made = std::make_shared<shared_deadline>(std::move(outer));
+void interrupt_scope::share_under(const std::shared_ptr<shared_deadline>& outer) {
+  if (shared_ && shared_->was_made_under(outer)) return;
+  auto made = std::make_shared<shared_deadline>(outer);
   if (shared_) made->make_room_to_succeed(*shared_);
   wakeups nobody;
   const std::lock_guard guard(lock_);
   made->reset(when_.load(relaxed), nobody);
   if (shared_) made->succeed(std::move(shared_));
   shared_ = std::move(made);
-  return shared_;
 }
 
 }  // namespace weft::detail

@@ -8,48 +8,87 @@
 
 namespace weft::detail {
 
-shared_deadline::follower::follower(shared_deadline* leader, fiber* child, shared_deadline* inner) noexcept
-    : leader_(leader), child_(child), inner_(inner) {
+shared_deadline::follower::follower(shared_deadline* leader, fiber& child) noexcept : leader_(leader), child_(child) {
   if (!leader_) return;
-  const std::lock_guard guard(leader_->lock_);
+  const std::lock_guard guard(leader_->followers_lock_);
   leader_->followers_.push_back(*this);
 }
 
 shared_deadline::follower::~follower() {
   if (!leader_) return;
-  const std::lock_guard guard(leader_->lock_);
+  const std::lock_guard guard(leader_->followers_lock_);
   leader_->followers_.erase(*this);
 }
 
-shared_deadline::shared_deadline(std::shared_ptr<shared_deadline> outer) noexcept
-    : made_under_(outer), outer_(skip_frozen(std::move(outer))), following_(outer_.get(), nullptr, this) {}
-
-// Without this, a relay of tasks that each set a deadline and start the next would grow a chain for ever.
-std::shared_ptr<shared_deadline> shared_deadline::skip_frozen(std::shared_ptr<shared_deadline> outer) noexcept {
-  // Acquire: pairs with freeze(), so the time that is read is the last.
-  while (outer && outer->frozen_.load(acquire)) {
-    cap_ = std::min({cap_, outer->cap_, outer->when_.load(relaxed)});
-    outer = std::shared_ptr(outer->outer_);
-  }
-  return outer;
+shared_deadline::shared_deadline(const std::shared_ptr<shared_deadline>& outer)
+    : tree_lock_(outer ? outer->tree_lock_ : std::make_shared<spin_lock>()), outer_(outer), made_under_(outer) {
+  if (!outer) return;
+  std::shared_ptr<shared_deadline> dropped;
+  const std::lock_guard guard(*tree_lock_);
+  earliest_.store(outer->earliest(), relaxed);
+  outer->inner_.push_back(*this);
+  dropped = outer->step_out_if_mere_link();
 }
 
-clock::time_point shared_deadline::earliest() const noexcept {
-  clock::time_point earliest = never;
-  for (const shared_deadline* level = this; level; level = level->outer_.get())
-    earliest = std::min({earliest, level->cap_, level->when_.load(seq_cst)});
-  return earliest;
+// The outer one may die with it, but no further one: that has a `deadline`, or another inner node.
+shared_deadline::~shared_deadline() {
+  std::shared_ptr<shared_deadline> dropped;
+  const std::lock_guard guard(*tree_lock_);
+  if (!outer_) return;
+  outer_->inner_.erase(*this);
+  dropped = outer_->step_out_if_mere_link();
+}
+
+std::shared_ptr<shared_deadline> shared_deadline::step_out_if_mere_link() noexcept {
+  if (!is_frozen_ || inner_.empty() || inner_.front() != inner_.back()) return nullptr;
+  shared_deadline& only = *inner_.pop_front();
+  only.cap_ = std::min({only.cap_, cap_, when_});
+  if (outer_) outer_->inner_.push_back(only);
+  return std::exchange(only.outer_, outer_);
+}
+
+// Returns whether it has changed.
+bool shared_deadline::update(wakeups& woken) noexcept {
+  const clock::time_point now_due = std::min({when_, cap_, outer_ ? outer_->earliest() : never});
+  // Sequentially consistent: a child opens its wait and then reads the time, so it sees this store or is poked.
+  const clock::time_point before = earliest_.exchange(now_due, seq_cst);
+  if (now_due < before) {
+    const std::lock_guard guard(followers_lock_);
+    followers_.for_each([&](const follower& one) { one.child_.poke(woken); });
+  }
+  return now_due != before;
+}
+
+void shared_deadline::reset_alone(clock::time_point when, wakeups& woken) noexcept {
+  const std::lock_guard guard(*tree_lock_);
+  when_ = when;
+  // Depth first, through all that change.
+  for (shared_deadline* node = this;;) {
+    if (node->update(woken) && !node->inner_.empty()) {
+      node = node->inner_.front();
+      continue;
+    }
+    while (node != this && !node->hook.next) node = node->outer_.get();
+    if (node == this) return;
+    node = node->hook.next;
+  }
 }
 
 void shared_deadline::reset(clock::time_point when, wakeups& woken) noexcept {
-  // Sequentially consistent: a child opens its wait and then reads the time, so it sees this store or is poked.
-  if (when < when_.exchange(when, seq_cst)) poke_followers(woken);
-  for (const auto& each : earlier_) each->reset(when, woken);
+  reset_alone(when, woken);
+  for (const auto& each : earlier_) each->reset_alone(when, woken);
+}
+
+void shared_deadline::freeze_alone() noexcept {
+  std::shared_ptr<shared_deadline> dropped;
+  const std::lock_guard guard(*tree_lock_);
+  is_frozen_ = true;
+  dropped = step_out_if_mere_link();
 }
 
 void shared_deadline::freeze() noexcept {
-  frozen_.store(true, release);
-  for (const auto& each : std::exchange(earlier_, {})) each->freeze();
+  freeze_alone();
+  for (const auto& each : std::exchange(earlier_, {})) each->freeze_alone();
 }
 
 void shared_deadline::make_room_to_succeed(const shared_deadline& previous) {
@@ -60,17 +99,6 @@ void shared_deadline::succeed(std::shared_ptr<shared_deadline> previous) noexcep
   for (auto& each : std::exchange(previous->earlier_, {}))
     if (each.use_count() > 1) earlier_.push_back(std::move(each));
   if (previous.use_count() > 1) earlier_.push_back(std::move(previous));
-}
-
-void shared_deadline::poke_followers(wakeups& woken) noexcept {
-  const std::lock_guard guard(lock_);
-  followers_.for_each([&](const follower& one) {
-    if (one.child_) {
-      one.child_->poke(woken);
-    } else {
-      one.inner_->poke_followers(woken);
-    }
-  });
 }
 
 }  // namespace weft::detail

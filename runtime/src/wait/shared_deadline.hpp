@@ -8,14 +8,17 @@
 
 namespace weft::detail {
 
-/// The part of a `deadline` that children see, which may outlive it. These form a tree, as the deadlines nest.
-/// Locks are taken from the root outwards.
+/// The part of a `deadline` that children see, which may outlive it. These form a tree, as the deadlines nest. Users
+/// decide how deep that is, so nothing here recurses, and a wait reads one word.
+///
+/// A node whose `deadline` is gone is *frozen*. It never stays as a mere link above one other node, or a relay of tasks
+/// that each set a deadline and start the next would grow a chain for ever.
 class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
  public:
-  /// While it lives, a fiber or an inner deadline is told when `leader`, which may be null, moves closer.
+  /// While it lives, a fiber is poked when `leader`, which may be null, moves closer.
   class follower {
    public:
-    follower(shared_deadline* leader, fiber* child, shared_deadline* inner) noexcept;
+    follower(shared_deadline* leader, fiber& child) noexcept;
     follower(const follower&) = delete;
     follower& operator=(const follower&) = delete;
     ~follower();
@@ -25,11 +28,12 @@ class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
    private:
     friend class shared_deadline;
     shared_deadline* leader_;
-    fiber* child_;
-    shared_deadline* inner_;
+    fiber& child_;
   };
 
-  explicit shared_deadline(std::shared_ptr<shared_deadline> outer) noexcept;
+  /// Throws std::bad_alloc.
+  explicit shared_deadline(const std::shared_ptr<shared_deadline>& outer);
+  ~shared_deadline();
 
   /// A deadline inside a generator has other outer ones at each resume, and so needs a new node for new children. That
   /// node passes resets on to the earlier ones, for as long as they have children.
@@ -39,25 +43,35 @@ class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
   void make_room_to_succeed(const shared_deadline& previous);
   void succeed(std::shared_ptr<shared_deadline> previous) noexcept;
 
-  /// The earliest of this deadline and those around it.
-  clock::time_point earliest() const noexcept;
+  /// The earliest of this deadline and those around it. Sequentially consistent: see update().
+  clock::time_point earliest() const noexcept { return earliest_.load(seq_cst); }
   void reset(clock::time_point when, wakeups& woken) noexcept;
   /// The `deadline` is gone, and its time won't change again.
   void freeze() noexcept;
 
- private:
-  std::shared_ptr<shared_deadline> skip_frozen(std::shared_ptr<shared_deadline> outer) noexcept;
-  void poke_followers(wakeups& woken) noexcept;
+  list_hook<shared_deadline> hook;  // among the inner ones of its outer one
 
-  atomic<clock::time_point> when_{never};
-  atomic<bool> frozen_{false};
-  clock::time_point cap_ = never;  // the earliest of the frozen outer deadlines that were skipped
-  spin_lock lock_;
+ private:
+  void reset_alone(clock::time_point when, wakeups& woken) noexcept;
+  void freeze_alone() noexcept;
+
+  // These need the tree's lock.
+  bool update(wakeups& woken) noexcept;
+  /// Returns the reference that it has given up, to be dropped after the unlock.
+  [[nodiscard]] std::shared_ptr<shared_deadline> step_out_if_mere_link() noexcept;
+
+  const std::shared_ptr<spin_lock> tree_lock_;  // guards the next five. It is taken before any `followers_lock_`
+  std::shared_ptr<shared_deadline> outer_;
+  linked_list<shared_deadline> inner_;
+  clock::time_point when_ = never;
+  clock::time_point cap_ = never;  // the earliest of the frozen outer ones that have stepped out
+  bool is_frozen_ = false;
+
+  atomic<clock::time_point> earliest_{never};
+  spin_lock followers_lock_;
   linked_list<follower> followers_;
   std::vector<std::shared_ptr<shared_deadline>> earlier_;  // guarded by the lock of the `deadline`
   std::weak_ptr<shared_deadline> made_under_;
-  std::shared_ptr<shared_deadline> outer_;
-  follower following_;  // last, so that it is the first to be destroyed
 };
 
 }  // namespace weft::detail

@@ -25,7 +25,8 @@ namespace weft {
 inline constexpr std::size_t unbounded = std::numeric_limits<std::size_t>::max();
 
 /// A handle: copies are the same channel, which lives as long as any of them. Any number may send and receive, and
-/// waiters are served in order. T is moved under the channel's lock, so its move constructor must not wait.
+/// waiters are served in order. T is moved under the channel's lock, so its move constructor must not wait. Its
+/// destructor may.
 template <class T>
 class channel {
   static_assert(std::is_move_constructible_v<T> && !std::is_reference_v<T> && !std::is_const_v<T>,
@@ -95,8 +96,11 @@ class channel {
 
   static result<void> wait_for_value(detail::channel_core& from, void* received) {
     if constexpr (std::is_nothrow_move_constructible_v<T>) {
-      if (const auto [slot, lock] = detail::channel_lock_value(from); slot) {
-        detail::take_from_slot<T>(received, slot);
+      detail::spent_element spent;
+      if (const auto [slot, lock] = std::is_trivially_destructible_v<T> ? detail::channel_lock_value(from)
+                                                                        : detail::channel_lock_value(from, spent);
+          slot) {
+        detail::move_to_result<T>(received, slot);
         return lock->unlock(), result<void>();
       }
     }

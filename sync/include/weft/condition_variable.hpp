@@ -39,16 +39,17 @@ class condition_variable {
     while (!is_met()) wait(held);
   }
 
-  /// The same, but gives up at `when`.
+  /// The same, but gives up at `when`. If that clock lags behind weft's, the wait may end before, with `no_timeout`.
   template <class Lock, class Clock, class Duration>
   std::cv_status wait_until(Lock& held, std::chrono::time_point<Clock, Duration> when) {
-    return wait_by(held, detail::to_time_point(when)) ? std::cv_status::no_timeout : std::cv_status::timeout;
+    const bool has_timed_out = !wait_by(held, detail::to_time_point(when)) && detail::has_come(when);
+    return has_timed_out ? std::cv_status::timeout : std::cv_status::no_timeout;
   }
   /// Returns the last answer of `is_met()`.
   template <class Lock, class Clock, class Duration, class Predicate>
   bool wait_until(Lock& held, std::chrono::time_point<Clock, Duration> when, Predicate is_met) {
-    for (const clock::time_point limit = detail::to_time_point(when); !is_met();)
-      if (!wait_by(held, limit)) return is_met();
+    while (!is_met())
+      if (wait_until(held, when) == std::cv_status::timeout) return is_met();
     return true;
   }
 

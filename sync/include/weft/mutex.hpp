@@ -38,7 +38,7 @@ class mutex {
   /// Waits until then at most.
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> when) noexcept {
-    return lock_by(detail::to_time_point(when));
+    return detail::attempt_until(when, [this](clock::time_point limit) { return lock_by(limit); });
   }
 
   /// Unlocking a mutex that is free aborts.

@@ -104,7 +104,11 @@ template <class Rep, class Period, class Handler = detail::no_handler>
 /// Ready from that time on, so it ends a loop of selects even while other cases stay ready.
 template <class Clock, class Duration, class Handler = detail::no_handler>
 [[nodiscard]] auto on_timeout(std::chrono::time_point<Clock, Duration> when, Handler handler = {}) {
-  return detail::signal_argument<clock::time_point, Handler>{detail::to_time_point(when), std::move(handler)};
+  if constexpr (detail::has_own_pace<Clock>) {
+    return detail::signal_argument<detail::time_on<decltype(when)>, Handler>{detail::time_on(when), std::move(handler)};
+  } else {
+    return detail::signal_argument<clock::time_point, Handler>{detail::to_time_point(when), std::move(handler)};
+  }
 }
 
 /// Chosen if nothing else is ready, so that the select doesn't wait.

@@ -42,7 +42,7 @@ class shared_mutex {
   /// Waits to write until then at most.
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> when) noexcept {
-    return lock_by(detail::to_time_point(when));
+    return detail::attempt_until(when, [this](clock::time_point limit) { return lock_by(limit); });
   }
   /// For the writer.
   void unlock() noexcept;
@@ -59,7 +59,7 @@ class shared_mutex {
   /// Waits to read until then at most.
   template <class Clock, class Duration>
   [[nodiscard]] bool try_lock_shared_until(std::chrono::time_point<Clock, Duration> when) noexcept {
-    return lock_shared_by(detail::to_time_point(when));
+    return detail::attempt_until(when, [this](clock::time_point limit) { return lock_shared_by(limit); });
   }
   /// For a reader.
   void unlock_shared() noexcept;

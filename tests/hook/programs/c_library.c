@@ -34,7 +34,8 @@ long wait_for_bytes(int way, int fd, unsigned long size) {
   return way == 5 ? preadv2(fd, &piece, 1, -1, 0) : -2;
 }
 
-void ask_server(void) { poll(NULL, 0, 1); }
+/* A poll whose time has passed by when it would park gives no turn away. A sleep always does. */
+void ask_server(void) { poll(NULL, 0, 1), usleep(1); }
 
 void wait_on_futex(const volatile int* word) {
   while (__atomic_load_n(word, __ATOMIC_ACQUIRE) == 0) syscall(SYS_futex, word, FUTEX_WAIT, 0, NULL);

@@ -127,9 +127,10 @@ int fdwrite(int fd, const void* from, int size);
 
 enum { UDP, TCP };
 
-/* IPv4. The first three give a non-blocking descriptor, and all fail with -1 and errno. */
+/* An address may be IPv6, but a name gives IPv4 if it has any, and netlookup only that. The first three give
+ * a non-blocking descriptor, and all fail with -1 and errno. */
 int netannounce(int protocol, const char* address_or_null, int port);
-/* `address` takes 16 bytes. It and `port` may be null. */
+/* `address` takes 16 bytes, and is left empty for an IPv6 address that is longer. It and `port` may be null. */
 int netaccept(int fd, char* address, int* port);
 int netdial(int protocol, const char* host, int port);
 /* `ip` is in network order. */

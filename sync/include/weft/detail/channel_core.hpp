@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <type_traits>
 #include <utility>
 #include <weft/detail/spin_lock.hpp>
 #include <weft/result.hpp>
@@ -18,8 +19,7 @@ struct element_type {
   std::size_t most_in_a_block;  // of a buffer
   void (*move_to_slot)(void* slot, void* value);
   void (*move_to_result)(void* received, void* value);
-  void (*take_from_slot)(void* received, void* slot);
-  void (*destroy)(void* slot) noexcept;
+  void (*destroy)(void* slot) noexcept;  // null if there is nothing to do
 };
 
 template <class T>
@@ -38,15 +38,31 @@ void destroy_slot(void* slot) noexcept {
 }
 
 template <class T>
-void take_from_slot(void* received, void* slot) {
-  move_to_result<T>(received, slot);
-  destroy_slot<T>(slot);
-}
-
-template <class T>
 inline constexpr element_type element_type_of{
-    sizeof(T),         alignof(T),      sizeof(T) < 512 ? 2048 / sizeof(T) : 4, move_to_slot<T>, move_to_result<T>,
-    take_from_slot<T>, destroy_slot<T>,
+    sizeof(T),       alignof(T),        sizeof(T) < 512 ? 2048 / sizeof(T) : 4,
+    move_to_slot<T>, move_to_result<T>, std::is_trivially_destructible_v<T> ? nullptr : destroy_slot<T>,
+};
+
+struct element_block;
+
+/// What a receive has left in the buffer, moved from. Its destructor is the user's code and may wait, so it runs when
+/// this is destroyed, after the unlock.
+class spent_element {
+ public:
+  spent_element() = default;
+  spent_element(const spent_element&) = delete;
+  spent_element& operator=(const spent_element&) = delete;
+  ~spent_element() {
+    if (slot_) destroy();
+  }
+
+ private:
+  friend class element_queue;
+  void destroy() noexcept;
+
+  void* slot_ = nullptr;
+  element_block* block_ = nullptr;
+  const element_type* type_ = nullptr;
 };
 
 enum class transfer_state : std::uint8_t {
@@ -72,7 +88,9 @@ struct locked_slot {
   spin_lock* lock = nullptr;
 };
 locked_slot channel_lock_room(channel_core& core) noexcept;
+/// The first is for elements that have no destructor.
 locked_slot channel_lock_value(channel_core& core) noexcept;
+locked_slot channel_lock_value(channel_core& core, spent_element& spent) noexcept;
 
 result<void> channel_send(channel_core& core, void* value);
 result<void> channel_try_send(channel_core& core, void* value);

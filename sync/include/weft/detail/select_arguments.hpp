@@ -22,6 +22,17 @@ struct no_handler {
   void operator()(const auto&...) const noexcept {}
 };
 
+// A handler that doesn't fit gets this one error, and none from inside std::invoke.
+template <class Handler, class... Arguments>
+void call_handler(Handler& handler, Arguments&&... arguments) {
+  static_assert(
+      std::is_invocable_v<Handler&, Arguments...>,
+      "this handler doesn't fit its case: on_recv's takes a result<T>, on_send's a result<void>, those of the "
+      "_any forms a position before that, and all others nothing");
+  if constexpr (std::is_invocable_v<Handler&, Arguments...>)
+    std::invoke(handler, std::forward<Arguments>(arguments)...);
+}
+
 template <class T>
 struct one_channel {
   using value_type = T;
@@ -30,7 +41,7 @@ struct one_channel {
   static constexpr std::size_t size() noexcept { return 1; }
   void for_each(auto visit) const { visit(core); }
   static void call(auto& handler, std::size_t /*position*/, auto&& outcome) {
-    std::invoke(handler, std::forward<decltype(outcome)>(outcome));
+    call_handler(handler, std::forward<decltype(outcome)>(outcome));
   }
 
   channel_core& core;
@@ -46,7 +57,7 @@ struct many_channels {
     for (const channel<value_type>& each : channels) visit(access::core(each));
   }
   static void call(auto& handler, std::size_t position, auto&& outcome) {
-    std::invoke(handler, position, std::forward<decltype(outcome)>(outcome));
+    call_handler(handler, position, std::forward<decltype(outcome)>(outcome));
   }
 
   const Range& channels;
@@ -122,7 +133,7 @@ struct signal_argument {
 
   static constexpr std::size_t size() noexcept { return 1; }
   void aim(select_case* cases) { aim_at(*cases, target); }
-  void finish(std::size_t /*position*/, transfer_state /*state*/) { std::invoke(handler); }
+  void finish(std::size_t /*position*/, transfer_state /*state*/) { call_handler(handler); }
 
   Target target;
   Handler handler;

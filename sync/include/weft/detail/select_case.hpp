@@ -21,13 +21,24 @@ class supervisor;
 
 /// One thing that a select may wait for. Most selects never wait, so making one writes as little as it can.
 struct select_case {
-  enum class kind : std::uint8_t { never_ready, send, recv, event, children, ticker, time, timeout, otherwise };
+  enum class kind : std::uint8_t {
+    never_ready,
+    send,
+    recv,
+    event,
+    children,
+    ticker,
+    time,
+    other_time,
+    timeout,
+    otherwise
+  };
 
   select_case() noexcept {}  // NOLINT(modernize-use-equals-default): the union would delete that.
 
   kind what = kind::never_ready;
   union {
-    void* object;             // the channel_core, event, supervisor or ticker
+    void* object;             // the channel_core, event, supervisor, ticker or time_on_other_clock
     clock::time_point when;   // of kind::time
     clock::duration timeout;  // how long to wait for the others
   };
@@ -54,6 +65,28 @@ inline void aim_at(select_case& entry, clock::duration timeout) noexcept {
   entry.what = select_case::kind::timeout;
   entry.timeout = timeout;
 }
+
+struct time_on_other_clock {
+  clock::time_point estimate;
+  bool (*has_come_or_estimate_again)(time_on_other_clock&) noexcept;
+};
+inline void aim_at(select_case& entry, time_on_other_clock& limit) noexcept {
+  aim(entry, select_case::kind::other_time, &limit);
+}
+
+template <class TimePoint>
+struct time_on : time_on_other_clock {
+  explicit time_on(TimePoint limit) noexcept : time_on_other_clock{to_time_point(limit), ask_clock}, when(limit) {}
+
+  static bool ask_clock(time_on_other_clock& erased) noexcept {
+    const TimePoint limit = static_cast<time_on&>(erased).when;
+    if (has_come(limit)) return true;
+    erased.estimate = to_time_point(limit);
+    return false;
+  }
+
+  TimePoint when;
+};
 
 struct default_case {};
 inline void aim_at(select_case& entry, default_case) noexcept { entry.what = select_case::kind::otherwise; }

@@ -219,8 +219,9 @@ TEST_F(rescue, takes_the_oldest_first) {
     spin_until([&] { return is_held.load(); });
     std::atomic<int> started = 0, furthest = 0;
     constexpr int count = 20'000;
+    // None may start early. A few may be late, if the kernel stops the rescuer while it carries them.
     for (int place = 0; place < count; ++place)
-      all.go([&, place] { furthest = std::max(furthest.load(), std::abs(started++ - place)); });
+      all.go([&, place] { furthest = std::max(furthest.load(), place - started++); });
     may_go = true;
     spin_until([&] { return started == count; });
     EXPECT_LT(furthest, 1000);

@@ -14,8 +14,9 @@ void turn_queue::push_all(runnable_list items) noexcept {
 }
 
 void turn_queue::push_from_shared(runnable_list items) noexcept {
+  // First, so that a rescue that takes them knows where they came from.
+  ticket_after_shared_.store(next_ticket() + static_cast<std::uint32_t>(items.size()), relaxed);
   push_all(items);
-  ticket_after_shared_.store(next_ticket(), relaxed);
 }
 
 void turn_queue::push_pinned(resumable& item) noexcept {
@@ -43,18 +44,26 @@ runnable* turn_queue::pop_slowly() noexcept {
 }
 
 std::size_t turn_queue::steal_from(turn_queue& victim) noexcept {
-  if (const std::size_t count = ring_.steal_from(victim.ring_)) return count;
-  const runnable_list taken = victim.spill_.take(std::min<std::size_t>(victim.spill_.size() / 2 + 1, ring_size / 2));
-  push_all(taken);
-  return taken.size();
+  std::size_t count = ring_.steal_from(victim.ring_);
+  if (count == 0) {
+    const runnable_list taken = victim.spill_.take(std::min<std::size_t>(victim.spill_.size() / 2 + 1, ring_size / 2));
+    push_all(taken);
+    count = taken.size();
+  }
+  // These are older than what a rescue of the victim leaves in the shared queue, so they too would go back to its
+  // front.
+  if (count != 0) ticket_after_shared_.store(next_ticket(), relaxed);
+  return count;
 }
 
 bool turn_queue::move_all_to(locked_queue& shared) noexcept {
   if (!has_movable()) return false;
-  const std::uint32_t ahead = ticket_after_shared_.load(relaxed) - movable_departures();  // wraps if all have left
   runnable_list taken = take_movable(), older;
   const std::size_t count = taken.size();
-  while (ahead <= count && older.size() < ahead) older.push(*taken.pop());
+  // Read afterwards, because the owner may have gone on and fetched more. It wraps if they had all left before.
+  const std::uint32_t ahead =
+      ticket_after_shared_.load(relaxed) - movable_departures() + static_cast<std::uint32_t>(count);
+  while (ahead <= count + ring_size && older.size() < ahead && !taken.empty()) older.push(*taken.pop());
   shared.put_back(older);
   shared.push_all(taken);
   return count != 0;

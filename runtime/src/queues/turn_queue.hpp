@@ -27,7 +27,7 @@ class turn_queue {
   std::uint32_t movable_departures() const noexcept { return ring_.departures() + spill_.departures(); }
   std::uint32_t pinned_departures() const noexcept { return pinned_departures_.load(relaxed); }
   /// Moves everything that isn't pinned, oldest first, and returns whether there was any. What came from the front of
-  /// `shared` goes back there, or a job might lose its place again and again.
+  /// `shared`, or was stolen, goes back there, or a job might lose its place again and again.
   bool move_all_to(locked_queue& shared) noexcept;
 
   // For the owner.

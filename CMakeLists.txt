@@ -37,10 +37,14 @@ target_compile_options(weft
   PRIVATE -fno-semantic-interposition -Wconversion -Wshadow)
 target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context ${WEFT_BACKTRACE_LIBRARY} ${CMAKE_DL_LIBS}
-  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  ${weft_uring} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(weft PRIVATE WEFT_BACKTRACE_HEADER="${WEFT_BACKTRACE_HEADER}")
 # Link-time optimisation doesn't see what a file defines in assembly.
 set_source_files_properties(runtime/src/explain/saved_stacks.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+# liburing's header defines many macros, so this file stays out of the batches.
+if(weft_uring)
+  set_source_files_properties(runtime/src/poll/call_ring.cpp PROPERTIES COMPILE_OPTIONS -DWEFT_HAS_LIBURING)
+endif()
 # Threads run weft's code when they end, so a shared library must never be unloaded.
 target_link_options(weft PRIVATE LINKER:-z,nodelete LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 

@@ -3,6 +3,24 @@ find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 
 find_package(nlohmann_json 3.4 CONFIG REQUIRED)
 
+# Without liburing 2.3 or later, each socket call is made alone.
+option(WEFT_USE_LIBURING "Batch socket calls through io_uring, if liburing is found" ON)
+set(weft_uring "")
+if(WEFT_USE_LIBURING)
+  include(CheckCXXSourceCompiles)
+  set(CMAKE_REQUIRED_LIBRARIES uring)
+  set(CMAKE_REQUIRED_QUIET ON)
+  check_cxx_source_compiles("#include <liburing.h>
+    int main() { return io_uring_queue_init(1, nullptr, IORING_SETUP_DEFER_TASKRUN); }" WEFT_HAS_LIBURING)
+  unset(CMAKE_REQUIRED_LIBRARIES)
+  if(WEFT_HAS_LIBURING)
+    set(weft_uring uring)
+  else()
+    message(STATUS "weft: liburing 2.3 was not found, so socket calls won't be batched")
+    unset(WEFT_HAS_LIBURING CACHE)  # so that it is found once it has been installed
+  endif()
+endif()
+
 # libbacktrace comes with g++, in a folder whose other headers are not for clang.
 find_file(WEFT_BACKTRACE_HEADER backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} PATH_SUFFIXES include
   DOC "libbacktrace's header")

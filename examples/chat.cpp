@@ -170,8 +170,8 @@ int main(int argc, char** argv) try {
   if (optind < argc) throw usage_error(std::string("unexpected argument \"") + argv[optind] + "\"; try --help");
 
   room everyone;
-  auto on_connection = [&](weft::tcp_stream& connection, const std::stop_token& draining) {
-    serve(everyone, connection, timeout, draining);
+  auto on_connection = [&](weft::tcp_stream& connection, const connections& clients) {
+    serve(everyone, connection, timeout, clients.draining());
   };
   weft::run([&] { serve_until_signalled(where, "http", 2s, on_connection); });
 } catch (const std::exception& error) {

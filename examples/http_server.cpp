@@ -1,4 +1,4 @@
-// An HTTP/1.1 server with a fiber for each connection. Boost.Beast does the HTTP and Asio the TLS, through their
+// An HTTP/1.1 server with a fiber for each active connection. Boost.Beast does the HTTP and Asio the TLS, through their
 // blocking calls.
 #include <getopt.h>
 
@@ -28,6 +28,10 @@ using response = http::response<http::string_body>;
 constexpr std::uint32_t longest_header = 16 << 10;
 constexpr std::uint64_t longest_body = 1 << 20;
 
+// A connection that has been silent for so long gives up its fiber and its buffer.
+constexpr auto time_before_quiet = 1s;
+
+std::chrono::milliseconds idle_timeout = 60s;
 weft::clock::duration max_delay = weft::clock::duration::max();
 
 constexpr const char* usage = R"(usage: http_server [options]
@@ -102,16 +106,36 @@ bool is_malformed(boost::system::error_code error) {
          error != http::error::end_of_stream;
 }
 
-/// Returns whether it has said its last word, as against the connection having failed or the client having gone.
+enum class outcome { lost_client, said_last_word, went_quiet };
+
+/// What a connection keeps while it is quiet, apart from its socket.
+struct session {
+  struct secured {
+    explicit secured(ssl::context& tls) : stream(connection, tls) {}
+
+    weft::tcp_stream connection;
+    // Beast's wrapper puts a reply's header and body into one record.
+    boost::beast::ssl_stream<weft::asio_stream<weft::tcp_stream&>> stream;
+  };
+
+  std::unique_ptr<secured> tls;
+  weft::clock::time_point silent_since = weft::clock::now();
+};
+
 template <class Stream>
-bool answer_requests(Stream& stream, patience& waiting) {
+outcome answer_requests(Stream& stream, session& state, patience& waiting) {
   // The parser's limits leave out chunk extensions and trailers.
   boost::beast::flat_buffer buffer(4 * longest_header);
   for (bool keep_alive = true; keep_alive;) {
     boost::system::error_code error;
-    waiting.await_request();
-    if (buffer.size() == 0) buffer.commit(stream.read_some(buffer.prepare(1024), error));
-    if (error) return false;
+    waiting.await_request(weft::clock::now() - state.silent_since);
+    if (buffer.size() == 0) {
+      const weft::deadline quiet(waiting.is_draining() ? weft::clock::duration::max() : time_before_quiet);
+      buffer.commit(stream.read_some(buffer.prepare(1024), error));
+      if (error == boost::asio::error::timed_out && quiet.expired() && !waiting.has_run_out())
+        return outcome::went_quiet;
+    }
+    if (error) return outcome::lost_client;
     waiting.begin_request();
 
     http::request_parser<http::string_body> parser;
@@ -121,7 +145,7 @@ bool answer_requests(Stream& stream, patience& waiting) {
     if (!error && boost::beast::iequals(parser.get()[http::field::expect], "100-continue"))
       http::write(stream, response(http::status::continue_, 11), error);
     if (!error && !parser.is_done()) http::read(stream, buffer, parser, error);
-    if (error && !is_malformed(error)) return false;
+    if (error && !is_malformed(error)) return outcome::lost_client;
 
     response reply = error ? refusal(error) : route(parser.get());
     if (!error) {
@@ -132,25 +156,39 @@ bool answer_requests(Stream& stream, patience& waiting) {
     }
     keep_alive = reply.keep_alive();
     http::write(stream, reply, error);
-    if (error) return false;
+    if (error) return outcome::lost_client;
+    state.silent_since = weft::clock::now();
   }
-  return true;
+  return outcome::said_last_word;
 }
 
-bool answer_over_tls(weft::tcp_stream& connection, ssl::context& tls, patience& waiting) {
-  // Beast's wrapper puts a reply's header and body into one record.
-  boost::beast::ssl_stream<weft::asio_stream<weft::tcp_stream&>> stream(connection, tls);
+outcome answer_over_tls(weft::tcp_stream& connection, session& state, patience& waiting) {
+  std::swap(connection, state.tls->connection);
   boost::system::error_code error;
-  stream.handshake(ssl::stream_base::server, error);
-  if (error || !answer_requests(stream, waiting)) return false;
-  const weft::deadline lingering(1s);
-  stream.shutdown(error);
-  return true;
+  if (!SSL_is_init_finished(state.tls->stream.native_handle()))
+    state.tls->stream.handshake(ssl::stream_base::server, error);
+  const outcome how = error ? outcome::lost_client : answer_requests(state.tls->stream, state, waiting);
+  if (const weft::deadline lingering(1s); how == outcome::said_last_word) state.tls->stream.shutdown(error);
+  std::swap(connection, state.tls->connection);
+  return how;
 }
 
-void serve(weft::tcp_stream& connection, ssl::context* tls, patience& waiting) {
-  weft::asio_stream plain(connection);
-  if (!(tls ? answer_over_tls(connection, *tls, waiting) : answer_requests(plain, waiting))) return;
+void serve(weft::tcp_stream& connection, session state, connections& clients) {
+  outcome how = outcome::lost_client;
+  {
+    patience waiting(idle_timeout, clients.draining());
+    weft::asio_stream plain(connection);
+    do how = state.tls ? answer_over_tls(connection, state, waiting) : answer_requests(plain, state, waiting);
+    while (how == outcome::went_quiet && waiting.is_draining());
+  }
+  if (how == outcome::went_quiet) {
+    const weft::clock::time_point limit = state.silent_since + idle_timeout;
+    clients.set_aside(std::move(connection), limit,
+                      [kept = std::move(state), &clients](weft::tcp_stream woken) mutable {
+                        serve(woken, std::move(kept), clients);
+                      });
+  }
+  if (how != outcome::said_last_word) return;
   // Closing with unread data would send a reset, which can overtake the reply.
   const weft::deadline lingering(1s);
   if (connection.shutdown_write())
@@ -179,7 +217,7 @@ std::unique_ptr<ssl::context> load_tls(const std::string& certificate, const std
 
 int main(int argc, char** argv) try {
   weft::address where = "127.0.0.1:8080";
-  std::chrono::milliseconds idle_timeout = 60s, grace = 30s;
+  std::chrono::milliseconds grace = 30s;
   std::string certificate, key;
   const std::array<option, 8> known{{{"listen", required_argument, nullptr, 'l'},
                                      {"idle-timeout", required_argument, nullptr, 't'},
@@ -201,9 +239,8 @@ int main(int argc, char** argv) try {
   if (optind < argc) throw usage_error(std::string("unexpected argument \"") + argv[optind] + "\"; try --help");
 
   const std::unique_ptr<ssl::context> tls = load_tls(certificate, key);
-  auto on_connection = [&](weft::tcp_stream& connection, const std::stop_token& draining) {
-    patience waiting(idle_timeout, draining);
-    serve(connection, tls.get(), waiting);
+  auto on_connection = [&](weft::tcp_stream& connection, connections& clients) {
+    serve(connection, {tls ? std::make_unique<session::secured>(*tls) : nullptr}, clients);
   };
   weft::run([&] { serve_until_signalled(where, tls ? "https" : "http", grace, on_connection); });
 } catch (const std::exception& error) {

@@ -153,8 +153,8 @@ int main(int argc, char** argv) try {
   // hiredis writes with write(2), so a Redis that has gone would end the process.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   store items(cache, database, pool_size);
-  auto on_connection = [&](weft::tcp_stream& connection, const std::stop_token& draining) {
-    patience waiting(timeout + 60s, draining);
+  auto on_connection = [&](weft::tcp_stream& connection, const connections& clients) {
+    patience waiting(timeout + 60s, clients.draining());
     serve(items, connection, waiting, timeout);
   };
   weft::run([&] { serve_until_signalled(where, "http", timeout + 1s, on_connection); });

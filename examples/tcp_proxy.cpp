@@ -98,7 +98,7 @@ int main(int argc, char** argv) try {
   if (how.upstream.error())
     throw usage_error(std::string("\"") + argv[optind] + "\": " + how.upstream.error().message());
 
-  auto on_connection = [&](weft::tcp_stream& client, const std::stop_token& /*draining*/) { proxy(client, how); };
+  auto on_connection = [&](weft::tcp_stream& client, const connections& /*all*/) { proxy(client, how); };
   weft::run([&] { serve_until_signalled(where, "tcp", grace, on_connection, 1); });
 } catch (const std::exception& error) {
   return report_failure("tcp_proxy", error);

@@ -25,8 +25,8 @@ LAYERS: dict[str, str] = {
     "simulate": "base settings fiber dispatch wait poll scheduler explain api",
 }
 
-WAITING = "base/ wait/waiter.hpp wait/multi_wait.hpp"
-DESCRIPTORS = f"{WAITING} poll/descriptor.hpp poll/descriptor_watch.hpp api/blocking.hpp"
+WAITING = "base/ wait/waiter.hpp wait/multi_wait.hpp wait/stripes.hpp"
+DESCRIPTORS = f"{WAITING} poll/descriptor.hpp poll/descriptor_watch.hpp poll/stream_call.hpp api/blocking.hpp"
 
 # What each other folder may include of runtime/src, and of the rest of the project.
 OUTSIDERS: dict[str, tuple[str, str]] = {

@@ -2,7 +2,7 @@
 # The platforms of `./dev matrix`. docs/platforms.md describes them.
 
 platforms=(static shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64
-  large-clients jemalloc tcmalloc old-glibc apx gvisor)
+  large-clients jemalloc tcmalloc old-glibc apx gvisor io-uring-on io-uring-off io-uring-refused no-liburing)
 with_clang=(-DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19)
 with_gcc=(-DCMAKE_CXX_COMPILER=g++ -DCMAKE_C_COMPILER=gcc)
 
@@ -77,6 +77,17 @@ run_platform() {
       need python3-seccomp
       build release
       folder=build/release wrapper=(/usr/bin/python3 scripts/as_old_kernel.py)
+      ;;
+    io-uring-*)
+      need python3-seccomp
+      build release
+      folder=build/release labels=(--label-regex '^(io|examples)$') wrapper=(env WEFT_IO_URING="${platform##*-}")
+      [[ $platform != *refused ]] || wrapper=(/usr/bin/python3 scripts/without_io_uring.py)
+      "${wrapper[@]}" ./dev stress 30
+      ;;
+    no-liburing)
+      target=io_tests labels=(--label-regex '^io$')
+      build_platform release -DWEFT_USE_LIBURING=OFF
       ;;
     boost)
       from_conda_forge "$PWD/$folder-prefix" libboost-devel

@@ -24,6 +24,7 @@ has_package() {
     libgtest-dev) has_library gtest ;;
     libgmock-dev) has_library gmock ;;
     libbenchmark-dev) has_library benchmark ;;
+    liburing-dev) has_library uring ;;
     libssl-dev) has_library ssl ;;
     libhiredis-dev) has_library hiredis ;;
     libpq-dev) has_library pq ;;

@@ -102,9 +102,16 @@ add_executable(planted sanitizers/planted.cpp)
 target_link_libraries(planted PRIVATE weft::hook)
 weft_strict(planted)
 
-# `./dev models` and `./dev stress` build and run these.
+option(WEFT_WATCH_ATOMICS "Build weft for the stress test and the count of shared lines, after which no other program links" OFF)
+mark_as_advanced(WEFT_WATCH_ATOMICS)
+if(WEFT_WATCH_ATOMICS)
+  target_include_directories(weft BEFORE PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/support/watched_atomics>)
+endif()
+
+# `./dev models`, `./dev stress` and `./dev sharing` build and run these.
 add_subdirectory(model EXCLUDE_FROM_ALL)
 add_subdirectory(stress EXCLUDE_FROM_ALL)
+add_subdirectory(sharing EXCLUDE_FROM_ALL)
 
 function(weft_script name script)
   cmake_parse_arguments(given "" PYTHON "" ${ARGN})
@@ -112,7 +119,8 @@ function(weft_script name script)
     set(given_PYTHON ${Python3_EXECUTABLE})
   endif()
   add_test(NAME ${name} COMMAND ${given_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${script})
-  set_tests_properties(${name} PROPERTIES TIMEOUT ${WEFT_TEST_TIME_LIMIT} ENVIRONMENT
+  string(REGEX MATCH "^[a-z]+" label ${name})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT ${WEFT_TEST_TIME_LIMIT} ENVIRONMENT
     "WEFT_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS};PYTHONDONTWRITEBYTECODE=1")
 endfunction()
 

@@ -17,10 +17,11 @@ class patience {
           if (is_idle_) limit_.reset(last_call());
         }) {}
 
-  void await_request() {
+  /// `so_far` is how long the client has been silent already.
+  void await_request(weft::clock::duration so_far = {}) {
     const std::lock_guard guard(lock_);
     is_idle_ = true;
-    limit_.reset(is_draining() ? last_call() : timeout_);
+    limit_.reset(is_draining() ? last_call() : timeout_ - so_far);
   }
 
   void begin_request() {
@@ -29,6 +30,7 @@ class patience {
     limit_.reset(timeout_);
   }
 
+  bool has_run_out() const { return limit_.expired(); }
   bool is_draining() const { return draining_.stop_requested(); }
 
  private:

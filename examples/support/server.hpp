@@ -2,24 +2,15 @@
 #pragma once
 
 #include <chrono>
-#include <exception>
 #include <iostream>
-#include <stop_token>
 #include <string>
 #include <weft/weft.hpp>
 
+#include "connections.hpp"
 #include "descriptor_limit.hpp"
 
-inline void log_exception(const std::exception_ptr& thrown) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const std::exception& error) {
-    std::cerr << "a connection failed: " + std::string(error.what()) + "\n";
-  }
-}
-
-/// Calls `serve(connection, draining)` on a fiber for each connection. At the signal, a stop is requested of
-/// `draining`. Fibers that are left after `grace` are cancelled. A second signal ends the process at once.
+/// Calls `serve(connection, clients)` on a fiber for each connection. At the signal, those clients are drained. Fibers
+/// that are left after `grace` are cancelled. A second signal ends the process at once.
 ///
 /// If `serve` opens `more_descriptors` for each connection, clients wait in the backlog until there is room for those
 /// too.
@@ -31,15 +22,12 @@ void serve_until_signalled(const weft::address& where, const char* scheme, std::
   auto listener = weft::tcp_listener::bind(where);
   if (!listener) throw std::system_error(listener.error(), "can't listen on " + where.to_string());
 
-  std::stop_source draining;
   weft::semaphore room(more_descriptors == 0 ? 1 << 30 : connections_that_fit(1 + more_descriptors));
-  weft::task_group clients;
-  clients.on_exception(log_exception);
+  connections clients;
   auto start = [&](weft::tcp_stream& accepted, weft::semaphore::permit place) {
     try {
-      clients.go([&, held = std::move(place), connection = std::move(accepted)]() mutable {
-        serve(connection, draining.get_token());
-      });
+      clients.start(
+          [&, held = std::move(place), connection = std::move(accepted)]() mutable { serve(connection, clients); });
     } catch (const std::bad_alloc&) {
       std::cerr << "out of memory, so a connection was dropped\n";
     }
@@ -67,7 +55,7 @@ void serve_until_signalled(const weft::address& where, const char* scheme, std::
     start(*accepted, *std::move(place));
   }
   listener->close();
-  draining.request_stop();
+  clients.ask_to_finish();
   std::cerr << "draining\n";
 
   if (!clients.join()) std::cerr << "the grace period is over, so the remaining connections are cut\n";

@@ -3,6 +3,7 @@
 #include <weft/blocking.hpp>
 #include <weft/file.hpp>
 
+#include "io/src/cached_read.hpp"
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
 #include "runtime/src/api/blocking.hpp"
@@ -29,8 +30,8 @@ result<std::size_t> on_pool(const char* action, Call call) noexcept {
 }
 
 template <class Call>
-result<std::size_t> on_pool(const char* action, const detail::socket& owner, Call call) noexcept {
-  return on_pool(action, [key = access::key(owner), &call] { return call_on(key, call); });
+result<std::size_t> on_pool(const char* action, descriptor_key key, Call call) noexcept {
+  return on_pool(action, [key, &call] { return call_on(key, call); });
 }
 
 // Goes on until the buffer or the file ends.
@@ -56,26 +57,38 @@ result<file> file::open(const std::string& path, int flags, mode_t mode) noexcep
   if (!key) return key.error();
   file opened;
   opened.owner_ = detail::socket(*key);
+  opened.bypasses_cache_ = flags & O_DIRECT;
   return opened;
 }
 
 result<std::size_t> file::read_at(mutable_buffer into, std::uint64_t offset) const noexcept {
-  return on_pool("file read", owner_, [&](int fd) { return transfer<std::byte>(SYS_pread64, fd, into, offset); });
+  // While it gives way, whoever closes the file may destroy it too.
+  const descriptor_key key = access::key(owner_);
+  if (current_dispatcher() && !bypasses_cache_) {
+    if (const std::errc reason = pending_interrupt(enter_wait()); reason != std::errc{}) return reason;
+    if (const std::optional<std::size_t> count = read_if_cached(key, into, offset)) return *count;
+  }
+  return on_pool("file read", key, [&](int fd) { return transfer<std::byte>(SYS_pread64, fd, into, offset); });
 }
 
 result<void> file::write_at(const_buffer from, std::uint64_t offset) noexcept {
-  const result<std::size_t> count =
-      on_pool("file write", owner_, [&](int fd) { return transfer<const std::byte>(SYS_pwrite64, fd, from, offset); });
+  const result<std::size_t> count = on_pool("file write", access::key(owner_), [&](int fd) {
+    return transfer<const std::byte>(SYS_pwrite64, fd, from, offset);
+  });
   if (count && *count < from.size()) return std::errc::no_space_on_device;
   return count.error();
 }
 
 result<void> file::sync() noexcept {
-  return on_pool("file sync", owner_, [](int fd) { return system_call(SYS_fsync, fd); }).error();
+  return on_pool("file sync", access::key(owner_), [](int fd) { return system_call(SYS_fsync, fd); }).error();
+}
+
+result<void> file::sync_data() noexcept {
+  return on_pool("file sync", access::key(owner_), [](int fd) { return system_call(SYS_fdatasync, fd); }).error();
 }
 
 result<std::uint64_t> file::size() const noexcept {
-  return on_pool("file size", owner_, [](int fd) {
+  return on_pool("file size", access::key(owner_), [](int fd) {
     struct stat status{};
     const long failed = system_call(SYS_fstat, fd, &status);
     return failed ? failed : status.st_size;
@@ -83,7 +96,8 @@ result<std::uint64_t> file::size() const noexcept {
 }
 
 result<void> file::resize(std::uint64_t bytes) noexcept {
-  return on_pool("file resize", owner_, [&](int fd) { return system_call(SYS_ftruncate, fd, bytes); }).error();
+  return on_pool("file resize", access::key(owner_), [&](int fd) { return system_call(SYS_ftruncate, fd, bytes); })
+      .error();
 }
 
 }  // namespace weft

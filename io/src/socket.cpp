@@ -27,9 +27,8 @@ result<std::size_t> as_size(const result<int>& bytes) noexcept {
 
 [[gnu::always_inline]] inline result<std::size_t> read_some(descriptor_key key, std::span<std::byte> into) noexcept {
   const std::size_t wanted = std::min(into.size(), most_per_call);
-  const result<std::size_t> count = call_until_ready(key, {direction::in, "socket read", wanted}, [&](int fd) {
-    return wanted == 0 ? 0 : system_call(SYS_recvfrom, fd, into.data(), wanted, MSG_DONTWAIT, nullptr, nullptr);
-  });
+  const result<std::size_t> count = call_until_ready(key, {direction::in, "socket read", wanted},
+                                                     stream_call{stream_call::kind::receive, into.data(), wanted});
   tell_tsan_of_socket_read();
   if (count && *count == 0 && wanted != 0) return errc::closed;
   return count;
@@ -38,9 +37,8 @@ result<std::size_t> as_size(const result<int>& bytes) noexcept {
 // A short write doesn't count as exhausting the socket: when memory is short, only EAGAIN promises a later event.
 result<std::size_t> write_some(descriptor_key key, std::span<const std::byte> from) noexcept {
   tell_tsan_of_socket_write();
-  return call_until_ready(key, {direction::out, "socket write"}, [&](int fd) {
-    return system_call(SYS_sendto, fd, from.data(), from.size(), MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
-  });
+  return call_until_ready(key, {direction::out, "socket write"},
+                          stream_call{stream_call::kind::send, from.data(), from.size()});
 }
 
 result<std::size_t> write_gathered(descriptor_key key, std::span<const const_buffer> pieces,
@@ -48,20 +46,25 @@ result<std::size_t> write_gathered(descriptor_key key, std::span<const const_buf
   std::array<iovec, 64> vectors;
   msghdr gathered{};
   gathered.msg_iov = vectors.data();
+  std::size_t size = 0;
   for (const const_buffer& piece : pieces) {
     if (gathered.msg_iovlen == vectors.size()) break;
     const std::span<const std::byte> rest = piece.subspan(std::exchange(skipped, 0));
     if (!rest.empty()) vectors[gathered.msg_iovlen++] = {const_cast<std::byte*>(rest.data()), rest.size()};
+    size += rest.size();
   }
   tell_tsan_of_socket_write();
   return call_until_ready(key, {direction::out, "socket write"},
-                          [&](int fd) { return system_call(SYS_sendmsg, fd, &gathered, MSG_DONTWAIT | MSG_NOSIGNAL); });
+                          stream_call{stream_call::kind::send_message, &gathered, size});
 }
 
 }  // namespace
 
 void socket::close() noexcept {
-  if (const descriptor_key key = key_; key != 0) descriptor::of(key).close(key);
+  const descriptor_key key = key_;
+  if (key == 0) return;
+  make_batched_calls();
+  descriptor::of(key).close(key);
 }
 
 int socket::native_handle() const noexcept {

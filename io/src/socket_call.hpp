@@ -1,11 +1,13 @@
 // The retry-and-park loop under every socket operation. Calls return a count, or minus the error.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <weft/detail/socket.hpp>
 
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/poll/descriptor.hpp"
+#include "runtime/src/poll/stream_call.hpp"
 #include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
@@ -14,8 +16,16 @@ namespace weft::detail {
 template <class Call>
 long call_on(descriptor_key key, Call call) noexcept {
   if (key == 0) return -EBADF;
+  make_batched_calls();
   const descriptor::use held(descriptor::of(key), key);
   return held ? call(number_of(key)) : -EBADF;
+}
+
+inline long attempt_call(fiber& self, descriptor_key key, const stream_call& call) noexcept {
+  return make_stream_call(self, key, call);
+}
+long attempt_call(fiber& /*self*/, descriptor_key key, std::invocable<int> auto& call) noexcept {
+  return call_on(key, call);
 }
 
 struct socket_operation {
@@ -36,7 +46,7 @@ struct event_relay {
   }
 };
 
-/// Repeats `call` for as long as it gives EAGAIN, parking in between.
+/// Repeats `call` for as long as it gives EAGAIN, parking in between. It is a stream_call, or a function of the number.
 template <class Call>
 [[gnu::always_inline]] inline result<std::size_t> call_until_ready(descriptor_key key, socket_operation operation,
                                                                    Call call) noexcept {
@@ -50,8 +60,7 @@ template <class Call>
   std::uint32_t edges = entry.edges(way);
   for (bool worth_trying = wanted == 0 || !entry.is_exhausted(edges);; worth_trying = true) {
     if (worth_trying) {
-      const descriptor::use held(entry, key);
-      const long outcome = held ? call(number_of(key)) : -EBADF;
+      const long outcome = attempt_call(self, key, call);
       if (outcome >= 0) {
         const auto count = static_cast<std::size_t>(outcome);
         if (wanted != 0) entry.note_read(edges, count > 0 && count < wanted);

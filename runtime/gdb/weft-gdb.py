@@ -87,8 +87,9 @@ class Fiber:
 
 def all_fibers() -> Iterator[Fiber]:
     for runtime in linked(lookup("'weft::detail::known_runtimes'")["runtimes"]):
-        fibers = map(Fiber, linked(runtime["scheduler_"].referenced_value()["shared_"]["crew"]["fibers_"]["all_"]))
-        yield from (fiber for fiber in fibers if fiber.id)
+        allocator = runtime["scheduler_"].referenced_value()["shared_"]["crew"]["fibers_"]
+        for name in "untrimmed_", "trimmed_":
+            yield from (fiber for fiber in map(Fiber, linked(allocator[name])) if fiber.id)
 
 
 class FrameId:

@@ -27,7 +27,8 @@ bool complete(select_case& tried, wakeups& woken, spent_element& spent) {
 
 [[gnu::noinline]] bool lock_and_complete(select_case& tried, spent_element& spent) {
   wakeups woken;
-  spin_lock* const lock = seat_for(tried).lock;
+  // An event is often shared by every request, and can be asked without its lock.
+  spin_lock* const lock = tried.what == select_case::kind::event ? nullptr : seat_for(tried).lock;
   if (!lock) return complete(tried, woken, spent);
   const std::lock_guard guard(*lock);
   return complete(tried, woken, spent);

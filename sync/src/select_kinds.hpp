@@ -25,7 +25,7 @@ inline wait_seat seat_for(const select_case& entry) noexcept {
     case recv:
       return {&object_of<channel_core>(entry).lock, &object_of<channel_core>(entry).receivers};
     case event:
-      return {&access::lock(object_of<weft::event>(entry)), &access::waiters(object_of<weft::event>(entry))};
+      return access::seat(object_of<weft::event>(entry));
     case children:
       return {&object_of<supervisor>(entry).lock(), &object_of<supervisor>(entry).joiners()};
     default:

@@ -27,33 +27,30 @@ void group_state::report(const std::exception_ptr& error) noexcept {
   }
 }
 
-group_member::~group_member() {
-  if (group_) group_->children.forget_child();
-}
-
-void group_member::run() {
-  auto call_and_handle = [](void* erased) {
-    auto& self = *static_cast<group_member*>(erased);
+void group_membership::run(void (*body)(void*), void* argument) {
+  auto call_and_handle = [&] {
     try {
       try {
-        self.call();
+        body(argument);
       } catch (...) {
-        const std::lock_guard guard(self.group_->handler_lock);
-        if (!self.group_->handler) throw;
-        self.group_->handler(std::current_exception());
+        const std::lock_guard guard(group_->handler_lock);
+        if (!group_->handler) throw;
+        group_->handler(std::current_exception());
       }
     } catch (...) {
       // Here, so that the siblings don't wait for this child's fiber_locals to be destroyed.
-      self.group_->report(std::current_exception());
+      group_->report(std::current_exception());
     }
   };
-  group_->children.run_child(call_and_handle, this);
+  group_->children.run_child([](void* erased) { (*static_cast<decltype(call_and_handle)*>(erased))(); },
+                             &call_and_handle);
 }
 
-void group_member::finish() noexcept {
+void group_membership::end(job& holder) noexcept {
   supervisor& children = std::exchange(group_, nullptr)->children;
-  delete this;
-  children.child_ended();
+  const supervisor::stripe_index counted_in = counted_in_;
+  delete &holder;
+  children.member_ended(counted_in);
 }
 
 }  // namespace detail

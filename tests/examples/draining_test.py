@@ -6,7 +6,7 @@ import signal
 import threading
 import unittest
 
-from running import begin_drain, connect, http_server, serving
+from running import await_quiet_connections, begin_drain, connect, http_server, serving
 
 HEAD, TAIL = b"POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf", b" done"
 
@@ -65,6 +65,12 @@ class Draining(unittest.TestCase):
             self.assertIn(b"200 OK", idle.recv(1000))
             begin_drain(server)
             self.assertEqual((idle.recv(1000), server.wait()), (b"", 0))
+
+    def test_nor_does_one_that_has_been_set_aside(self):
+        with http_server("--grace", "1h", "--idle-timeout", "1h") as server, connect(server) as quiet:
+            await_quiet_connections(server.port, 1)
+            begin_drain(server)
+            self.assertEqual((quiet.recv(1000), server.wait()), (b"", 0))
 
     def test_the_grace_period_or_a_second_signal_ends_a_request_that_never_does(self):
         with http_server("--grace", "50ms") as server, connect(server) as stalled:

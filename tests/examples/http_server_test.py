@@ -8,7 +8,7 @@ import subprocess
 import unittest
 from unittest import mock
 
-from running import connect, exchange, http_server, run
+from running import await_quiet_connections, connect, exchange, http_server, run
 
 
 class Serving(unittest.TestCase):
@@ -70,6 +70,19 @@ class Serving(unittest.TestCase):
 
 
 class IdleTimeout(unittest.TestCase):
+    def test_quiet_connections_have_no_fiber_and_are_answered_when_they_speak(self):
+        with http_server() as server:
+            clients = [self.enterContext(connect(server)) for _ in range(200)]
+            for _ in range(2):
+                self.assertRegex(await_quiet_connections(server.port, 200), r"\nweft_live_fibers 20\d\n")
+                for client in clients:
+                    client.sendall(b"GET / HTTP/1.1\r\n\r\n")
+                    self.assertIn(b"Hello", client.recv(1000))
+
+    def test_it_ends_a_connection_that_has_been_set_aside(self):
+        with http_server("--idle-timeout", "1.5s") as server:
+            self.assertEqual(exchange(server, b""), b"")
+
     def test_it_ends_a_silent_client_and_a_request_that_never_finishes(self):
         with http_server("--idle-timeout", " 100 MS") as server:
             self.assertEqual(exchange(server, b""), b"")

@@ -1,9 +1,10 @@
+import http.client
 import ssl
 import subprocess
 import tempfile
 import unittest
 
-from running import begin_drain, connect, exchange, http_server, run
+from running import await_quiet_connections, begin_drain, connect, exchange, http_server, run
 
 
 class Https(unittest.TestCase):
@@ -46,6 +47,14 @@ class Https(unittest.TestCase):
             client.sendall(b"\r\n")
             self.assertRegex(client.makefile("rb").read(), rb"(?s)200 OK.*Connection: close.*Hello")
         self.assertEqual(server.wait(), 0)
+
+    def test_a_session_goes_on_after_its_connection_has_been_set_aside(self):
+        server = self.serve()
+        context = ssl.create_default_context(cafile=self.cert)
+        with context.wrap_socket(connect(server), server_hostname="127.0.0.1") as client:
+            await_quiet_connections(server.port, 1, http.client.HTTPSConnection, context=context)
+            client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            self.assertIn(b"Hello", client.makefile("rb").read())
 
     def test_bad_files_are_named(self):
         for cert, key, complaint in [(self.cert, "", "--cert and --key go together"),

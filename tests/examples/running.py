@@ -1,11 +1,13 @@
 """Starts the built examples."""
 
 import contextlib
+import http.client
 import os
 import re
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 EXAMPLES = Path(os.environ["WEFT_BUILD"], "examples")
@@ -46,6 +48,17 @@ def begin_drain(server, how=signal.SIGTERM):
 
 def peak_memory_kib(server):
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
+
+
+def await_quiet_connections(port, count, connection=http.client.HTTPConnection, **how):
+    """Returns the server's metrics once so many have been set aside."""
+    while True:
+        with contextlib.closing(connection("127.0.0.1", port, **how)) as client:
+            client.request("GET", "/metrics")
+            metrics = client.getresponse().read().decode()
+        if f"\nweft_dormant_jobs {count}\n" in metrics:
+            return metrics
+        time.sleep(0.1)
 
 
 def connect(server):

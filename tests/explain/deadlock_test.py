@@ -101,7 +101,7 @@ class StaysQuiet(unittest.TestCase):
                     self.assert_woken(finish(child))
 
     def test_while_a_timer_is_pending(self):
-        for scene in "sleep", "deadline", "thread-with-deadline":
+        for scene in "sleep", "deadline", "thread-with-deadline", "job-later":
             for workers in WORKERS:
                 with self.subTest(scene=scene, workers=workers):
                     self.assert_woken(run(scene, WEFT_WORKERS=workers))

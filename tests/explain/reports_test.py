@@ -119,6 +119,9 @@ class StackUse(unittest.TestCase):
         for row, least in zip(rows, (500, 100, 1)):
             self.assertTrue(least <= int(row[0]) <= least * 1.1 + 12, report)
 
+    def test_it_counts_the_pages_that_a_parked_fiber_has_lost(self):
+        self.assertRegex(run("trimmed", WEFT_STACK_REPORT="on").stderr, r" 5\d\d KiB of 1024 KiB")
+
     def test_it_is_off_unless_set(self):
         self.assertEqual(run("depths").stderr, "")
 

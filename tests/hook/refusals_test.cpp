@@ -1,13 +1,11 @@
 // Calls that the kernel refuses, for a bad pointer or in a sandbox, and cancellation.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/uio.h>
 
 #include "tests/hook/scripts.hpp"
+#include "tests/support/seccomp.hpp"
 
 namespace {
 
@@ -60,16 +58,11 @@ TEST(hooked_epoll_pwait2, is_a_cancellation_point_on_a_plain_thread) {
 #endif
 
 TEST(a_sandbox_that_refuses_pwritev2, still_lets_a_pipe_park) {
-  std::array<sock_filter, 5> program{
-      {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pwritev2, 2, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_preadv2, 1, 0),
-       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)}};
-  const sock_fprog filter{program.size(), program.data()};
   scene s;
   const auto ends = s.pipe();
   const std::string text = numbered(200'000);
   weft::runtime({.workers = 1}).run([&] {
-    ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) + prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+    ASSERT_TRUE(filter_calls({SYS_pwritev2, SYS_preadv2}, SECCOMP_RET_ERRNO | EPERM));
     const auto writer = weft::spawn([&] { put(ends[1], text); });
     EXPECT_TRUE(read_slowly(ends[0], text.size()) == text);
   });

@@ -1,4 +1,5 @@
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "tests/support/harness.hpp"
 
@@ -22,6 +23,60 @@ TEST_P(files, are_written_and_read_at_offsets) {
     EXPECT_EQ(data.read_at(text, 0).value(), 2);
     EXPECT_EQ(data.read_at(text, 2).value(), 0);
     EXPECT_EQ(fcntl(data.native_handle(), F_GETFD), FD_CLOEXEC);
+  });
+}
+
+/// Only some kernels and file systems can read without waiting.
+bool can_read_without_waiting(const file& cached) {
+  char byte = 0;
+  const iovec one{&byte, 1};
+  return preadv2(cached.native_handle(), &one, 1, 0, RWF_NOWAIT) == 1;
+}
+
+TEST_P(files, read_what_is_cached_without_the_pool_and_the_rest_with_it) {
+  const temporary_folder folder;
+  file data = file::open(folder.path / "data", O_RDWR | O_CREAT).value();
+  std::string written, text(64 << 10, ' ');
+  while (written.size() < 1 << 20) written += std::to_string(written.size());
+  ASSERT_TRUE(data.write_at(written, 0) && data.sync_data());
+  if (!can_read_without_waiting(data)) GTEST_SKIP() << "RWF_NOWAIT is refused here";
+  pool->run([&] {
+    EXPECT_EQ(data.read_at(text, 5).value(), text.size());
+    EXPECT_TRUE(text == written.substr(5, text.size()));
+    EXPECT_EQ(data.read_at(text, written.size() - 3).value(), 3);
+    EXPECT_EQ(data.read_at(text, written.size()).value(), 0);
+    EXPECT_EQ(pool->stats().blocking.threads, 0);
+
+    EXPECT_EQ(data.read_at(text, UINT64_MAX).error(), std::errc::invalid_argument);
+    // This read starts in what is cached, and goes on into what is not.
+    posix_fadvise(data.native_handle(), 512 << 10, 0, POSIX_FADV_DONTNEED);
+    EXPECT_EQ(data.read_at(text, 500 << 10).value(), text.size());
+    EXPECT_TRUE(text == written.substr(500 << 10, text.size()));
+    const weft::deadline passed(0s);
+    EXPECT_EQ(data.read_at(text, 0).error(), timed_out);
+  });
+}
+
+TEST_P(files, are_streams_too) {
+  on_fiber_and_thread([] {
+    const temporary_folder folder;
+    file data = file::open(folder.path / "data", O_RDWR | O_CREAT).value();
+    weft::file_stream out(data), in(data, 1);
+    EXPECT_TRUE(out.write_all("-one\n") && out.write("two\nthr").value() == 7);
+    weft::buffered_reader lines(in, 3);
+    for (const char* line : {"one", "two"}) EXPECT_EQ(lines.read_line(10).value(), line);
+    EXPECT_EQ(lines.read_line(10).error(), weft::errc::truncated);
+    EXPECT_TRUE(out.write_all("ee\n"));
+    EXPECT_EQ(lines.read_line(10).value(), "three");
+    EXPECT_EQ(lines.read_line(10).error(), weft::errc::closed);
+
+    std::string text(4, ' ');
+    EXPECT_EQ(in.read_exact(text).error(), weft::errc::closed);
+    in.seek(out.offset() - 2);
+    EXPECT_EQ(in.read_exact(text).error(), weft::errc::truncated);
+    EXPECT_EQ(in.offset(), 13);
+    in.seek(0);
+    EXPECT_TRUE(in.read_exact(text) && text == "-one" && in.offset() == 4);
   });
 }
 

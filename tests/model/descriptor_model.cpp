@@ -111,6 +111,8 @@ void close_descriptor(int /*fd*/) {
   (*number_is_open)(RL_INFO) = false;
 }
 
+void make_batched_calls() noexcept {}
+
 result<void> await_any(std::span<const watched_descriptor>, const watch_terms&) noexcept {
   misuse("only a plain thread polls for itself");
 }

@@ -90,6 +90,46 @@ struct yielding : running_workers<1> {
   }
 };
 
+// The trimmer holds a parked fiber, and writes to its stack, while that is woken.
+struct trimmed : running_workers<2> {
+  gate door;
+  doorbell came_to_door;
+  rl::var<int> page{0};
+
+  void begin() override {
+    spawn_from_outside([this] {
+      std::unique_lock guard(door.lock);
+      rl::var<int> gift{0};
+      wait_link link{.payload = &gift};
+      came_to_door.ring();
+      page(RL_INFO) = 1;
+      waiter(current_fiber(), {"door"}, uninterruptible).wait_in(door.waiters, link, guard);
+      page(RL_INFO) = 1;
+    });
+    came_to_door.await();
+    spawn_from_outside([this] { loiter(100), door.open(); });
+    for (int passes = 0; passes < 4; ++passes) {
+      loiter(100);
+      fiber_allocator::trim_pass pass = shared.crew.fibers().begin_trim_pass();
+      while (pass.visits_left != 0)
+        if (fiber* parked = shared.crew.fibers().hold_next_to_trim(pass))
+          loiter(100), page(RL_INFO) = 0, parked->trim.let_go(true);
+    }
+  }
+};
+
+// A searcher withdraws an offer while its owner queues more.
+struct offered_again : meeting<2> {
+  void begin() override {
+    spawn_from_outside([this] {
+      current_dispatcher()->offer_work();
+      loiter(300);
+      current_dispatcher()->spawn(job_of(guest()));
+      meet();
+    });
+  }
+};
+
 }  // namespace
 }  // namespace weft::detail
 
@@ -97,5 +137,5 @@ int main() {
   using namespace weft::detail;
   return check<spawned_from_outside<1>, spawned_from_outside<2>, spawned_from_outside<3>, spawned_by_a_fiber,
                left_by_a_thief, child_first, woken_from_outside<0>, woken_from_outside<1>, woken_by_a_fiber<1>,
-               woken_by_a_fiber<2>, yielding>(10'000);
+               woken_by_a_fiber<2>, yielding, trimmed, offered_again>(10'000);
 }

@@ -4,6 +4,7 @@
 #include "tests/model/model.hpp"
 // The source under test.
 #include "runtime/src/api/pin.cpp"
+#include "runtime/src/base/clock.hpp"
 #include "runtime/src/fiber/fiber.cpp"
 #include "runtime/src/fiber/timer_heap.cpp"
 #include "runtime/src/wait/interrupts.cpp"

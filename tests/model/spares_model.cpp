@@ -6,6 +6,7 @@
 #include "runtime/src/scheduler/delay_gauge.cpp"
 #include "runtime/src/scheduler/hang_watch.cpp"
 #include "runtime/src/scheduler/sightings.cpp"
+#include "runtime/src/scheduler/stack_trimmer.cpp"
 #include "runtime/src/scheduler/staffing.cpp"
 #include "runtime/src/scheduler/watcher.cpp"
 

@@ -201,4 +201,23 @@ TEST(a_loop_of_refused_sleeps, is_reported_once) {
   EXPECT_THAT(log.text(), testing::MatchesRegex("weft: [^\n]*\"poller\"[^\n]* spins[^\n]*deadline has passed[^\n]*\n"));
 }
 
+TEST(a_deadline, fails_a_call_that_need_not_wait_from_the_moment_that_it_passes) {
+  weft::runtime({.workers = 1}).run([] {
+    const weft::channel<int> roomy(1);
+    auto succeeds = [&] { return roomy.send(1) && roomy.recv(); };
+    for (const weft::clock::duration span : {10us, 300us, 5000us}) {
+      const auto when = weft::clock::now() + span;
+      weft::deadline limit(when);
+      for (bool has_passed = false; !has_passed; static_cast<void>(roomy.try_recv())) {
+        has_passed = weft::clock::now() >= when;
+        ASSERT_FALSE(succeeds() && has_passed);
+      }
+      limit.reset(1h);
+      EXPECT_TRUE(succeeds());
+      limit.reset(0s);
+      EXPECT_FALSE(succeeds());
+    }
+  });
+}
+
 }  // namespace

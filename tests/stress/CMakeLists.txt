@@ -1,12 +1,6 @@
-option(WEFT_DAWDLE "Build weft with the stress test's delays, after which no other program links" OFF)
-mark_as_advanced(WEFT_DAWDLE)
-if(WEFT_DAWDLE)
-  target_include_directories(weft BEFORE PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-endif()
-
 add_executable(stress ../support/dice.cpp ../support/resources.cpp mischief.cpp)
 weft_sources(stress 8 main.cpp *_scenes.cpp)
-target_include_directories(stress PRIVATE . ${PROJECT_SOURCE_DIR})
+target_include_directories(stress PRIVATE ../support/watched_atomics ${PROJECT_SOURCE_DIR})
 target_link_libraries(stress PRIVATE weft::hook)
 foreach(call IN ITEMS syscall mmap pthread_create _Znwm _Znam _ZnwmRKSt9nothrow_t _ZnwmSt11align_val_t
     _ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE)

@@ -89,6 +89,37 @@ void close_against_read(stage& here) {
   });
 }
 
+// Between two requests, the server has no stack.
+void answer_later(weft::task_group& group, weft::unix_stream& end, std::chrono::nanoseconds limit) {
+  auto answer = [&group, limit](weft::unix_stream woken, weft::result<void> why) {
+    if (std::array<char, 1> byte; why) {
+      if (!woken.read(byte)) return;
+      woken.write_all(byte).value();
+    }
+    answer_later(group, woken, limit);
+  };
+  // A spawn that throws has closed the socket, and the client then sees the end.
+  try {
+    group.go_when_readable(std::move(end), limit, answer);
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+}
+
+void quiet_connections(stage& here) {
+  weft::task_group group = insist([&] { return weft::task_group(here.home); });
+  here.play(stage::most_parties, [&](stage& own, int) {
+    std::array ends = narrow_pair();
+    answer_later(group, ends[1], own.random.one_in(2) ? own.moment() + 100us : 1h);
+    for (char mark = 0; mark < 30; ++mark, own.loiter()) {
+      std::array<char, 1> byte{mark};
+      if (!ends[0].write_all(byte) || !own.despite_timeouts([&] { return ends[0].read(byte); })) break;
+      require(byte[0] == mark, "an answer went astray");
+    }
+  });
+  group.wait();
+}
+
 long hooked(stage& own, auto call) {
   auto attempt = [&]() -> weft::result<long> {
     const long outcome = call();
@@ -124,6 +155,7 @@ std::span<const scene> io_scenes() {
   static constexpr scene all[] = {{"tcp", tcp},
                                   {"unix pair", unix_pair},
                                   {"close against read", close_against_read},
+                                  {"quiet connections", quiet_connections},
                                   {"blocking descriptors", blocking_descriptors}};
   return all;
 }

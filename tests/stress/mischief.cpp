@@ -71,6 +71,8 @@ bool every_kind_has_failed() {
   return std::ranges::all_of(failures, [](long count) { return count > 0; });
 }
 
+// Every race in weft is between two atomic operations, or one and a system call. So dawdling after each of those widens
+// every window. It mostly returns at once, and now and then spins, gives up the CPU, or sleeps.
 void dawdle() noexcept {
   const std::uint32_t odds = delay_odds.load(unordered);
   if (odds == 0 || roll(odds) != 0) return;
@@ -85,6 +87,8 @@ void dawdle() noexcept {
   }
   errno = users_error;
 }
+
+void after_atomic_operation(const void* /*address*/, bool /*was_write*/) noexcept { dawdle(); }
 
 extern "C" {
 

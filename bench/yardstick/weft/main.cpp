@@ -1,5 +1,10 @@
 // The yardstick workloads on weft, through its public API and with its default settings. `spawn` and `skynet` ask for
 // `child_first`. ../README.md defines them all.
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -10,6 +15,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -133,12 +139,15 @@ score pingpong() {
   return ns_per(start, rounds);
 }
 
+template <bool Timed>
 score mpmc() {
   constexpr u64 each = 500'000;
   const weft::channel<u64> queue(128);
   std::atomic<u64> total = 0;
   const auto start = clock::now();
   fan_out(8, [&](u64 id) {
+    std::optional<weft::deadline> limit;
+    if (Timed) limit.emplace(60s);
     u64 sum = 0;
     for (u64 i = 0; i < each; ++i) {
       if (id < 4) {
@@ -227,6 +236,76 @@ score parked() {
   gate.close();
   finished.wait();
   return {growth / fibers, "B"};
+}
+
+[[gnu::noinline]] void go_deep() {
+  std::array<char, 64 << 10> frame;
+  frame.fill(1);
+  asm volatile("" : : "r"(frame.data()) : "memory");
+}
+
+score cooled() {
+  constexpr u64 fibers = 10'000;
+  weft::event release;
+  weft::task_group all;
+  const double before = resident_bytes();
+  for (u64 i = 0; i < fibers; ++i)
+    all.go([&] {
+      go_deep();
+      release.wait().value();
+    });
+  weft::this_fiber::sleep_for(3s);
+  const double growth = resident_bytes() - before;
+  release.set();
+  all.wait();
+  return {growth / fibers, "B"};
+}
+
+void answer_when_asked(weft::tcp_stream client) {
+  weft::go_when_readable(std::move(client), 60s, [](weft::tcp_stream asking, weft::result<void> why) {
+    std::array<char, 1024> buffer;
+    const weft::result<std::size_t> got = why ? asking.read(buffer) : why.error();
+    if (got && asking.write_all(std::string_view(buffer.data(), *got))) answer_when_asked(std::move(asking));
+  });
+}
+
+score idle() {
+  constexpr int uncounted = 100;
+  rlimit descriptors{};
+  check(getrlimit(RLIMIT_NOFILE, &descriptors) == 0);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  check(setrlimit(RLIMIT_NOFILE, &descriptors) == 0);
+  const int half = static_cast<int>(std::min<rlim_t>(descriptors.rlim_max / 2, 20'000)), count = half - 100;
+
+  auto listener = weft::tcp_listener::bind("127.0.0.1:0").value();
+  const sockaddr_in address{AF_INET, htons(listener.local_address().port()), {htonl(INADDR_LOOPBACK)}, {}};
+  double before = 0;
+  for (int i = 0; i < count; ++i) {
+    if (i == uncounted) before = resident_bytes();
+    const int client = socket(AF_INET, SOCK_STREAM, 0);
+    check(connect(client, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+          write(client, "?", 1) == 1);
+    check(dup2(client, half + i) >= 0 && close(client) == 0);
+    answer_when_asked(listener.accept().value());
+  }
+  weft::this_fiber::sleep_for(3s);
+  const double growth = resident_bytes() - before;
+  char reply = 0;
+  for (int i = 0; i < count; ++i) check(recv(half + i, &reply, 1, MSG_DONTWAIT) == 1);
+  return {growth / (count - uncounted), "B"};
+}
+
+score file() {
+  constexpr u64 fibers = 16, reads = 20'000, blocks = 4096;
+  auto data = weft::file::open("/var/tmp", O_TMPFILE | O_RDWR).value();
+  data.write_at(std::string(blocks * 4096, 'x'), 0).value();
+  const auto start = clock::now();
+  fan_out(fibers, [&](u64 id) {
+    std::array<char, 4096> block;
+    for (u64 i = id * reads; i < (id + 1) * reads; ++i)
+      check(data.read_at(block, mix(i) % blocks * 4096).value() == 4096 && block.back() == 'x');
+  });
+  return ns_per(start, fibers * reads);
 }
 
 [[gnu::noinline]] u64 churn(u64 x, u64 rounds) {
@@ -432,7 +511,11 @@ int main(int argc, char** argv) try {
                                                      {"skynet", skynet<true>},
                                                      {"skynet_queued", skynet<false>},
                                                      {"pingpong", pingpong<false>},
-                                                     {"mpmc", mpmc},
+                                                     {"mpmc", mpmc<false>},
+                                                     {"mpmc_deadline", mpmc<true>},
+                                                     {"cooled", cooled},
+                                                     {"idle", idle},
+                                                     {"file", file},
                                                      {"mutex", mutex},
                                                      {"timeout", pingpong<true>},
                                                      {"sleep", sleep},

@@ -1,4 +1,4 @@
-// Files, whose calls run on the blocking pool, because epoll can't wait for a disk.
+// Files. epoll can't wait for a disk, so their calls run on the blocking pool, apart from reads of what is cached.
 //
 //   auto log = weft::file::open("events.log", O_WRONLY | O_CREAT).value();
 //   log.write_at("started\n", 0).value();
@@ -17,7 +17,7 @@
 namespace weft {
 
 /// Any number of fibers may use one at once. A call can be interrupted only before it starts, so one that fails with
-/// a timeout or a cancel has done nothing.
+/// a timeout or a cancel has changed nothing in the file.
 class file {
  public:
   file() noexcept = default;
@@ -31,6 +31,8 @@ class file {
   [[nodiscard]] result<void> write_at(const_buffer from, std::uint64_t offset) noexcept;
   /// Returns once what was written is on the disk, as fsync(2) does.
   [[nodiscard]] result<void> sync() noexcept;
+  /// The same without the times of the file, as fdatasync(2) does. That often saves a write.
+  [[nodiscard]] result<void> sync_data() noexcept;
   /// In bytes.
   [[nodiscard]] result<std::uint64_t> size() const noexcept;
   /// Cuts it, or extends it with zeros.
@@ -46,6 +48,7 @@ class file {
 
  private:
   detail::socket owner_;
+  bool bypasses_cache_ = false;
 };
 
 }  // namespace weft

@@ -16,7 +16,9 @@
 #include <weft/event.hpp>
 #include <weft/fiber_local.hpp>
 #include <weft/file.hpp>
+#include <weft/file_stream.hpp>
 #include <weft/generator.hpp>
+#include <weft/go_later.hpp>
 #include <weft/log.hpp>
 #include <weft/mutex.hpp>
 #include <weft/pin.hpp>

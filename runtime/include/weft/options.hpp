@@ -15,6 +15,14 @@ enum class guard_kind {
   mprotect,   ///< Works on every kernel, but only for as many stacks as vm.max_map_count allows.
 };
 
+/// Whether a worker makes the socket calls of several fibers in one system call, through io_uring. Only the speed
+/// differs.
+enum class io_uring_use {
+  automatic,  ///< Where it works, unless the runtime starts under a seccomp filter, which might kill for it.
+  on,         ///< Starting the runtime throws std::system_error if it is refused.
+  off,        ///< Each call is made alone.
+};
+
 /// How a fiber shares the workers with others. When fibers of all three are ready, they get about 16, 4 and 1 parts of
 /// the time, so none starves.
 enum class priority {
@@ -51,6 +59,8 @@ struct options {
   std::string unhooked_libraries{};
   /// WEFT_WORKER_CPUS: the CPUs for the workers, as "0-3,8". Empty means unset.
   std::string worker_cpus{};
+  std::optional<io_uring_use> io_uring{};  ///< WEFT_IO_URING: whether socket calls are batched.
+  std::optional<bool> trim_stacks{};       ///< WEFT_TRIM_STACKS: take back the pages that parked fibers don't use.
 };
 
 /// One fiber's settings.

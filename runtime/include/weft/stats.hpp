@@ -65,6 +65,7 @@ struct runtime_stats {
   spare_stats spares{};                ///< Its spare workers.
   delay_histogram queue_delays{};      ///< How long its fibers have waited for their turns.
   std::size_t own_threads = 0;         ///< Threads for `own_thread` fibers and long hooked waits, idle ones included.
+  std::size_t dormant_jobs = 0;  ///< Live fibers of `go_when_readable` and `go_after` that wait, and have no stack.
 };
 
 }  // namespace weft

@@ -1,6 +1,6 @@
-#include <stdexcept>
 #include <weft/detail/job.hpp>
 
+#include "runtime/src/api/job_options.hpp"
 #include "runtime/src/api/own_thread.hpp"
 #include "runtime/src/api/process.hpp"
 #include "runtime/src/base/process_state.hpp"
@@ -85,15 +85,7 @@ void end_own_life() noexcept {
 
 [[gnu::noinline]] void submit(scheduler& target, job& work, const fiber_options& how) {
   work.origin = __builtin_return_address(0);
-  if (how.stack_size != 0) {
-    const std::size_t size = checked_stack_size(how.stack_size);
-    if (size != target.settings().stack_size) work.stack_kib = static_cast<std::uint32_t>(size >> 10);
-  }
-  if (how.priority) {
-    if (static_cast<std::size_t>(*how.priority) >= priority_count)
-      throw std::invalid_argument("weft: fiber_options::priority is none of high, normal and background");
-    work.priority = static_cast<std::uint8_t>(*how.priority);
-  }
+  set_stack_size_and_priority(work, how, target.settings());
   if (how.name.empty()) return start_as_asked(target, work, how);
   auto named = std::make_unique<named_job>(work, how.name);
   start_as_asked(target, *named, how);

@@ -6,24 +6,94 @@
 #include "runtime/src/scheduler/scheduler.hpp"
 #include "runtime/src/scheduler/stop_callbacks.hpp"
 #include "runtime/src/wait/shared_deadline.hpp"
+#include "runtime/src/wait/stripes.hpp"
 #include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
 
+// Its lock is never held while the supervisor's is taken.
+struct supervisor::stripe {
+  spin_lock lock;
+  std::size_t pending = 0;
+  linked_list<running_child> running;
+};
+
+struct supervisor::striped_children : stripes<stripe> {};
+
 supervisor::supervisor(scheduler& target, std::size_t children)
     : scheduler_(target), deadline_(deadline_for_children()), pending_(children) {}
 
-supervisor::~supervisor() { joiners_.retire(lock_); }
-
-void supervisor::add_child() noexcept {
-  const std::lock_guard guard(lock_);
-  ++pending_;
+supervisor::~supervisor() {
+  joiners_.retire(lock_);
+  delete stripes_.load(relaxed);
 }
 
-void supervisor::forget_child() noexcept {
+supervisor::stripe_index supervisor::add_child() noexcept {
+  // Acquire: pairs with add_stripes(), so a cancel that missed the stripes is seen.
+  const striped_children* striped = stripes_.load(acquire);
+  if (!striped) {
+    std::unique_lock guard(lock_);
+    ++pending_;
+    const bool is_busy = ++children_added_ == striped_children::uses_before_striping;
+    guard.unlock();
+    if (is_busy && stripes_wanted() != 0) add_stripes();
+    return no_stripe;
+  }
+  const auto index = static_cast<stripe_index>(striped->index_of_caller());
+  stripe& own = (*striped)[index];
+  std::unique_lock guard(own.lock);
+  if (own.pending != 0) {
+    ++own.pending;
+    return index;
+  }
+  guard.unlock();
+  // The stripe is counted before it counts a child.
+  {
+    const std::lock_guard whole(lock_);
+    ++pending_;
+  }
+  guard.lock();
+  const bool was_counted_meanwhile = own.pending++ != 0;
+  guard.unlock();
+  if (was_counted_meanwhile) count_one_less();
+  return index;
+}
+
+void supervisor::add_stripes() noexcept {
+  std::unique_ptr<striped_children> made(new (std::nothrow) striped_children);
+  if (!made || made->empty()) return;
+  const std::lock_guard guard(lock_);
+  if (!stripes_.load(relaxed)) stripes_.store(made.release(), release);
+}
+
+void supervisor::count_one_less() noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
   if (--pending_ == 0) joiners_.claim_all(woken);
+}
+
+void supervisor::forget_child(stripe_index counted_in) noexcept {
+  if (counted_in != no_stripe) {
+    stripe& own = (*stripes_.load(relaxed))[counted_in];
+    const std::lock_guard guard(own.lock);
+    if (--own.pending != 0) return;
+  }
+  count_one_less();
+}
+
+void supervisor::member_ended(stripe_index counted_in) noexcept {
+  count_end(current_fiber());
+  forget_child(counted_in);
+}
+
+void supervisor::list_dormant(dormant_job& child) noexcept {
+  const std::lock_guard guard(lock_);
+  dormant_.push_back(child);
+}
+
+void supervisor::unlist_dormant(dormant_job& child) noexcept {
+  const std::lock_guard guard(lock_);
+  dormant_.erase(child);
 }
 
 std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) noexcept {
@@ -32,10 +102,13 @@ std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) no
   self.inherited = deadline_.get();
   self.parent.store(this, relaxed);
   running_child entry{{}, &self};
+  const striped_children* striped = stripes_.load(acquire);
+  spin_lock& lock = striped ? striped->of_caller().lock : lock_;
+  linked_list<running_child>& running = striped ? striped->of_caller().running : running_;
   {
-    const std::lock_guard guard(lock_);
-    running_.push_back(entry);
-    if (cancelled_ != std::errc{}) self.cancelled.store(cancelled_, relaxed);
+    const std::lock_guard guard(lock);
+    running.push_back(entry);
+    if (const std::errc reason = cancelled_.load(relaxed); reason != std::errc{}) self.cancelled.store(reason, relaxed);
   }
 
   std::exception_ptr error;
@@ -48,8 +121,8 @@ std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) no
 
   self.inherited = nullptr;
   self.parent.store(nullptr, relaxed);
-  const std::lock_guard guard(lock_);
-  running_.erase(entry);
+  const std::lock_guard guard(lock);
+  running.erase(entry);
   return error;
 }
 
@@ -66,9 +139,16 @@ void supervisor::cancel(std::errc reason) noexcept {
   wakeups woken;
   {
     const std::lock_guard guard(lock_);
-    if (cancelled_ != std::errc{}) return;
-    cancelled_ = reason;
-    running_.for_each([&](const running_child& child) { child.self->cancel(reason, woken, stops); });
+    if (cancelled_.load(relaxed) != std::errc{}) return;
+    cancelled_.store(reason, release);
+    auto cancel_child = [&](const running_child& child) { child.self->cancel(reason, woken, stops); };
+    running_.for_each(cancel_child);
+    dormant_.for_each([&](dormant_job& child) { child.wake(woken); });
+    if (const striped_children* striped = stripes_.load(relaxed))
+      for (stripe& each : striped->all()) {
+        const std::lock_guard held(each.lock);
+        each.running.for_each(cancel_child);
+      }
   }
   run_stop_callbacks(stops, woken);
 }

@@ -2,6 +2,8 @@
 
 #include <ctime>
 
+#include "runtime/src/base/time_horizon.hpp"
+
 namespace weft {
 namespace {
 
@@ -30,6 +32,18 @@ bool detail::has_passed(clock::time_point when) noexcept {
   constexpr auto coarse_lag = std::chrono::milliseconds(250);
   if (when == never || when > read(CLOCK_MONOTONIC_COARSE) + coarse_lag) return false;
   return when <= clock::now();
+}
+
+bool detail::time_horizon::ask_clock(clock::time_point when) noexcept {
+  if (virtual_time) return when <= *virtual_time;
+  const std::uint64_t ticks = cpu_ticks();  // first, so that the window can only end too early
+  const clock::time_point now = clock::now();
+  if (when <= now) return true;
+  const clock::duration ahead = std::min<clock::duration>(when - now, std::chrono::seconds(1));
+  until_ = now + ahead;
+  window_start_ = ticks;
+  window_size_ = cpu_ticks_well_within(static_cast<std::uint64_t>(ahead.count()));
+  return false;
 }
 
 }  // namespace weft

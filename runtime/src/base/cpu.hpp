@@ -20,6 +20,28 @@ inline void relax_cpu() noexcept {
 #endif
 }
 
+/// A counter that runs at a steady rate, which differs between machines.
+inline std::uint64_t cpu_ticks() noexcept {
+#if defined(__x86_64__)
+  return __builtin_ia32_rdtsc();
+#else
+  std::uint64_t ticks;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
+#endif
+}
+
+/// Far fewer than it counts in so many nanoseconds, up to a second.
+inline std::uint64_t cpu_ticks_well_within(std::uint64_t nanoseconds) noexcept {
+#if defined(__x86_64__)
+  return nanoseconds / 4;  // no x86-64 is as slow as 500 MHz
+#else
+  std::uint64_t per_second;
+  asm("mrs %0, cntfrq_el0" : "=r"(per_second));
+  return nanoseconds * per_second / 4'000'000'000;
+#endif
+}
+
 /// Marks the calling function as the outermost frame, where unwinders and debuggers stop. It must never return.
 [[gnu::always_inline]] inline void end_backtraces_here() noexcept {
   // The caller's frame pointer and the return address, for perf and valgrind, which follow those.

@@ -31,6 +31,8 @@ class chore_clock {
 
   /// Whether turns are long enough that waking another worker costs less than waiting for this one.
   bool has_long_turns() const noexcept { return long_turns_.load(relaxed); }
+  /// Whether it does its chores after every turn.
+  bool has_slow_turns() const noexcept { return interval_ == 1; }
   clock::time_point last_measured() const noexcept { return measured_at_; }
 
   /// Returns the number of turns since the last time.

@@ -19,6 +19,7 @@ crew::crew(scheduler* owner, resolved_settings settings)
       settings_(std::move(settings)),
       forks_at_start_(fork_count()),
       members_(size() + settings_.spare_workers),
+      offers_(members_.size()),
       idle_(size(), members_.size()),
       fibers_(settings_.stack_guard, &dispatcher::fiber_main) {}
 
@@ -36,7 +37,7 @@ std::uint64_t crew::reserve_ids() noexcept { return last_id_block.fetch_add(ids_
 
 void crew::spawn_from_outside(job& work) {
   count_start_outside();
-  push_from_outside(work);
+  push_from_outside(work, queue_kind::jobs);
 }
 
 void crew::count_start_outside() {
@@ -45,17 +46,17 @@ void crew::count_start_outside() {
   spawned_outside_.fetch_add(1, release);
 }
 
-void crew::wake_from_outside(fiber& woken) noexcept {
-  if (!inherited()) push_from_outside(woken);
+void crew::wake_from_outside(runnable& woken) noexcept {
+  if (!inherited()) push_from_outside(woken, queue_kind::started);
 }
 
-void crew::push_from_outside(runnable& item) noexcept {
+void crew::push_from_outside(runnable& item, queue_kind kind) noexcept {
   // The runtime can't end before `item` has run, so it is alive here, and the count keeps it so.
   outside_calls_.fetch_add(1, relaxed);
   if (auto* woken = item.started ? static_cast<fiber*>(&item) : nullptr; woken && woken->pins) {
     woken->host->wake_pinned(*woken);
   } else {
-    shared_.push(item);
+    shared_.of(item.priority, kind).push(item);
     call_searcher();
   }
   outside_calls_.fetch_sub(1, release);
@@ -65,8 +66,32 @@ void crew::wait_for_outside_calls() const noexcept {
   for (backoff delay; outside_calls_.load(acquire) != 0;) delay.pause();
 }
 
-[[gnu::noinline]] void crew::call_searcher() noexcept {
+inline void crew::wake_searcher() noexcept {
   if (const std::size_t called = idle_.call_searcher(); called != idle_workers::nobody) members_[called]->wake_thread();
+}
+
+[[gnu::noinline]] void crew::call_searcher() noexcept {
+  full_fence();
+  wake_searcher();
+}
+
+[[gnu::noinline]] void crew::offer(std::size_t worker) noexcept {
+  full_fence();
+  if (offers_.has(worker)) return wake_searcher();
+  offers_.post(worker);
+  call_searcher();
+}
+
+void crew::withdraw_offer(const dispatcher& empty) noexcept {
+  if (empty.has_movable_ready() || !offers_.has(empty.index())) return;
+  offers_.withdraw(empty.index());
+  full_fence();
+  if (empty.has_movable_ready()) offers_.post(empty.index());
+}
+
+bool crew::has_offered_work() const noexcept {
+  if (!shared_.empty()) return true;
+  return offers_.any_of(0, active().size(), [this](std::size_t each) { return members_[each]->has_work_to_steal(); });
 }
 
 bool crew::has_work_to_steal() const noexcept {
@@ -76,6 +101,8 @@ bool crew::has_work_to_steal() const noexcept {
 void crew::demand_attention() const noexcept {
   for (dispatcher* each : active()) each->demand_attention();
 }
+
+bool crew::any_awake() const noexcept { return !std::ranges::all_of(active(), &dispatcher::is_asleep); }
 
 std::uint64_t crew::turns() const noexcept {
   std::uint64_t sum = 0;
@@ -95,6 +122,7 @@ std::uint64_t crew::live_fibers() const noexcept {
 void crew::cancel_all(wakeups& woken, pending_stops& stops) noexcept {
   cancels_all_.exchange(true, seq_cst);
   fibers_.for_each([&](fiber& each) { each.cancel(std::errc::operation_canceled, woken, stops); });
+  for (dispatcher* each : members()) each->dormant().for_each([&](dormant_job& job) { job.wake(woken); });
 }
 
 bool crew::inherited() const noexcept { return forks_at_start_ != fork_count(); }

@@ -8,6 +8,7 @@
 #include <weft/detail/job.hpp>
 
 #include "runtime/src/dispatch/idle_workers.hpp"
+#include "runtime/src/dispatch/offer_board.hpp"
 #include "runtime/src/fiber/fiber_allocator.hpp"
 #include "runtime/src/queues/shared_queue.hpp"
 #include "runtime/src/settings/settings.hpp"
@@ -39,6 +40,7 @@ class crew {
   /// `worker 3`, or `spare worker 0`.
   std::string name_of(std::size_t index) const;
   idle_workers& idle() noexcept { return idle_; }
+  offer_board& offers() noexcept { return offers_; }
   shared_queue& shared() noexcept { return shared_; }
   fiber_allocator& fibers() noexcept { return fibers_; }
 
@@ -51,12 +53,19 @@ class crew {
   void count_start_outside();
   /// For a fiber that ends on its own thread, or could not be given one.
   void count_end_outside() noexcept { finished_outside_.fetch_add(1, release); }
-  void wake_from_outside(fiber& woken) noexcept;
+  void wake_from_outside(runnable& woken) noexcept;
   /// A fiber can end before the thread that queued it is done with waking a worker. This waits for such threads.
   void wait_for_outside_calls() const noexcept;
 
   /// Wakes a sleeping worker to search for work, unless one is searching already.
   void call_searcher() noexcept;
+  /// The same for a worker that has queued work of its own.
+  void offer(std::size_t worker) noexcept;
+  /// For a searcher that has found nothing at that worker.
+  void withdraw_offer(const dispatcher& empty) noexcept;
+  /// Whether the shared queue has work, or a worker that has offered some.
+  bool has_offered_work() const noexcept;
+  /// The same for any worker. It reads them all, and so is for the watcher.
   bool has_work_to_steal() const noexcept;
   /// Makes every worker look at the runtime's state, whether it runs or sleeps.
   void demand_attention() const noexcept;
@@ -67,6 +76,7 @@ class crew {
     return unclaimed_rescues_.load(relaxed) == 0 ? 0 : unclaimed_rescues_.exchange(0, relaxed);
   }
 
+  bool any_awake() const noexcept;
   std::uint64_t turns() const noexcept;
   std::uint64_t live_fibers() const noexcept;
   /// Cancels every fiber, later ones too.
@@ -76,7 +86,8 @@ class crew {
   bool inherited() const noexcept;
 
  private:
-  void push_from_outside(runnable& item) noexcept;
+  void push_from_outside(runnable& item, queue_kind kind) noexcept;
+  void wake_searcher() noexcept;
 
   scheduler* const owner_;
   const resolved_settings settings_;
@@ -86,6 +97,7 @@ class crew {
   atomic<std::size_t> added_{0};
   atomic<std::size_t> active_{0};
 
+  offer_board offers_;
   idle_workers idle_;
   shared_queue shared_;
   alignas(cache_line) fiber_allocator fibers_;

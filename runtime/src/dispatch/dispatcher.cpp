@@ -49,7 +49,7 @@ dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, p
   if (!next) return loop_;
   if (next->started) {
     auto& resumed = static_cast<fiber&>(*next);
-    if (resumed.machine.is_saved()) [[likely]] {
+    if (resumed.machine.is_saved() && resumed.trim.is_fresh()) [[likely]] {
       chores_.count_turn();
       return resumed;
     }
@@ -166,6 +166,12 @@ void dispatcher::run_next(fiber& woken) noexcept {
   }
 }
 
+void dispatcher::queue_woken(dormant_job& woken) noexcept {
+  const bool must_wait = !ready_.empty() || running_->load(relaxed) != &loop_;
+  ready_.push(woken);
+  if (must_wait) offer_work();
+}
+
 void dispatcher::fiber_main(context::transfer from) {
   end_backtraces_here();
   fiber& self = current_fiber();
@@ -219,6 +225,9 @@ inline void dispatcher::begin_job(fiber& self) noexcept {
 inline void dispatcher::end_job(fiber& self) noexcept {
   if (self.extras) self.drop_extras();
   self.disarm();
+  // The trimmer may have taken it for parked in a wait that it left without a switch.
+  if (!self.trim.is_fresh()) [[unlikely]]
+    crew_.fibers().refresh(self);
   count_end(self);
   release_children();
 
@@ -256,6 +265,7 @@ fiber* dispatcher::make_resumable(runnable& next) noexcept {
   if (next.started) {
     auto& resumed = static_cast<fiber&>(next);
     for (backoff delay; !resumed.machine.is_saved();) delay.pause();
+    if (!resumed.trim.is_fresh()) crew_.fibers().refresh(resumed);
     return &resumed;
   }
   auto& work = static_cast<job&>(next);
@@ -319,7 +329,9 @@ void dispatcher::prompt_look_at_clock() noexcept {
 }
 
 void dispatcher::fire_timers(clock::time_point now, wakeups& woken) noexcept {
-  timers_.expire(now, [&](timer& due) { static_cast<fiber&>(due).poke(woken); });
+  timers_.expire(now, [&](timer& due) {
+    due.is_of_job() ? static_cast<dormant_job&>(due).wake(woken) : static_cast<fiber&>(due).poke(woken);
+  });
 }
 
 void dispatcher::wake_pinned(fiber& woken) noexcept {

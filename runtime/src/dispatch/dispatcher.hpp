@@ -15,6 +15,7 @@
 #include "runtime/src/base/doorbell.hpp"
 #include "runtime/src/dispatch/chore_clock.hpp"
 #include "runtime/src/dispatch/crew.hpp"
+#include "runtime/src/dispatch/dormant_jobs.hpp"
 #include "runtime/src/dispatch/observer.hpp"
 #include "runtime/src/dispatch/placement.hpp"
 #include "runtime/src/fiber/fiber.hpp"
@@ -46,6 +47,7 @@ class dispatcher {
   /// Reads the clock.
   void preempt_if_slice_is_over(fiber& self) noexcept;
 
+  void count_spawn() noexcept { spawned_.add(); }
   void spawn(job& work) noexcept;
   void spawn_and_switch(fiber& self, job& work) noexcept;
   /// For a fiber that is about to wait for something that its new children can't give it.
@@ -67,9 +69,11 @@ class dispatcher {
       return ready_.push_pinned(woken);
     ready_.push(woken);
   }
+  /// It has a client waiting, as a woken fiber has, and so waits behind no batch of jobs.
+  void queue_woken(dormant_job& woken) noexcept;
   /// Calls another worker to what has been queued, unless one is searching already.
   void offer_work() noexcept {
-    if (has_peers_) crew_.call_searcher();
+    if (has_peers_) crew_.offer(index_);
   }
 
   /// For a fiber that makes its first pin, or destroys its last.
@@ -127,6 +131,7 @@ class dispatcher {
   poller& events() const noexcept { return poller_; }
   ready_queue& ready() noexcept { return ready_; }
   timer_heap& timers() noexcept { return timers_; }
+  dormant_jobs& dormant() noexcept { return dormant_; }
   chore_clock& chores() noexcept { return chores_; }
   detail::placement& placement() noexcept { return placement_; }
 
@@ -235,6 +240,7 @@ class dispatcher {
   // Others write these.
   ready_queue ready_;
   alignas(cache_line) timer_heap timers_;
+  alignas(cache_line) dormant_jobs dormant_;
   alignas(cache_line) locked_queue inbox_;  // pinned fibers that were woken elsewhere
   locked_queue handed_over_;                // new ones from a crowded peer, which only a rescue may take away again
   atomic<bool> asleep_{false};              // also while a spare has no thread

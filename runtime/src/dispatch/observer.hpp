@@ -35,6 +35,9 @@ class observer {
   virtual void warn(const message& line) noexcept = 0;
   virtual void report_hang(const message& line, std::size_t worker) noexcept = 0;
 
+  /// From the watcher, while the fiber can't be resumed.
+  virtual void stack_will_be_trimmed(const fiber& parked) noexcept = 0;
+
   /// Sent only if the runtime reports stalls.
   virtual void worker_woke() noexcept = 0;
 };

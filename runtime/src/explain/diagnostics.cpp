@@ -99,6 +99,10 @@ void diagnostics::report_hang(const message& line, std::size_t worker) noexcept 
   });
 }
 
+void diagnostics::stack_will_be_trimmed(const fiber& parked) noexcept {
+  if (stack_use_) stack_use_->measure_before_trim(parked);
+}
+
 void diagnostics::worker_woke() noexcept { monitor_->note_awake_worker(); }
 
 void diagnostics::reset_after_fork() noexcept {

@@ -37,6 +37,7 @@ class diagnostics final : public observer {
   void woke(fiber& woken) const noexcept override;
   void warn(const message& line) noexcept override;
   void report_hang(const message& line, std::size_t worker) noexcept override;
+  void stack_will_be_trimmed(const fiber& parked) noexcept override;
   void worker_woke() noexcept override;
 
   scheduler& observed() const noexcept { return scheduler_; }

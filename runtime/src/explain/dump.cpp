@@ -42,6 +42,7 @@ class dump_writer {
   std::string text() {
     std::string all = summary() + cycles();
     for (const group& like : fold(taken_.fibers)) all += "\n\n" + entry(like, "fiber") + stack_of(*like.front());
+    for (const auto& [origin, like] : taken_.dormant) all += "\n\n" + dormant_entry(origin, like);
     for (const group& like : fold(taken_.threads)) all += "\n\n" + entry(like, "thread");
     return all;
   }
@@ -104,6 +105,23 @@ class dump_writer {
     const group shown = worth_naming(like);
     for (const fiber_snapshot* each : shown) text += "\n  " + each->label() + in_brackets(subject_of(*each));
     return shown.size() < like.size() ? text + "\n  and " + std::to_string(like.size() - shown.size()) + " more" : text;
+  }
+
+  std::string dormant_entry(const void* origin, const dormant_snapshot& like) {
+    const bool has_socket = like.first_few.front().descriptor >= 0;
+    std::string text =
+        counted(like.count, "fiber") + ": not started, waiting for " + (has_socket ? "a socket" : "a time");
+    std::size_t shown = 0;
+    for (const auto& [name, descriptor] : like.first_few) {
+      message line;
+      if (!name.empty()) line << " " << quoted{name};
+      if (descriptor >= 0) line << " (descriptor " << std::to_string(descriptor) << ")";
+      if (line.text().empty()) continue;
+      text += "\n " + std::string(line.text());
+      ++shown;
+    }
+    if (shown != 0 && shown < like.count) text += "\n  and " + std::to_string(like.count - shown) + " more";
+    return text + "\n    spawned by " + symbols_.caller_at(origin);
   }
 
   // The first few, then those that hold up others, then one of each name.

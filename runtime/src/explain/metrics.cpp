@@ -73,6 +73,7 @@ std::string metrics_text(const runtime_stats& stats) {
   out.histogram("queue_delay_seconds", stats.queue_delays,
                 "How long ready fibers wait, read every millisecond of work.");
   out.one("live_fibers", stats.live_fibers, "Fibers that have been spawned and have not ended.");
+  out.one("dormant_jobs", stats.dormant_jobs, "Live fibers that wait for a socket or a time before they start.");
   out.one("stacks", stats.stacks, "Stacks that hold memory: those of live fibers, and warm ones.");
   out.one("shared_queue_depth", stats.shared_queue_depth, "Ready fibers from other threads that no worker has taken.");
   out.for_each_worker("switches_total", &of::switches, "Turns given to fibers.");

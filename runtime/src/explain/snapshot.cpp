@@ -67,6 +67,7 @@ snapshot::snapshot(scheduler& runtime) {
     const paused_workers paused(runtime);
     copy_fibers(workers, paused.all_are_held());
     copy_threads();
+    copy_dormant(workers);
     unstarted = std::max<std::uint64_t>(workers.live_fibers(), fibers.size()) - fibers.size();
   }
   sample_running(workers);
@@ -120,6 +121,17 @@ void snapshot::copy_threads() {
       describe_wait(*each.waiting, copy);
     }
   });
+}
+
+void snapshot::copy_dormant(const crew& workers) {
+  constexpr std::size_t most_examples = 3;
+  for (dispatcher* each : workers.members())
+    each->dormant().for_each([&](const dormant_job& one) {
+      dormant_snapshot& like = dormant[one.origin];
+      if (like.count++ < most_examples)
+        like.first_few.push_back(
+            {std::string(one.name().substr(0, quoted::longest + 1)), one.socket() != 0 ? number_of(one.socket()) : -1});
+    });
 }
 
 // A worker that waits for a disk takes seconds to answer, so the others aren't held for this.

@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "runtime/src/explain/saved_stacks.hpp"
 #include "runtime/src/fiber/fiber.hpp"
@@ -37,6 +39,17 @@ struct fiber_snapshot {
   const backtrace* frames = nullptr;  // null if they could not be read
 };
 
+/// Dormant jobs that were spawned at one place.
+struct dormant_snapshot {
+  struct example {
+    std::string name;
+    int descriptor;  // or -1
+  };
+
+  std::size_t count = 0;
+  std::vector<example> first_few;
+};
+
 /// A runtime's fibers at one moment. Making it pauses the workers, so it does only what needs that.
 class snapshot {
  public:
@@ -45,11 +58,13 @@ class snapshot {
 
   std::deque<fiber_snapshot> fibers;
   std::deque<fiber_snapshot> threads;
-  std::uint64_t unstarted = 0;
+  std::uint64_t unstarted = 0;                      // the dormant ones too
+  std::map<const void*, dormant_snapshot> dormant;  // by origin
 
  private:
   void copy_fibers(crew& workers, bool all_are_held);
   void copy_threads();
+  void copy_dormant(const crew& workers);
   void sample_running(const crew& workers);
   void sample_own_threads(crew& workers);
 

@@ -34,7 +34,9 @@ std::size_t depth_of(const fiber& record) noexcept {
 
 }  // namespace
 
-void stack_use::add(tallies& into, const fiber& measured, std::size_t depth) {
+void stack_use::add(tallies& into, const fiber& measured, std::size_t depth, const depths& before_trims) {
+  if (const auto earlier = before_trims.find(&measured); earlier != before_trims.end())
+    depth = std::max(depth, earlier->second);
   tally& site = into[{measured.origin.load(relaxed), measured.stack_size}];
   site = {site.fibers + 1, std::max(site.deepest, depth)};
 }
@@ -45,17 +47,27 @@ void stack_use::measure_and_clear(const fiber& ended) noexcept try {
   if (const std::size_t unused = in_use - bottom_of(ended); unused + depth > ended.stack_size)
     system_call(SYS_madvise, bottom_of(ended), unused, MADV_DONTNEED);
   const std::lock_guard guard(lock_);
-  add(ended_, ended, depth);
+  if (ended.origin.load(relaxed)) add(ended_, ended, depth, before_trims_);
+  before_trims_.erase(&ended);
 } catch (const std::bad_alloc&) {
   log_text("no memory to note a fiber's stack use");
+}
+
+void stack_use::measure_before_trim(const fiber& parked) noexcept try {
+  const std::size_t depth = depth_of(parked);
+  const std::lock_guard guard(lock_);
+  std::size_t& deepest = before_trims_[&parked];
+  deepest = std::max(deepest, depth);
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the watcher must not call a user's log handler.
 }
 
 std::string stack_use::report(fiber_allocator& fibers) {
   std::unique_lock guard(lock_);
   tallies all = ended_;
+  const depths before_trims = before_trims_;
   guard.unlock();
   fibers.for_each([&](const fiber& each) {
-    if (each.id() != 0 && !each.has_own_thread()) add(all, each, depth_of(each));
+    if (each.id() != 0 && !each.has_own_thread()) add(all, each, depth_of(each), before_trims);
   });
 
   // One line of source is many addresses once it has been inlined.

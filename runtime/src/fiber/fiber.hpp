@@ -13,9 +13,11 @@
 
 #include "runtime/src/base/message.hpp"
 #include "runtime/src/base/quick_random.hpp"
+#include "runtime/src/base/time_horizon.hpp"
 #include "runtime/src/fiber/current_fiber.hpp"
 #include "runtime/src/fiber/local_values.hpp"
 #include "runtime/src/fiber/timer_heap.hpp"
+#include "runtime/src/fiber/trim_state.hpp"
 #include "runtime/src/fiber/wait_reason.hpp"
 #include "runtime/src/fiber/wait_word.hpp"
 #include "runtime/src/stacks/context.hpp"
@@ -93,6 +95,9 @@ struct fiber : resumable, timer {
     return own & thread_mark ? 0 : own;
   }
 
+  /// Whether it waits, has switched out, and is owed no wake-up.
+  bool is_parked() const noexcept { return word.is_asleep() && machine.is_saved(); }
+
   /// For a record in a runtime's registry. Unlike `host`, it may be read while the fiber runs.
   bool has_own_thread() const noexcept { return stack_size == 0; }
 
@@ -105,6 +110,8 @@ struct fiber : resumable, timer {
   }
   /// The locals are gone by now.
   void drop_extras() noexcept;
+
+  trim_state trim;
 
   // Others read these while the fiber waits. It changes them only while it runs.
   wait_word word;
@@ -121,6 +128,7 @@ struct fiber : resumable, timer {
   std::uint32_t refused_sleeps = 0;      // in a row
   interrupt_scope* scope = nullptr;      // its innermost deadline or shield
   shared_deadline* inherited = nullptr;  // the deadline that it was spawned under
+  mutable time_horizon horizon;          // for those two
   job* work = nullptr;
   quick_random random;
   int drained_socket = -1, answered_socket = -1;  // only hints, for weft::hook

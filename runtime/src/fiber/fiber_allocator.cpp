@@ -9,6 +9,7 @@ namespace {
 
 constexpr auto sweep_period = std::chrono::milliseconds(500);
 constexpr std::size_t destroyed_per_sweep = 32;  // each is a system call, and fibers wait meanwhile
+constexpr std::size_t visits_per_lock = 32;      // each is a cache miss
 
 // If every stack began at the same offset in its page, all their hot frames would compete for the same cache sets.
 // The shift stays under half a page, so that a parked fiber still fits in one.
@@ -19,7 +20,7 @@ std::size_t stagger(const stack& memory) noexcept {
 }  // namespace
 
 fiber_allocator::~fiber_allocator() {
-  while (fiber* idle = all_.front()) destroy(*idle);
+  while (fiber* idle = untrimmed_.front()) destroy(*idle);
 }
 
 bool fiber_allocator::take(std::size_t stack_size, std::size_t most, idle_fiber_list& into) noexcept {
@@ -71,11 +72,46 @@ clock::time_point fiber_allocator::sweep(clock::time_point now) noexcept {
   }
   if (new_period) period_end_ = now + sweep_period;
   if (!any_left) period_end_ = never;
-  const clock::time_point again = any_left && unneeded.size() == destroyed_per_sweep ? now : period_end_;
+  const bool has_more_to_destroy = any_left && unneeded.size() == destroyed_per_sweep;
+  const clock::time_point next_period = period_end_;
   guard.unlock();
 
   while (fiber* idle = unneeded.pop()) destroy(*idle);
-  return again;
+  return has_more_to_destroy || stacks_.free_some_page_tables() ? now : next_period;
+}
+
+fiber_allocator::trim_pass fiber_allocator::begin_trim_pass() noexcept {
+  const std::lock_guard guard(lock_);
+  return {untrimmed_size_};
+}
+
+// The list turns round, so a pass needs no place in it that a fiber's end could take away.
+fiber* fiber_allocator::hold_next_to_trim(trim_pass& pass) noexcept {
+  const std::lock_guard guard(lock_);
+  pass.visits_left = std::min(pass.visits_left, untrimmed_size_);
+  for (std::size_t visits = std::min(pass.visits_left, visits_per_lock); visits > 0; --visits) {
+    --pass.visits_left;
+    fiber& next = *untrimmed_.front();
+    remove_untrimmed(next);
+    if (next.trim.hold_if_idle()) {
+      if (next.is_parked()) {
+        trimmed_.push_back(next);
+        return &next;
+      }
+      next.trim.let_go(false);
+    } else if (next.word.is_asleep() && next.trim.mark_idle()) {
+      pass.has_marked_any = true;
+    }
+    add_untrimmed(next);
+  }
+  return nullptr;
+}
+
+void fiber_allocator::refresh(fiber& resumed) noexcept {
+  if (!resumed.trim.refresh()) return;
+  const std::lock_guard guard(lock_);
+  trimmed_.erase(resumed);
+  add_untrimmed(resumed);
 }
 
 bool fiber_allocator::destroy_all_idle() noexcept {
@@ -103,7 +139,7 @@ fiber* fiber_allocator::create(std::size_t stack_size) noexcept {
   made->machine.create(*memory, record, entry_);
 
   const std::lock_guard guard(lock_);
-  all_.push_back(*made);
+  add_untrimmed(*made);
   size_.store(size() + 1, relaxed);
   return made;
 }
@@ -112,7 +148,7 @@ fiber* fiber_allocator::create(std::size_t stack_size) noexcept {
 void fiber_allocator::destroy(fiber& idle) noexcept {
   {
     const std::lock_guard guard(lock_);
-    all_.erase(idle);
+    remove_untrimmed(idle);
     size_.store(size() - 1, relaxed);
   }
   const stack memory = idle.machine.memory;

@@ -51,7 +51,8 @@ class fiber_allocator {
 
   /// Takes all but `keep` of `from`. Returns true if the caller must now call sweep(), until that returns `never`.
   [[nodiscard]] bool give(idle_fiber_list& from, std::size_t keep) noexcept;
-  /// Destroys some of the fibers that have been idle for a whole period, and returns when to call again.
+  /// Destroys some of the fibers that have been idle for a whole period, or else frees some of the page tables that
+  /// they have left. Returns when to call again.
   clock::time_point sweep(clock::time_point now) noexcept;
 
   void stop_sweeping() noexcept {
@@ -67,18 +68,30 @@ class fiber_allocator {
   /// For the record of a fiber on its own thread, which is made elsewhere.
   void enlist(fiber& guest) noexcept {
     const std::lock_guard guard(lock_);
-    all_.push_back(guest);
+    add_untrimmed(guest);
   }
   void strike_off(fiber& guest) noexcept {
     const std::lock_guard guard(lock_);
-    all_.erase(guest);
+    remove_untrimmed(guest);
   }
+
+  /// One pass of the trimmer over the fibers that have run since they were last trimmed. The others cost it nothing.
+  struct trim_pass {
+    std::size_t visits_left = 0;
+    bool has_marked_any = false;
+  };
+  trim_pass begin_trim_pass() noexcept;
+  /// Goes on with the pass for a moment. Returns a fiber that is parked, and that the caller must trim and let go.
+  fiber* hold_next_to_trim(trim_pass& pass) noexcept;
+  /// For a worker that is about to resume a fiber which isn't fresh.
+  void refresh(fiber& resumed) noexcept;
 
   /// Visits every fiber, busy or idle, under the lock that keeps them from being destroyed.
   template <class Visit>
   void for_each(Visit visit) {
     const std::lock_guard guard(lock_);
-    all_.for_each(visit);
+    untrimmed_.for_each(visit);
+    trimmed_.for_each(visit);
   }
   /// While it is held, a fiber that is seen to run is not destroyed.
   [[nodiscard]] std::unique_lock<spin_lock> hold() noexcept { return std::unique_lock(lock_); }
@@ -94,11 +107,20 @@ class fiber_allocator {
   fiber* create(std::size_t stack_size) noexcept;
   void destroy(fiber& idle) noexcept;
   bool destroy_all_idle() noexcept;
+  void add_untrimmed(fiber& added) noexcept {
+    untrimmed_.push_back(added);
+    ++untrimmed_size_;
+  }
+  void remove_untrimmed(fiber& removed) noexcept {
+    untrimmed_.erase(removed);
+    --untrimmed_size_;
+  }
 
   stack_allocator stacks_;
   void (*entry_)(context::transfer);
   spin_lock lock_;
-  linked_list<fiber> all_;
+  linked_list<fiber> untrimmed_, trimmed_;  // only a parked fiber can be in the second
+  std::size_t untrimmed_size_ = 0;
   atomic<std::size_t> size_{0};
   atomic<bool> lacks_sweeper_{false};
   std::map<std::size_t, size_class> classes_;

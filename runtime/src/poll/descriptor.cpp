@@ -88,12 +88,13 @@ void descriptor::signal(direction way, wakeups& woken) noexcept {
   half& ready = side(way);
   ready.edges.store(ready.edges.load(relaxed) + 1, release);
   if (way == direction::in) must_wake_all_readers_ = false;
+  if (way == direction::in && dormant_) dormant_->wake(woken);
   if (!ready.waiters.empty()) ready.waiters.claim_all(woken);
 }
 
 void descriptor::wake_next_reader(wakeups& woken) noexcept {
   half& in = side(direction::in);
-  if (must_wake_all_readers_ || epolls_.spans_runtimes()) return signal(direction::in, woken);
+  if (must_wake_all_readers_ || dormant_ || epolls_.spans_runtimes()) return signal(direction::in, woken);
   in.edges.store(in.edges.load(relaxed) + 1, release);
   if (const wait_link* first = in.waiters.empty() ? nullptr : in.waiters.claim_first(woken))
     *static_cast<bool*>(first->payload) = !in.waiters.empty();
@@ -144,6 +145,23 @@ result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, st
   return waiter(self, wait_for_descriptor(action, number_of(key)), interruptible)
       .wait_in(side(way).waiters, link, guard)
       .status();
+}
+
+long descriptor::wake_when_readable(dormant_job& owner, poller& here) noexcept {
+  const descriptor_key key = owner.socket();
+  std::unique_lock guard(lock_);
+  if (!is_open(key)) return -EBADF;
+  if (const long failed = epolls_.register_near(here, number_of(key), key, has_waiters())) return failed;
+  dormant_ = &owner;
+  if (is_exhausted(edges(direction::in))) return 0;
+  guard.unlock();
+  // Its registration is edge-triggered, and won't report what was ready before.
+  return ready_events(number_of(key), POLLIN) != 0 ? 1 : 0;
+}
+
+void descriptor::forget(const dormant_job& owner) noexcept {
+  const std::lock_guard guard(lock_);
+  if (dormant_ == &owner) dormant_ = nullptr;
 }
 
 wait_subject describe_descriptor(const void* number) {

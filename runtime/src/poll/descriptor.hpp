@@ -16,6 +16,7 @@
 #include <array>
 #include <cstdint>
 #include <weft/detail/atomic.hpp>
+#include <weft/detail/dormant_job.hpp>
 #include <weft/detail/wait_list.hpp>
 #include <weft/result.hpp>
 
@@ -64,6 +65,10 @@ class alignas(cache_line) descriptor {
     bool held_;
   };
 
+  /// The two halves of a `use`.
+  bool retain(descriptor_key key) noexcept;
+  void release_use(descriptor_key key) noexcept;
+
   bool is_open(descriptor_key key) const noexcept { return is_open(state_.load(acquire), key); }
   void close(descriptor_key key) noexcept;
 
@@ -87,6 +92,11 @@ class alignas(cache_line) descriptor {
                     bool& must_pass_on) noexcept;
   void pass_on() noexcept;
 
+  /// For the job that owns the descriptor. Returns zero if the next event will wake it, a positive number if it can be
+  /// read now, or minus the error.
+  long wake_when_readable(dormant_job& owner, poller& here) noexcept;
+  void forget(const dormant_job& owner) noexcept;
+
   /// True once in each life, for a warning that would otherwise repeat.
   bool first_warning() noexcept { return !has_warned_.exchange(true, relaxed); }
 
@@ -104,8 +114,8 @@ class alignas(cache_line) descriptor {
   friend class descriptor_watch;
 
   struct half {
+    [[no_unique_address]] wait_list waiters;  // `edges` lies in its padding, so that an entry fits in two cache lines
     atomic<std::uint32_t> edges{1};
-    wait_list waiters;
   };
 
   // state_ is the life in the high half, then a bit that is set while the entry is open, then the references.
@@ -123,9 +133,7 @@ class alignas(cache_line) descriptor {
   /// Null if the number is too high, or there is no memory.
   static descriptor* for_number(int fd) noexcept;
   descriptor_key key_if_open(int fd) const noexcept;
-  bool has_waiters() const noexcept { return !halves_[0].waiters.empty() || !halves_[1].waiters.empty(); }
-  bool retain(descriptor_key key) noexcept;
-  void release_use(descriptor_key key) noexcept;
+  bool has_waiters() const noexcept { return dormant_ || !halves_[0].waiters.empty() || !halves_[1].waiters.empty(); }
   void signal(direction way, wakeups& woken) noexcept;
   void wake_next_reader(wakeups& woken) noexcept;
   void signal_both(wakeups& woken) noexcept;
@@ -137,6 +145,7 @@ class alignas(cache_line) descriptor {
   bool must_wake_all_readers_ = false;  // one of them might not read, or not soon
   std::uint16_t wanted_ = 0;            // of a descriptor that weft doesn't own, since its last event
   atomic<std::uint32_t> exhausted_at_{0};
+  dormant_job* dormant_ = nullptr;
   registrations epolls_;
   std::array<half, 2> halves_;
 };

@@ -12,12 +12,13 @@
 
 #include "runtime/src/base/doorbell.hpp"
 #include "runtime/src/base/system_call.hpp"
+#include "runtime/src/poll/call_batch.hpp"
 
 namespace weft::detail {
 
 class crew;
 
-/// One worker's epoll.
+/// One worker's epoll, and its batch of socket calls.
 class poller {
  public:
   poller(const crew& runtime, doorbell& bell) noexcept : runtime_(runtime), doorbell_(bell) {}
@@ -59,6 +60,7 @@ class poller {
   /// none. Returns zero or minus the error; it needs Linux 6.9.
   long wake_at_end_of(pid_t thread) noexcept;
 
+  call_batch& calls() noexcept { return calls_; }
   /// Only to tell runtimes apart.
   const crew& runtime() const noexcept { return runtime_; }
   bool was_polled_by_rescuer() const noexcept { return polled_by_rescuer_.load(relaxed); }
@@ -75,6 +77,7 @@ class poller {
   std::optional<scoped_fd> watched_thread_;
   atomic<std::uint32_t> registered_{0};
   atomic<bool> polled_by_rescuer_{false};
+  alignas(cache_line) call_batch calls_;
 };
 
 }  // namespace weft::detail

@@ -4,10 +4,16 @@
 
 namespace weft::detail {
 
+[[gnu::noinline]] runnable* lane::pop_continued_first() noexcept {
+  if (runnable* item = continued_.pop()) return item;
+  may_have_continued_ = false;
+  return started_.pop();
+}
+
 runnable* lane::pop_beside_jobs() noexcept {
   if (backlog_ != 0) jobs_owed_ = std::min(spawned_, std::exchange(backlog_, 0));
-  if (jobs_owed_ == 0 && run_of_started_ < longest_run_of_started && !started_.empty()) {
-    if (runnable* resumed = started_.pop()) {
+  if (jobs_owed_ == 0 && run_of_started_ < longest_run_of_started && has_started()) {
+    if (runnable* resumed = pop_started()) {
       backlog_ = std::clamp<std::size_t>(jobs_.movable_size(), 1, longest_run_of_jobs);
       spawned_ = 0;
       ++run_of_started_;
@@ -21,7 +27,7 @@ runnable* lane::pop_beside_jobs() noexcept {
   }
   may_have_jobs_ = false;
   jobs_owed_ = 0;
-  return started_.pop();
+  return pop_started();
 }
 
 // A fiber that has yielded to the jobs goes on to wait behind the started fibers.
@@ -40,6 +46,7 @@ runnable* lane::pop_job() noexcept {
 
 std::size_t lane::steal_from(lane& victim) noexcept {
   if (const std::size_t count = started_.steal_from(victim.started_)) return count;
+  if (const std::size_t count = started_.steal_from(victim.continued_)) return count;
   return victim.jobs_.has_movable() ? open(queue_kind::jobs).steal_from(victim.jobs_) : 0;
 }
 

@@ -188,9 +188,11 @@ std::size_t ready_queue::take_from(shared_queue& shared, std::size_t workers) no
 
 bool ready_queue::move_all_to(shared_queue& shared) noexcept {
   bool any = false;
-  for (std::size_t priority = 0; priority < priority_count; ++priority)
+  for (std::size_t priority = 0; priority < priority_count; ++priority) {
+    any = lanes_[priority].move_continued_to(shared.of(priority, queue_kind::started)) || any;
     for (const queue_kind kind : queue_kinds)
       any = lanes_[priority].of(kind).move_all_to(shared.of(priority, kind)) || any;
+  }
   // These two stay apart, because the owner may go on to another priority between them.
   for (runnable* item : {next_.empty() ? nullptr : next_.take(), tree_.empty() ? nullptr : tree_.pack(nullptr)}) {
     any = any || item;

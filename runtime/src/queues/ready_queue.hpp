@@ -45,6 +45,16 @@ class ready_queue {
 
   bool empty() const noexcept { return normal_lane().empty() && !has_run_next() && (!is_mixed() || others_empty()); }
 
+  /// Whether any wait in the lane of the running fiber.
+  bool has_queued_alike() const noexcept { return !lanes_[running_].empty(); }
+
+  /// It changes whenever a started fiber of that priority leaves the queue, and so shows that the queue is moving.
+  std::uint32_t progress(std::size_t priority) const noexcept {
+    const turn_queue& started = lanes_[priority].of(queue_kind::started);
+    return started.movable_departures() + started.pinned_departures();
+  }
+
+  void push_continued(runnable& item) noexcept { lane_for(item.priority).push_continued(item); }
   void push(runnable& item) noexcept { lane_for(item.priority).open(queue_kind::started).push(item); }
   void push_pinned(resumable& item) noexcept { lane_for(item.priority).open(queue_kind::started).push_pinned(item); }
   /// Takes a share for one of so many `workers`. Returns how many that was.

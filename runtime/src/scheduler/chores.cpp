@@ -6,6 +6,7 @@ namespace weft::detail {
 
 void chores::run(clock::time_point now) noexcept {
   const bool has_given_turns = own_.chores().measure(now) != 0;
+  own_.events().calls().submit_if_ripe(own_, now);
   own_.admit_from_outside();
   wakeups woken;
   if (now >= next_poll_) {

@@ -8,9 +8,9 @@
 
 namespace weft::detail {
 
-/// What a worker does between turns, whenever its chore_clock says so: it takes in fibers from other threads, fires
-/// timers and ends the time slice. Once in each poll period it also polls its sockets, trims its stacks and evens out
-/// priorities with a peer.
+/// What a worker does between turns, whenever its chore_clock says so: it makes its batch of socket calls, takes in
+/// fibers from other threads, fires timers and ends the time slice. Once in each poll period it also polls its sockets,
+/// sheds idle stacks and evens out priorities with a peer.
 class chores {
  public:
   chores(dispatcher& own, shared_state& shared) noexcept : own_(own), shared_(shared), last_peer_(own.index()) {}

@@ -56,21 +56,32 @@ void idle_loop::search(clock::time_point now) noexcept {
   }
 }
 
+// It tries those that have offered work, and one more in turn, whose fibers may be waiting although its turns are
+// short.
 bool idle_loop::steal() noexcept {
-  const auto peers = shared_.crew.active();
-  ++first_victim_;
+  crew& peers = shared_.crew;
+  const std::size_t size = peers.active().size();
+  if (size == 1) return false;
+  const std::size_t first = (own_.index() + 1 + searches_++ % (size - 1)) % size;
   for (const bool from_run_next : {false, true}) {
-    for (std::size_t tried = 0; tried < peers.size(); ++tried) {
-      dispatcher& victim = *peers[(first_victim_ + tried) % peers.size()];
-      if (&victim == &own_) continue;
-      const std::size_t taken =
-          from_run_next ? steal_if_left_waiting(victim) : own_.ready().steal_queued(victim.ready());
-      if (taken == 0) continue;
-      steals_.add(taken);
+    auto steals_from = [&](std::size_t index) {
+      return index != own_.index() && steal_from(peers[index], from_run_next);
+    };
+    if (steals_from(first) || peers.offers().any_of(first + 1, size, steals_from) ||
+        peers.offers().any_of(0, first, steals_from))
       return true;
-    }
   }
   return false;
+}
+
+bool idle_loop::steal_from(dispatcher& victim, bool from_run_next) noexcept {
+  const std::size_t taken = from_run_next ? steal_if_left_waiting(victim) : own_.ready().steal_queued(victim.ready());
+  if (taken != 0) {
+    steals_.add(taken);
+  } else if (!from_run_next) {
+    shared_.crew.withdraw_offer(victim);
+  }
+  return taken != 0;
 }
 
 std::size_t idle_loop::steal_if_left_waiting(dispatcher& victim) noexcept {
@@ -87,18 +98,20 @@ std::size_t idle_loop::steal_if_left_waiting(dispatcher& victim) noexcept {
 void idle_loop::end_search() noexcept {
   if (!std::exchange(searching_, false)) return;
   idle_workers& idle = shared_.crew.idle();
+  if (own_.has_work_to_steal()) shared_.crew.offers().post(own_.index());
   if (!idle.stop_search()) return;
   full_fence();
-  if (idle.any_asleep() && shared_.crew.has_work_to_steal()) own_.offer_work();
+  if (idle.any_asleep() && shared_.crew.has_offered_work()) shared_.crew.call_searcher();
 }
 
 void idle_loop::sleep() noexcept {
   crew& peers = shared_.crew;
   own_.idle_fibers().shed_for_sleep();
+  if (peers.offers().has(own_.index())) peers.offers().withdraw(own_.index());
   own_.set_asleep(true);
   peers.idle().fall_asleep(own_.index(), std::exchange(searching_, false));
   shared_.drain.report_if_done();
-  const std::size_t called = peers.has_work_to_steal() ? peers.idle().call_searcher() : idle_workers::nobody;
+  const std::size_t called = peers.has_offered_work() ? peers.idle().call_searcher() : idle_workers::nobody;
   if (called != idle_workers::nobody && called != own_.index()) peers[called].wake_thread();
 
   wakeups woken;

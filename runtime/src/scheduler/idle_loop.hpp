@@ -16,7 +16,7 @@ namespace weft::detail {
 class idle_loop {
  public:
   idle_loop(dispatcher& own, shared_state& shared, chores& own_chores, const duty& own_duty) noexcept
-      : own_(own), shared_(shared), chores_(own_chores), duty_(own_duty), first_victim_(own.index()) {}
+      : own_(own), shared_(shared), chores_(own_chores), duty_(own_duty) {}
 
   /// Around the time in which the thread works, apart from run().
   void begin_busy() noexcept { busy_.start(clock::now()); }
@@ -32,6 +32,7 @@ class idle_loop {
  private:
   void search(clock::time_point now) noexcept;
   bool steal() noexcept;
+  bool steal_from(dispatcher& victim, bool from_run_next) noexcept;
   std::size_t steal_if_left_waiting(dispatcher& victim) noexcept;
   void sleep() noexcept;
   void wait_for_work(wakeups& woken) noexcept;
@@ -42,7 +43,7 @@ class idle_loop {
   chores& chores_;
   const duty& duty_;
   bool searching_ = false;
-  std::size_t first_victim_;
+  std::size_t searches_ = 0;
   steal_backoff steal_backoff_;
   stopwatch busy_;
   counter steals_, sleeps_, wakeups_;

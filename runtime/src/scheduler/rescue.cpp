@@ -16,6 +16,11 @@ void rescue(dispatcher& stuck, clock::time_point now) noexcept {
   if (has_ready && stuck.give_up_ready_fibers()) workers.call_searcher();
 }
 
+void rescue_calls(dispatcher& stuck) noexcept {
+  wakeups woken;
+  stuck.events().calls().make_for_stuck_owner(woken);
+}
+
 void rescue_from_retired(dispatcher& retired) noexcept {
   wakeups woken;
   retired.fire_timers(never - clock::duration(1), woken);

@@ -11,6 +11,9 @@ class dispatcher;
 /// For any thread but the worker's own. It is safe even if the worker isn't stuck after all.
 void rescue(dispatcher& stuck, clock::time_point now) noexcept;
 
+/// Makes the calls in its batch. Their fibers may stay where they are, but the stuck one may be waiting for the effect.
+void rescue_calls(dispatcher& stuck) noexcept;
+
 /// For a spare that has retired. Fibers that still rely on its timers or its epoll wake, and wait again
 /// elsewhere.
 void rescue_from_retired(dispatcher& retired) noexcept;

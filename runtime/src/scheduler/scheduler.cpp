@@ -17,11 +17,16 @@ scheduler::scheduler(runtime& handle, const runtime_plan& plan)
       is_simulated_(plan.is_simulated),
       blocking_(settings(), crew()),
       observer_(install_observer(plan)),
-      roster_(shared_, plan.thread_body) {
+      roster_(shared_, [this, body = plan.thread_body](worker& own) {
+        rings_.open_for(own);
+        body(own);
+        call_rings::close_for(own);
+      }) {
   warn_of_unknown_sanitizer();
   watch_for_overflows();
   try {
     roster_.start_fixed_pool();
+    options_.io_uring = rings_.settle();
     if (!is_simulated_) watcher_.start();
     observer_->start();
   } catch (...) {
@@ -77,6 +82,7 @@ void scheduler::drain() noexcept {
 
 void scheduler::freeze() noexcept {
   if (crew().inherited() || !shared_.state.freeze()) return;
+  make_batched_calls();
   crew().demand_attention();
   blocking_.freeze();
   // A worker that is stuck in a fiber must not hold up the exit.
@@ -128,6 +134,7 @@ runtime_stats scheduler::stats() {
   all.shared_queue_depth = shared_.crew.shared().size();
   all.stacks = shared_.crew.fibers().size();
   all.blocking = blocking_.stats();
+  for (dispatcher* each : crew().members()) all.dormant_jobs += each->dormant().size();
   all.own_threads = own_threads_.size();
   return all;
 }

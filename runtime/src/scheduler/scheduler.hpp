@@ -7,6 +7,7 @@
 
 #include "runtime/src/blocking/blocking_pools.hpp"
 #include "runtime/src/blocking/thread_cache.hpp"
+#include "runtime/src/scheduler/call_rings.hpp"
 #include "runtime/src/scheduler/roster.hpp"
 #include "runtime/src/scheduler/shared_state.hpp"
 #include "runtime/src/scheduler/watcher.hpp"
@@ -64,11 +65,12 @@ class scheduler {
 
   runtime& handle_;
   shared_state shared_;
-  const options options_;
+  options options_;
   const bool is_simulated_;
   const blocking_pools blocking_;
   thread_cache own_threads_{settings()};
   const std::unique_ptr<observer> observer_;
+  call_rings rings_{shared_.crew};
   roster roster_;
   watcher watcher_{shared_, roster_};
 };

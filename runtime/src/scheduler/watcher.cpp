@@ -56,15 +56,18 @@ void watcher::run() noexcept {
     const clock::time_point now = clock::now();
     const bool any_spare_is_ending = roster_.join_retired();
     look(now, std::min(now - std::exchange(last_look, now), longest_gap));
+    trimmer_.work(now);
+    spikes_.look(shared_.crew.live_fibers(), now);
 
     const std::uint64_t turns_before = std::exchange(turns, shared_.crew.turns());
     const bool is_busy = any_worker_is_awake() || staffing_.any_spare_on_duty();
     if (!is_busy && turns == turns_before && !any_spare_is_ending) {
+      spikes_.free_memory_if_due(now);
       rest(rings);
       period = {};
       last_look = clock::now();
     } else {
-      shared_.alarm.sleep(rings, now + period.next(is_busy, turns - turns_before));
+      shared_.alarm.sleep(rings, std::min(now + period.next(is_busy, turns - turns_before), trimmer_.next_work()));
     }
   }
 }
@@ -80,6 +83,7 @@ void watcher::look(clock::time_point now, clock::duration elapsed) noexcept {
       const auto alive = workers.fibers().hold();
       each->prompt_look_at_clock();
     }
+    if (seen_.is_stuck(each->index())) rescue_calls(*each);
     const bool is_worth_it = workers.has_thieves() || seen_.length_of_turn(each->index()) >= lone_worker_rescued_after;
     if (is_worth_it && seen_.is_stuck(each->index())) rescue(*each, now);
     if (each->has_pinned_ready() && seen_.is_newly_found_asleep(each->index())) count_unhooked_block(*each);
@@ -101,7 +105,7 @@ void watcher::rest(std::uint32_t rings_seen) noexcept {
   shared_.alarm.begin_rest();
   if (any_worker_is_awake()) return shared_.alarm.sleep(rings_seen, clock::now() + look_period::shortest);
   thread_registry::fall_asleep();
-  shared_.alarm.sleep(rings_seen, never);
+  shared_.alarm.sleep(rings_seen, std::min(trimmer_.next_work(), spikes_.next_look()));
   thread_registry::wake_up();
 }
 

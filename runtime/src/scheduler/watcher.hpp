@@ -8,6 +8,8 @@
 #include "runtime/src/scheduler/hang_watch.hpp"
 #include "runtime/src/scheduler/roster.hpp"
 #include "runtime/src/scheduler/sightings.hpp"
+#include "runtime/src/scheduler/spike_watch.hpp"
+#include "runtime/src/scheduler/stack_trimmer.hpp"
 #include "runtime/src/scheduler/staffing.hpp"
 
 namespace weft::detail {
@@ -37,6 +39,8 @@ class watcher {
   staffing staffing_{shared_, roster_, seen_};
   hang_watch hangs_{shared_, seen_, staffing_};
   delay_gauge delays_{shared_.crew};
+  stack_trimmer trimmer_{shared_};
+  spike_watch spikes_;
   atomic<bool> is_stopping_{false};
   named_thread thread_;
 };

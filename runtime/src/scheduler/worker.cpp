@@ -24,6 +24,7 @@ void worker::run() noexcept {
     dispatcher_.is_on_duty() ? dispatcher_.give_turn(*resumable) : dispatcher_.give_one_turn_only(*resumable);
   }
   idle_.end_busy();
+  poller_.calls().submit(dispatcher_);
   if (shared_.state.is_frozen()) see_out_lock_holders();
   shared_.state.stay_if_frozen();
   leave_thread();
@@ -43,7 +44,7 @@ runnable* worker::next_to_run() noexcept {
       return next;
     }
     if (dispatcher_.is_on_duty()) {
-      idle_.run();
+      if (!poller_.calls().submit(dispatcher_)) idle_.run();
       continue;
     }
     idle_.end_busy();

@@ -10,6 +10,7 @@
 #include "runtime/src/base/parse_text.hpp"
 #include "runtime/src/settings/cpu_budget.hpp"
 #include "runtime/src/settings/cpu_claims.hpp"
+#include "runtime/src/settings/io_uring_safety.hpp"
 #include "runtime/src/settings/library_names.hpp"
 #include "runtime/src/stacks/stack_guards.hpp"
 
@@ -33,6 +34,8 @@ constexpr spelling time_units[] = {{"ns", 1},           {"nsec", 1},          {"
 constexpr spelling switches[] = {{"0", 0}, {"off", 0}, {"no", 0},  {"false", 0},
                                  {"1", 1}, {"on", 1},  {"yes", 1}, {"true", 1}};
 constexpr spelling guards[] = {{"auto", 0}, {"automatic", 0}, {"madvise", 1}, {"mprotect", 2}};
+constexpr spelling automatic_or_switches[] = {{"auto", 0}, {"automatic", 0}, {"1", 1},   {"on", 1}, {"yes", 1},
+                                              {"true", 1}, {"0", 2},         {"off", 2}, {"no", 2}, {"false", 2}};
 
 /// Every value is held as a number: a count, bytes, nanoseconds or the index of a choice.
 struct setting {
@@ -121,6 +124,10 @@ constexpr setting
                   fixed<100'000>, "a whole number from 1 to 10000000"},
   spare_workers  {"WEFT_SPARE_WORKERS",   "spare_workers",   parse_count_or_off, no_unit,    0, 10'000,      fixed<256>,
                   "a whole number from 0 to 10000"},
+  io_uring       {"WEFT_IO_URING",        "io_uring",        parse_word, automatic_or_switches, 0, 2,        fixed<0>,
+                  "auto, on or off (also 1, 0, yes, no, true, false)"},
+  trim_stacks    {"WEFT_TRIM_STACKS",     "trim_stacks",     parse_word,         switches,   0, 1,           fixed<1>,
+                  "on or off (also 1, 0, yes, no, true, false)"},
   seed           {"WEFT_SEED",            "",                parse_seed,         no_unit,    0, UINT64_MAX,  fixed<0>,
                   "a whole number from 0 to 18446744073709551615"};
 // clang-format on
@@ -187,6 +194,11 @@ std::string decide_cpus(const options& requested) {
       "numbers of CPUs from 0 to " + std::to_string(cpus_of_machine() - 1) + ", such as 0-3,8");
 }
 
+io_uring_use decide_io_uring(const options& requested) {
+  const io_uring_use asked = decide(known::io_uring, requested.io_uring);
+  return asked == io_uring_use::automatic && !is_io_uring_safe_to_try() ? io_uring_use::off : asked;
+}
+
 std::size_t whole_pages(std::size_t bytes) { return (bytes + page_size() - 1) / page_size() * page_size(); }
 
 }  // namespace
@@ -215,7 +227,9 @@ resolved_settings resolve_settings(const options& requested) {
       .spare_workers = decide_spares(requested),
       .unhooked_libraries = decide_text("WEFT_UNHOOKED_LIBRARIES", "unhooked_libraries", requested.unhooked_libraries,
                                         is_list_of_libraries, "names of shared libraries, such as libfoo,libbar.so.2"),
-      .worker_cpus = cpus};
+      .worker_cpus = cpus,
+      .io_uring = decide_io_uring(requested),
+      .trim_stacks = decide(known::trim_stacks, requested.trim_stacks)};
 }
 
 std::optional<std::uint64_t> seed_from_environment() {

@@ -35,8 +35,12 @@ class simulation {
 
 // One worker, and nothing that goes by the real clock.
 runtime_plan simulation::plan() {
-  resolved_settings alone = resolve_settings(
-      {.workers = 1, .pin_workers = false, .dump_signal = 0, .stall_time = clock::duration(), .spare_workers = 0});
+  resolved_settings alone = resolve_settings({.workers = 1,
+                                              .pin_workers = false,
+                                              .dump_signal = 0,
+                                              .stall_time = clock::duration(),
+                                              .spare_workers = 0,
+                                              .io_uring = io_uring_use::off});
   alone.trace_file.clear();
   return {alone, diagnostics::make,
           [this](worker& own) {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <utility>
 
 #include "runtime/src/base/system_call.hpp"
 
@@ -13,9 +14,10 @@ namespace weft::detail {
 namespace {
 
 constexpr std::size_t least_guard = 64 << 10;
+constexpr int mapping_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
 constexpr std::size_t fewest_slots = 4;
-constexpr std::size_t most_slots = 256;
 constexpr std::size_t largest_slab = 256 << 20;
+constexpr std::size_t least_worth_remapping = 4 << 20;  // it holds all that one page table covers
 
 // A stride of an odd number of pages spreads the stacks' tops over the sets of the TLB.
 std::size_t guard_size_for(std::size_t stack_size) noexcept {
@@ -31,13 +33,49 @@ struct mapping {
 
 // After mlockall, the kernel fills a writable mapping at once. So this one starts with no access, and is unlocked.
 mapping map_untouched(std::size_t size) noexcept {
-  void* base = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  void* base = mmap(nullptr, size, PROT_NONE, mapping_flags, -1, 0);
   if (base == MAP_FAILED) return {};
   const bool is_locked = system_call(SYS_madvise, base, size, MADV_DONTNEED) == -EINVAL;
   if (is_locked) system_call(SYS_munlock, base, size);
-  if (system_call(SYS_mprotect, base, size, PROT_READ | PROT_WRITE) == 0) return {base, is_locked};
-  munmap(base, size);
-  return {};
+  if (system_call(SYS_mprotect, base, size, PROT_READ | PROT_WRITE) != 0) {
+    munmap(base, size);
+    return {};
+  }
+  // One huge page would make every stack that it covers resident.
+  system_call(SYS_madvise, base, size, MADV_NOHUGEPAGE);
+  return {base, is_locked};
+}
+
+std::size_t slot_of(const stack& one) noexcept {
+  return static_cast<std::size_t>(one.bottom - one.slab->layout.first) / one.slab->layout.stride;
+}
+
+// The new mapping merges with the rest of the slab, and has no page tables.
+bool remap(std::byte* base, std::size_t size) noexcept {
+  if (mmap(base, size, PROT_READ | PROT_WRITE, mapping_flags | MAP_FIXED, -1, 0) == MAP_FAILED) return false;
+  if (system_call(SYS_madvise, base, size, MADV_DONTNEED) == -EINVAL) {  // mlockall has been called since
+    system_call(SYS_munlock, base, size);
+    system_call(SYS_madvise, base, size, MADV_DONTNEED);
+  }
+  system_call(SYS_madvise, base, size, MADV_NOHUGEPAGE);
+  return true;
+}
+
+// A failure may leave a hole. Its slots are then taken out of `free` for good.
+void remap_long_runs(const guard_layout& layout, std::size_t from, stack_slab::slot_set& free,
+                     stack_slab::slot_set& bare) noexcept {
+  for (std::size_t first = from, end = from; first < layout.count; first = ++end) {
+    stack_slab::slot_set run;
+    for (; end < layout.count && free[end]; ++end) run.set(end);
+    const std::size_t size = (end - first) * layout.stride;
+    if (size < least_worth_remapping || (run & ~bare).none()) continue;
+    std::byte* const base = layout.first + first * layout.stride;
+    if (remap(base, size)) {
+      bare |= run;
+    } else if (system_call(SYS_msync, base, size, MS_ASYNC) != 0) {
+      free &= ~run;
+    }
+  }
 }
 
 stack take_slot(stack_slab& slab) noexcept {
@@ -62,8 +100,6 @@ stack_slab* stack_allocator::map_slab(std::size_t size, std::size_t wanted) cons
   mapping fresh;
   while (!(fresh = map_untouched(count * stride)).base)
     if ((count /= 2) == 0) return nullptr;
-  // One huge page would make every stack that it covers resident.
-  system_call(SYS_madvise, fresh.base, count * stride, MADV_NOHUGEPAGE);
 
   slab->layout = {static_cast<std::byte*>(fresh.base), guard, stride, count};
   slab->guards = install_guards(kind_, slab->layout);
@@ -73,6 +109,8 @@ stack_slab* stack_allocator::map_slab(std::size_t size, std::size_t wanted) cons
   }
   // The pages that are touched stay in memory, as the program has asked.
   if (fresh.is_to_be_locked) system_call(SYS_mlock2, fresh.base, count * stride, MLOCK_ONFAULT);
+  // Stacks without a guard of their own rely on the last that has one.
+  slab->may_remap = !fresh.is_to_be_locked && (slab->guards.by_mprotect != 0 || slab->guards.count == count);
   while (count > 0) slab->free_slots.push_back(static_cast<std::uint16_t>(--count));
   return slab.release();
 }
@@ -82,7 +120,7 @@ std::optional<stack> stack_allocator::acquire(std::size_t size) noexcept try {
   size_class& sized = classes_[size];
   if (sized.with_room.empty()) {
     // Each slab doubles the class, so that a small program maps little.
-    const std::size_t wanted = std::clamp(sized.slots, fewest_slots, most_slots);
+    const std::size_t wanted = std::clamp(sized.slots, fewest_slots, stack_slab::most_slots);
     guard.unlock();
     stack_slab* fresh = map_slab(size, wanted);
     if (!fresh) return std::nullopt;
@@ -94,23 +132,78 @@ std::optional<stack> stack_allocator::acquire(std::size_t size) noexcept try {
   stack_slab& slab = *sized.with_room.front();
   const stack taken = take_slot(slab);
   if (slab.free_slots.empty()) sized.with_room.erase(slab);
-  return taken;
+  const bool lacks_guard = slab.bare[slot_of(taken)] && slot_of(taken) < slab.guards.count;
+  slab.bare[slot_of(taken)] = false;
+  guard.unlock();
+  return !lacks_guard || restore_guard(taken) ? std::optional(taken) : std::nullopt;
 } catch (const std::bad_alloc&) {
   return std::nullopt;
 }
 
+bool stack_allocator::restore_guard(const stack& bare) noexcept {
+  stack_slab& slab = *bare.slab;
+  const installed_guards added = install_guards(kind_, {bare.fence, slab.layout.size, slab.layout.stride, 1});
+  if (added.count == 1 && added.by_mprotect == 0) return true;
+  std::unique_lock guard(lock_);
+  slab.may_remap = false;
+  slab.guards.by_mprotect += added.by_mprotect;
+  if (added.count == 1) return true;
+  slab.bare[slot_of(bare)] = true;
+  add_free_slot(slab, slot_of(bare));
+  unlock_and_unmap_if_unused(slab, guard);
+  return false;
+}
+
 void stack_allocator::release(const stack& unused) noexcept {
   constexpr int madv_dontneed_locked = 24;  // Linux 5.18; older headers lack the name
-  if (system_call(SYS_madvise, unused.bottom, unused.size(), MADV_DONTNEED) == -EINVAL)
-    system_call(SYS_madvise, unused.bottom, unused.size(), madv_dontneed_locked);
+  const bool is_locked = system_call(SYS_madvise, unused.bottom, unused.size(), MADV_DONTNEED) == -EINVAL;
+  if (is_locked) system_call(SYS_madvise, unused.bottom, unused.size(), madv_dontneed_locked);
   stack_slab& slab = *unused.slab;
-  const auto slot = static_cast<std::size_t>(unused.bottom - slab.layout.first) / slab.layout.stride;
 
   std::unique_lock guard(lock_);
-  size_class& sized = classes_.find(unused.size())->second;
-  if (slab.free_slots.empty()) sized.with_room.push_back(slab);
+  if (is_locked) slab.may_remap = false;
+  if (!std::exchange(slab.is_untidy, true)) untidy_.push_back(slab);
+  add_free_slot(slab, slot_of(unused));
+  unlock_and_unmap_if_unused(slab, guard);
+}
+
+bool stack_allocator::free_some_page_tables() noexcept {
+  std::unique_lock guard(lock_);
+  stack_slab* const slab = untidy_.pop_front();
+  if (!slab) return false;
+  slab->is_untidy = false;
+  if (!slab->may_remap || slab->free_slots.empty()) return true;
+  // Meanwhile its free slots count as taken, so nobody uses one or unmaps the slab.
+  stack_slab::slot_set free;
+  for (; !slab->free_slots.empty(); slab->free_slots.pop_back()) free.set(slab->free_slots.back());
+  class_of(*slab).with_room.erase(*slab);
+  stack_slab::slot_set bare = slab->bare & free;
+  const std::size_t first = slab->guards.by_mprotect == 0 ? 0 : slab->guards.count;
+  guard.unlock();
+
+  remap_long_runs(slab->layout, first, free, bare);
+
+  guard.lock();
+  slab->bare |= bare;
+  for (std::size_t slot = slab->layout.count; slot-- > 0;)
+    if (free[slot]) add_free_slot(*slab, slot);
+  unlock_and_unmap_if_unused(*slab, guard);
+  return true;
+}
+
+stack_allocator::size_class& stack_allocator::class_of(const stack_slab& slab) noexcept {
+  return classes_.find(slab.layout.stride - slab.layout.size)->second;
+}
+
+void stack_allocator::add_free_slot(stack_slab& slab, std::size_t slot) noexcept {
+  if (slab.free_slots.empty()) class_of(slab).with_room.push_back(slab);
   slab.free_slots.push_back(static_cast<std::uint16_t>(slot));
-  if (slab.free_slots.size() < slab.layout.count) return;
+}
+
+void stack_allocator::unlock_and_unmap_if_unused(stack_slab& slab, std::unique_lock<spin_lock>& guard) noexcept {
+  if (slab.free_slots.size() < slab.layout.count) return guard.unlock();
+  size_class& sized = class_of(slab);
+  if (slab.is_untidy) untidy_.erase(slab);
   sized.with_room.erase(slab);
   sized.slots -= slab.layout.count;
   guard.unlock();

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <vector>
 #include <weft/detail/linked_list.hpp>
@@ -16,10 +18,17 @@ namespace weft::detail {
 
 /// One mapping that holds stacks of one size, each above its guard.
 struct stack_slab {
-  list_hook<stack_slab> hook;  // listed while it has a free slot
+  static constexpr std::size_t most_slots = 256;
+  using slot_set = std::bitset<most_slots>;
+
+  list_hook<stack_slab> hook;         // listed while it has a free slot
+  list_hook<stack_slab> untidy_hook;  // listed while `is_untidy`
   guard_layout layout{};
   installed_guards guards;
   std::vector<std::uint16_t> free_slots;
+  slot_set bare;           // free slots that have been mapped anew, and so have no guard and no page table
+  bool is_untidy = false;  // a slot has come free since then
+  bool may_remap = true;   // false once that could lose a lock on its memory, or a guard that is a mapping
 };
 
 /// Address space for stacks. A stack costs memory only for the pages that are touched, until it is released.
@@ -32,6 +41,9 @@ class stack_allocator {
   std::optional<stack> acquire(std::size_t size) noexcept;
   /// Gives its pages back to the kernel, and with the last stack of a slab, the slab.
   void release(const stack& unused) noexcept;
+  /// A few stacks that outlive a spike keep their slabs, and a slab keeps a page table for every 2 MiB that has had a
+  /// guard or a stack. This frees those of one slab's free slots. Returns false if no slab was left to do.
+  bool free_some_page_tables() noexcept;
 
  private:
   struct size_class {
@@ -40,10 +52,17 @@ class stack_allocator {
   };
 
   stack_slab* map_slab(std::size_t size, std::size_t wanted) const;
+  bool restore_guard(const stack& bare) noexcept;
+
+  // These need the lock.
+  size_class& class_of(const stack_slab& slab) noexcept;
+  void add_free_slot(stack_slab& slab, std::size_t slot) noexcept;
+  void unlock_and_unmap_if_unused(stack_slab& slab, std::unique_lock<spin_lock>& guard) noexcept;
 
   guard_kind kind_;
   spin_lock lock_;
   std::map<std::size_t, size_class> classes_;
+  linked_list<stack_slab, &stack_slab::untidy_hook> untidy_;
 };
 
 }  // namespace weft::detail

@@ -5,9 +5,6 @@
 #include <mutex>
 #include <weft/detail/misuse.hpp>
 
-#include "runtime/src/base/clock.hpp"
-#include "runtime/src/wait/shared_deadline.hpp"
-
 namespace weft::detail {
 namespace {
 
@@ -17,19 +14,10 @@ std::shared_ptr<shared_deadline> inherited_by(const fiber& self) {
 
 }  // namespace
 
-interrupt_sources interrupt_sources_of(const fiber& self) noexcept {
-  clock::time_point earliest = never;
-  for (const interrupt_scope* scope = self.scope; scope; scope = scope->outer()) {
-    if (scope->is_shield()) return {earliest, false};
-    earliest = std::min(earliest, scope->when());
-  }
-  return {self.inherited ? std::min(earliest, self.inherited->earliest()) : earliest, true};
-}
-
 std::errc find_interrupt(const fiber& self) noexcept {
   const auto [deadline, can_cancel] = interrupt_sources_of(self);
   if (const std::errc reason = self.cancelled.load(acquire); can_cancel && reason != std::errc{}) return reason;
-  return has_passed(deadline) ? std::errc::timed_out : std::errc{};
+  return self.horizon.has_passed(deadline) ? std::errc::timed_out : std::errc{};
 }
 
 std::shared_ptr<shared_deadline> deadline_for_children() {

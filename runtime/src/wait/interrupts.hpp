@@ -1,11 +1,13 @@
 // Whether a fiber's interruptible waits must fail. Only the fiber itself works that out.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <system_error>
 #include <weft/clock.hpp>
 
 #include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/wait/shared_deadline.hpp"
 
 namespace weft::detail {
 
@@ -15,7 +17,23 @@ struct interrupt_sources {
   bool can_cancel = true;  // false under a shield
 };
 
-interrupt_sources interrupt_sources_of(const fiber& self) noexcept;
+inline interrupt_sources interrupt_sources_of(const fiber& self) noexcept {
+  clock::time_point earliest = never;
+  for (const interrupt_scope* scope = self.scope; scope; scope = scope->outer()) {
+    if (scope->is_shield()) return {earliest, false};
+    earliest = std::min(earliest, scope->when());
+  }
+  return {self.inherited ? std::min(earliest, self.inherited->earliest()) : earliest, true};
+}
+
+/// It calls nothing. False only means that pending_interrupt() has to be asked.
+inline bool is_surely_uninterrupted(const fiber& self) noexcept {
+  if (self.cancelled.load(relaxed) != std::errc{}) return false;
+  if (!self.scope && !self.inherited) [[likely]]
+    return true;
+  return self.horizon.is_surely_ahead(interrupt_sources_of(self).deadline);
+}
+
 std::errc find_interrupt(const fiber& self) noexcept;
 
 /// The reason that an interruptible wait would fail with now, or zero.

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <mutex>
 #include <utility>
+#include <weft/detail/dormant_job.hpp>
 
 #include "runtime/src/fiber/fiber.hpp"
 
 namespace weft::detail {
 
-shared_deadline::follower::follower(shared_deadline* leader, fiber& child) noexcept : leader_(leader), child_(child) {
+shared_deadline::follower::follower(shared_deadline* leader, runnable& child) noexcept
+    : leader_(leader), child_(child) {
   if (!leader_) return;
   const std::lock_guard guard(leader_->followers_lock_);
   leader_->followers_.push_back(*this);
@@ -54,7 +56,10 @@ bool shared_deadline::update(wakeups& woken) noexcept {
   const clock::time_point before = earliest_.exchange(now_due, seq_cst);
   if (now_due < before) {
     const std::lock_guard guard(followers_lock_);
-    followers_.for_each([&](const follower& one) { one.child_.poke(woken); });
+    followers_.for_each([&](const follower& one) {
+      one.child_.started ? static_cast<fiber&>(one.child_).poke(woken)
+                         : static_cast<dormant_job&>(one.child_).wake(woken);
+    });
   }
   return now_due != before;
 }

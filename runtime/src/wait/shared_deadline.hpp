@@ -15,10 +15,10 @@ namespace weft::detail {
 /// that each set a deadline and start the next would grow a chain for ever.
 class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
  public:
-  /// While it lives, a fiber is poked when `leader`, which may be null, moves closer.
+  /// While it lives, a fiber is poked, or a dormant_job woken, when `leader`, which may be null, moves closer.
   class follower {
    public:
-    follower(shared_deadline* leader, fiber& child) noexcept;
+    follower(shared_deadline* leader, runnable& child) noexcept;
     follower(const follower&) = delete;
     follower& operator=(const follower&) = delete;
     ~follower();
@@ -28,7 +28,7 @@ class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
    private:
     friend class shared_deadline;
     shared_deadline* leader_;
-    fiber& child_;
+    runnable& child_;
   };
 
   /// Throws std::bad_alloc.

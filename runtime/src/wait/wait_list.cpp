@@ -1,4 +1,5 @@
 #include <mutex>
+#include <weft/detail/dormant_job.hpp>
 #include <weft/detail/wait_list.hpp>
 
 #include "runtime/src/dispatch/dispatcher.hpp"
@@ -12,6 +13,11 @@ namespace {
 void prefetch_around(const void* link) noexcept {
   for (std::ptrdiff_t line = -4; line < 12; ++line)
     __builtin_prefetch(static_cast<const char*>(link) + line * std::ptrdiff_t{cache_line}, 1);
+}
+
+void deliver_job(dormant_job& woken, dispatcher* here) noexcept {
+  crew& runtime = woken.host().crew();
+  here && &here->crew() == &runtime ? here->queue_woken(woken) : runtime.wake_from_outside(woken);
 }
 
 }  // namespace
@@ -76,10 +82,10 @@ void wait_list::retire(spin_lock& lock) noexcept {
 void wakeups::deliver() noexcept {
   // The usual case has a way of its own, which makes no call that returns here.
   if (dispatcher* here = current_dispatcher(); here && sleepers_.size() == 1 && awake_.empty()) {
-    auto& sleeper = static_cast<fiber&>(*sleepers_.front());
-    if (sleeper.host == here && !here->is_observed()) {
+    auto* sleeper = sleepers_.front()->started ? static_cast<fiber*>(sleepers_.front()) : nullptr;
+    if (sleeper && sleeper->host == here && !here->is_observed()) {
       sleepers_ = {};
-      return here->run_next(sleeper);
+      return here->run_next(*sleeper);
     }
   }
   deliver_each();
@@ -92,7 +98,12 @@ void wakeups::deliver() noexcept {
   dispatcher* const here = current_dispatcher();
   const bool only_one = sleepers_.size() == 1;
   bool queued_here = false;
-  while (auto* sleeper = static_cast<fiber*>(sleepers_.pop())) {
+  while (runnable* next = sleepers_.pop()) {
+    if (!next->started) {
+      deliver_job(static_cast<dormant_job&>(*next), here);
+      continue;
+    }
+    auto* sleeper = static_cast<fiber*>(next);
     if (!sleeper->host) {
       sleep_of(*sleeper).wake();
       continue;

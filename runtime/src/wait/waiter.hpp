@@ -51,9 +51,7 @@ inline fiber& enter_wait() noexcept {
 }
 
 /// Whether a call that needn't wait may skip enter_wait() and pending_interrupt(). If so, it is taken off the budget.
-inline bool try_fast_path(fiber& self) noexcept {
-  return !self.scope && !self.inherited && self.cancelled.load(relaxed) == std::errc{} && self.spend_budget();
-}
+inline bool try_fast_path(fiber& self) noexcept { return is_surely_uninterrupted(self) && self.spend_budget(); }
 
 /// Calls `sleep(argument)` while others can see which thread locks `self` holds. Only weft::hook knows those.
 using lock_lister = void (*)(fiber& self, void (*sleep)(void*), void* argument) noexcept;

@@ -5,6 +5,7 @@
 //   if (ready.wait()) use();
 #pragma once
 
+#include <cstdint>
 #include <weft/clock.hpp>
 #include <weft/detail/access.hpp>
 #include <weft/detail/wait_list.hpp>
@@ -18,12 +19,15 @@ class event {
   constexpr event() noexcept = default;
   event(const event&) = delete;
   event& operator=(const event&) = delete;
-  ~event() { waiters_.retire(lock_); }
+  ~event() {
+    waiters_.retire(lock_);
+    if (stripes_.load(detail::relaxed)) retire_stripes();
+  }
 
   /// Every wait that is under way succeeds, even if reset() follows at once.
   void set() noexcept;
   /// Makes later waits wait again.
-  void reset() noexcept { set_.store(false, detail::relaxed); }
+  void reset() noexcept;
   /// Never waits.
   // Acquire: pairs with the release in set().
   bool is_set() const noexcept { return set_.load(detail::acquire); }
@@ -34,9 +38,18 @@ class event {
  private:
   friend struct detail::access;
 
+  struct striped_waiters;
+
+  /// The list that the caller should wait in, and its lock.
+  detail::wait_seat seat() noexcept;
+  void add_stripes() noexcept;
+  void retire_stripes() noexcept;
+
   detail::atomic<bool> set_{false};
   detail::spin_lock lock_;
+  detail::atomic<std::uint8_t> waits_since_set_{0};  // roughly
   detail::wait_list waiters_;
+  detail::atomic<striped_waiters*> stripes_{nullptr};  // owned
 };
 
 }  // namespace weft

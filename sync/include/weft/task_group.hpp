@@ -11,6 +11,7 @@
 #include <optional>
 #include <utility>
 #include <weft/detail/supervisor.hpp>
+#include <weft/go_later.hpp>
 #include <weft/mutex.hpp>
 #include <weft/runtime.hpp>
 
@@ -32,34 +33,61 @@ struct group_state {
 };
 
 /// A child counts for as long as this exists, so a spawn that throws leaves the group as it was.
-class group_member : public job {
+class group_membership {
  public:
-  explicit group_member(group_state& group) noexcept : group_(&group) {
-    priority = spawners_priority;
-    group.children.add_child();
+  explicit group_membership(group_state& group) noexcept : group_(&group), counted_in_(group.children.add_child()) {}
+  group_membership(const group_membership&) = delete;
+  group_membership& operator=(const group_membership&) = delete;
+  ~group_membership() {
+    if (group_) group_->children.forget_child(counted_in_);
   }
-  ~group_member() override;
 
-  void run() final;
-  void finish() noexcept final;
+  /// Calls the body as a child of the group, and destroys it.
+  template <class Body, class... Args>
+  void run(std::optional<Body>& body, const Args&... args) {
+    auto call = [&] {
+      const reset_on_exit<Body> cleanup{body};
+      static_cast<void>(std::invoke(std::move(*body),
+                                    Args(args)...));  // NOLINT(bugprone-unchecked-optional-access): a job runs once.
+    };
+    run([](void* erased) { (*static_cast<decltype(call)*>(erased))(); }, &call);
+  }
+  /// Deletes `holder`, of which this is a part, and then tells the group.
+  void end(job& holder) noexcept;
 
  private:
-  virtual void call() = 0;
+  void run(void (*body)(void*), void* argument);
 
   group_state* group_;
+  supervisor::stripe_index counted_in_;
 };
 
 template <class Body>
-class group_job final : public group_member {
+class group_job final : public job {
  public:
-  group_job(group_state& group, Body&& body) : group_member(group), body_(std::move(body)) {}
+  group_job(group_state& group, Body&& body) : member_(group), body_(std::move(body)) { priority = spawners_priority; }
+
+  void run() override { member_.run(body_); }
+  void finish() noexcept override { member_.end(*this); }
 
  private:
-  void call() override {
-    const reset_on_exit<Body> cleanup{body_};
-    static_cast<void>((*body_)());  // NOLINT(bugprone-unchecked-optional-access): a job runs once.
+  group_membership member_;
+  std::optional<Body> body_;
+};
+
+template <class Body>
+class dormant_group_job final : public dormant_job {
+ public:
+  dormant_group_job(const wake_terms& terms, group_state& group, Body&& body)
+      : dormant_job(terms, &group.children), member_(group), body_(std::move(body)) {
+    priority = spawners_priority;
   }
 
+ private:
+  void call(result<void> why) override { member_.run(body_, why); }
+  void end() noexcept override { member_.end(*this); }
+
+  group_membership member_;
   std::optional<Body> body_;
 };
 
@@ -90,6 +118,39 @@ class task_group {
     go(fiber_options{}, std::forward<F>(f), std::forward<Args>(args)...);
   }
 
+  /// As weft::go_when_readable, for a child. A cancel of the group starts it, and so does the group's deadline.
+  template <detail::owned_socket Socket, detail::time_limit Limit, detail::fiber_body<Socket, result<void>> F>
+  [[gnu::always_inline]] void go_when_readable(const fiber_options& how, Socket socket, Limit limit, F&& f) {
+    const detail::wake_terms terms = detail::terms_for(socket, limit);
+    go_dormant(how, terms, detail::bind_socket(std::move(socket), std::forward<F>(f)));
+  }
+  /// @overload
+  template <detail::owned_socket Socket, detail::time_limit Limit, detail::fiber_body<Socket, result<void>> F>
+  [[gnu::always_inline]] void go_when_readable(Socket socket, Limit limit, F&& f) {
+    go_when_readable({}, std::move(socket), limit, std::forward<F>(f));
+  }
+  /// @overload
+  template <detail::owned_socket Socket, detail::fiber_body<Socket, result<void>> F>
+  [[gnu::always_inline]] void go_when_readable(const fiber_options& how, Socket socket, F&& f) {
+    go_when_readable(how, std::move(socket), detail::never, std::forward<F>(f));
+  }
+  /// @overload
+  template <detail::owned_socket Socket, detail::fiber_body<Socket, result<void>> F>
+  [[gnu::always_inline]] void go_when_readable(Socket socket, F&& f) {
+    go_when_readable({}, std::move(socket), detail::never, std::forward<F>(f));
+  }
+
+  /// As weft::go_after, for a child. A cancel of the group starts it, and so does the group's deadline.
+  template <detail::time_limit Limit, detail::fiber_body<result<void>> F>
+  [[gnu::always_inline]] void go_after(const fiber_options& how, Limit delay, F&& f) {
+    go_dormant(how, {detail::to_time_point(delay)}, std::decay_t<F>(std::forward<F>(f)));
+  }
+  /// @overload
+  template <detail::time_limit Limit, detail::fiber_body<result<void>> F>
+  [[gnu::always_inline]] void go_after(Limit delay, F&& f) {
+    go_after({}, delay, std::forward<F>(f));
+  }
+
   /// Returns only when no child is left: an interrupt of the caller is passed on to them, with its reason. Rethrows the
   /// first exception of a child. Later ones are logged, unless they only report an interrupt.
   void wait();
@@ -105,6 +166,10 @@ class task_group {
  private:
   friend struct detail::access;
 
+  template <class Body>
+  [[gnu::always_inline]] void go_dormant(const fiber_options& how, const detail::wake_terms& terms, Body body) {
+    detail::start_dormant<detail::dormant_group_job<Body>>(state_->target, how, terms, *state_, std::move(body));
+  }
   detail::supervisor& children() const noexcept { return state_->children; }
 
   detail::group_state* state_;  // owned

@@ -310,6 +310,13 @@ const std::map<std::string_view, void (*)()> scenes{
        for (int stall = 0; stall < 30; ++stall) weft::run(hog_for, 50ms);
      }},
     {"depths", [] { spawn_deep(), spawn_shallow(), spawn_shallow(), spawn_lasting(); }},
+    {"trimmed", [] { spawn_lasting(), std::this_thread::sleep_for(2500ms); }},
+    {"job-later",
+     [] {
+       weft::event woken;
+       weft::go_after(200ms, [&](weft::result<void>) { woken.set(); });
+       if (woken.wait()) std::cout << "woken\n";
+     }},
     {"exchange", [] { exchange(100); }},
     {"two-traces", [] { exchange(1), weft::runtime().run(exchange, 1); }},
     {"bad-read", [] { weft::run(read_freed_memory); }},

@@ -6,8 +6,7 @@ namespace weft::detail {
 struct access {
   static auto& core(const auto& channel) noexcept { return channel.core(); }
   static auto& children(const auto& handle) noexcept { return handle.children(); }
-  static auto& lock(auto& event) noexcept { return event.lock_; }
-  static auto& waiters(auto& event) noexcept { return event.waiters_; }
+  static auto seat(auto& event) noexcept { return event.seat(); }
   static auto key(const auto& socket) noexcept { return socket.key(); }
 };
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <system_error>
+#include <weft/detail/dormant_job.hpp>
 #include <weft/detail/job.hpp>
 #include <weft/detail/wait_list.hpp>
 #include <weft/result.hpp>
@@ -21,14 +23,27 @@ class supervisor {
   supervisor& operator=(const supervisor&) = delete;
   ~supervisor();
 
-  void add_child() noexcept;
+  /// Where a child is counted. A busy group counts them by the worker that spawned them.
+  using stripe_index = std::uint16_t;
+  static constexpr stripe_index no_stripe = UINT16_MAX;
+
+  stripe_index add_child() noexcept;
   /// For a child that could not be started.
-  void forget_child() noexcept;
+  void forget_child(stripe_index counted_in) noexcept;
+
+  /// While it is listed, a cancel wakes it. The caller then looks at cancel_reason().
+  void list_dormant(dormant_job& child) noexcept;
+  void unlist_dormant(dormant_job& child) noexcept;
+  std::errc cancel_reason() const noexcept { return cancelled_.load(acquire); }
+  /// Null if the children have none.
+  shared_deadline* deadline() const noexcept { return deadline_.get(); }
 
   /// On a child: calls `body(argument)` under the deadline and within reach of cancel(). Returns what it threw.
   std::exception_ptr run_child(void (*body)(void*), void* argument) noexcept;
   /// The child's last touch of the supervisor. Returns true if the handle is gone, and the child must clean up.
   bool child_ended() noexcept;
+  /// The same for a child of a group, which is never detached.
+  void member_ended(stripe_index counted_in) noexcept;
 
   void cancel(std::errc reason = std::errc::operation_canceled) noexcept;
   /// Waits for the children to end. An interrupt ends only this wait.
@@ -54,6 +69,11 @@ class supervisor {
     fiber* self;
   };
 
+  struct stripe;
+  struct striped_children;
+
+  void add_stripes() noexcept;
+  void count_one_less() noexcept;
   result<void> wait_for_children(bool can_interrupt);
   bool abandoned() noexcept;
 
@@ -61,9 +81,12 @@ class supervisor {
   std::shared_ptr<shared_deadline> deadline_;
   spin_lock lock_;
   bool detached_ = false;
-  std::errc cancelled_{};
-  std::size_t pending_;
+  std::uint8_t children_added_ = 0;  // it wraps round
+  atomic<std::errc> cancelled_{};    // written under the lock, before the lists are walked
+  std::size_t pending_;              // children that are counted in no stripe, and stripes that count any
   linked_list<running_child> running_;
+  linked_list<dormant_job, &dormant_job::hook_in_group> dormant_;
+  atomic<striped_children*> stripes_{nullptr};  // owned
   wait_list joiners_;
 };
 

@@ -62,6 +62,9 @@ class atomic {
   }
   T fetch_sub(T amount, order how) { return unpack(soon().fetch_sub(pack(amount), how.value, how.where())); }
 
+  T fetch_or(T mask, order how) { return unpack(soon().fetch_or(pack(mask), how.value, how.where())); }
+  T fetch_and(T mask, order how) { return unpack(soon().fetch_and(pack(mask), how.value, how.where())); }
+
   bool compare_exchange_weak(T& expected, T value, order how, std::optional<rl::memory_order> on_failure = {}) {
     return compare_exchange<true>(expected, value, how, on_failure);
   }

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <weft/clock.hpp>
 
+#include "runtime/src/base/time_horizon.hpp"
+
 namespace weft::detail {
 
 /// A model has one of these.
@@ -17,6 +19,7 @@ struct model_time {
 };
 
 inline bool has_passed(clock::time_point when) { return when <= clock::now(); }
+inline bool time_horizon::ask_clock(clock::time_point when) noexcept { return when <= clock::now(); }
 inline void use_virtual_time(const clock::time_point*) {}
 
 }  // namespace weft::detail

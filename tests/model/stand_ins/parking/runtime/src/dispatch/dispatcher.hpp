@@ -10,7 +10,7 @@ namespace weft::detail {
 class crew {
  public:
   const resolved_settings& settings() const { return settings_; }
-  void wake_from_outside(fiber& woken) { sleep_of(woken).wake(); }
+  void wake_from_outside(runnable& woken) { sleep_of(static_cast<fiber&>(woken)).wake(); }
 
  private:
   resolved_settings settings_{};
@@ -27,6 +27,7 @@ class dispatcher {
   bool may_run(const fiber&) const { return true; }
   void run_next(fiber& woken) { sleep_of(woken).wake(); }
   void enqueue(fiber& woken) { sleep_of(woken).wake(); }
+  void queue_woken(runnable&) {}
   void offer_work() {}
   bool is_observed() const { return false; }
   void tell_observer_of_wake(fiber&) const {}

@@ -5,6 +5,8 @@
 
 namespace weft::detail {
 
-struct context {};
+struct context {
+  bool is_saved() const { return false; }
+};
 
 }  // namespace weft::detail

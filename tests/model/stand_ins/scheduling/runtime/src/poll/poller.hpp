@@ -11,6 +11,12 @@ namespace weft::detail {
 
 class crew;
 
+struct call_batch {
+  bool submit(class dispatcher&) { return false; }
+  void submit_if_ripe(dispatcher&, clock::time_point) {}
+  void make_for_stuck_owner(wakeups&) {}
+};
+
 class poller {
  public:
   poller(const crew&, doorbell& bell) : bell_(bell) {}
@@ -27,6 +33,7 @@ class poller {
   void poll_for_owner(wakeups&) {}
   void evict_all() {}
   void close() {}
+  call_batch calls() { return {}; }
 
  private:
   doorbell& bell_;

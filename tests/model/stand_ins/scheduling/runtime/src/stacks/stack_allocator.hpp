@@ -23,6 +23,7 @@ class stack_allocator {
     return stack{buffer.end(), buffer.begin(), buffer.begin()};
   }
   void release(const stack&) {}
+  bool free_some_page_tables() { return false; }
 
  private:
   alignas(64) static inline std::array<std::array<std::byte, model_stack_size>, 16> buffers;

@@ -1,0 +1,142 @@
+#include <algorithm>
+#include <exception>
+#include <optional>
+#include <weft/detail/dormant_job.hpp>
+#include <weft/detail/supervisor.hpp>
+
+#include "runtime/src/api/job_options.hpp"
+#include "runtime/src/api/own_thread.hpp"
+#include "runtime/src/base/clock.hpp"
+#include "runtime/src/base/sanitizers.hpp"
+#include "runtime/src/poll/descriptor_watch.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
+#include "runtime/src/wait/shared_deadline.hpp"
+
+namespace weft::detail {
+
+struct dormant_job::extras {
+  std::unique_ptr<fiber_extras> with_name;
+  std::optional<shared_deadline::follower> following;
+  bool wants_own_thread = false;
+};
+
+dormant_job::dormant_job(const wake_terms& terms, supervisor* group) noexcept
+    : timer(true), group_(group), until_(terms.until), socket_(terms.socket) {
+  if (terms.waits_for_socket && socket_ == 0) why_ = EBADF;
+}
+
+dormant_job::~dormant_job() = default;
+
+std::string_view dormant_job::name() const noexcept {
+  return extras_ && extras_->with_name ? extras_->with_name->name : std::string_view();
+}
+
+[[gnu::noinline]] void dormant_job::submit_to(scheduler& target, const fiber_options& how) {
+  origin = __builtin_return_address(0);
+  const fiber& self = current_fiber();
+  set_stack_size_and_priority(*this, how, target.settings());
+  if (priority == spawners_priority) priority = self.priority;
+  shared_deadline* const leader = group_ ? group_->deadline() : nullptr;
+  if (leader || how.own_thread || !how.name.empty()) {
+    extras_ = std::make_unique<extras>();
+    extras_->wants_own_thread = how.own_thread && !target.is_simulated();
+    extras_->following.emplace(leader, *this);
+    if (!how.name.empty()) (extras_->with_name = std::make_unique<fiber_extras>())->name = how.name;
+  }
+  // Only a worker can add to its timers.
+  if (!self.host || &self.host->crew() != &target.crew()) return target.crew().spawn_from_outside(*this);
+  self.host->count_spawn();
+  lie_down(*self.host);
+}
+
+clock::time_point dormant_job::deadline() const noexcept {
+  return group_ && group_->deadline() ? group_->deadline()->earliest() : never;
+}
+
+// The kernel or the clock will end its wait, so it is never part of a deadlock.
+std::uint64_t dormant_job::weight() const noexcept { return socket_ != 0 ? dispatcher::outside_wait : 1; }
+
+// It is listed before it looks, so whatever happens is either seen here or wakes it.
+void dormant_job::lie_down(dispatcher& here) noexcept {
+  host_ = &here;
+  stage_.exchange(stage::lying_down, seq_cst);
+  here.count_self_ending_waits(weight());
+  here.dormant().add(*this);
+  if (group_) group_->list_dormant(*this);
+  bool may_sleep = why_ == 0 && !here.crew().cancels_all() && (!group_ || group_->cancel_reason() == std::errc{});
+  if (may_sleep && socket_ != 0) {
+    const long outcome = descriptor::of(socket_).wake_when_readable(*this, here.events());
+    why_ = static_cast<std::uint8_t>(-std::min(outcome, 0L));
+    may_sleep = outcome == 0;
+  }
+  // Without memory for a timer, it keeps looking at the clock.
+  if (const clock::time_point limit = std::min(until_, deadline()); may_sleep && limit != never)
+    may_sleep = here.timers().arm(*this, limit);
+  auto expected = stage::lying_down;
+  if (may_sleep && stage_.compare_exchange_strong(expected, stage::asleep, seq_cst)) return;
+  here.queue_woken(*this);
+}
+
+void dormant_job::get_up() noexcept {
+  if (!host_) return;
+  disarm();
+  if (socket_ != 0) descriptor::of(socket_).forget(*this);
+  if (group_) group_->unlist_dormant(*this);
+  host_->dormant().remove(*this);
+  host_ = nullptr;
+  current_fiber().host->count_self_ending_waits(-weight());
+}
+
+bool dormant_job::start_because(std::errc why) noexcept {
+  why_ = static_cast<std::uint8_t>(why);
+  return true;
+}
+
+// As in any wait, an interrupt comes before what is ready.
+bool dormant_job::finds_reason_to_start() noexcept {
+  if (group_ && group_->cancel_reason() != std::errc{}) return start_because(group_->cancel_reason());
+  if (const std::errc reason = current_fiber().cancelled.load(acquire); reason != std::errc{})
+    return start_because(reason);
+  if (has_passed(deadline())) return start_because(std::errc::timed_out);
+  if (why_ != 0) return true;
+  if (socket_ == 0) return has_passed(until_);
+  if (!descriptor::of(socket_).is_open(socket_)) return start_because(std::errc::bad_file_descriptor);
+  if (ready_events(number_of(socket_), POLLIN) == 0) return has_passed(until_) && start_because(std::errc::timed_out);
+  tell_tsan_of_socket_read();
+  return true;
+}
+
+void dormant_job::run() {
+  if (!is_due_) {
+    get_up();
+    is_due_ = finds_reason_to_start();
+    if (!is_due_ || (extras_ && extras_->wants_own_thread)) return;
+  }
+  if (const std::unique_ptr<extras> spent = std::move(extras_); spent && spent->with_name) {
+    fiber& self = current_fiber();
+    self.adopt_extras(std::move(spent->with_name));
+    if (self.host) self.host->tell_observer_of_name(self);
+  }
+  call(why_ == 0 ? result<void>() : result<void>(std::errc{why_}));
+}
+
+void dormant_job::finish() noexcept {
+  fiber& self = current_fiber();
+  if (!is_due_) {
+    // So that neither the stats nor the report of stack use take it for a fiber that has ended.
+    self.id_or_mark.store(0, relaxed);
+    self.origin.store(nullptr, relaxed);
+    return lie_down(*self.host);
+  }
+  if (extras_) {
+    try {
+      return start_on_own_thread(self.host->crew().owner(), *this);
+    } catch (const std::exception&) {
+      start_because(std::errc::resource_unavailable_try_again);
+    }
+    run();
+  }
+  end();
+}
+
+}  // namespace weft::detail

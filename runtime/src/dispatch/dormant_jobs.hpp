@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <weft/detail/dormant_job.hpp>
+#include <weft/detail/linked_list.hpp>
+#include <weft/detail/spin_lock.hpp>
+
+namespace weft::detail {
+
+/// The jobs that have lain down on one worker, for dumps and for the end of the runtime. For any thread.
+class dormant_jobs {
+ public:
+  void add(dormant_job& added) noexcept {
+    const std::lock_guard guard(lock_);
+    all_.push_back(added);
+    size_.store(size() + 1, relaxed);
+  }
+  void remove(dormant_job& removed) noexcept {
+    const std::lock_guard guard(lock_);
+    all_.erase(removed);
+    size_.store(size() - 1, relaxed);
+  }
+
+  std::size_t size() const noexcept { return size_.load(relaxed); }
+  void for_each(auto visit) {
+    const std::lock_guard guard(lock_);
+    all_.for_each(visit);
+  }
+
+ private:
+  spin_lock lock_;
+  atomic<std::size_t> size_{0};
+  linked_list<dormant_job> all_;
+};
+
+}  // namespace weft::detail

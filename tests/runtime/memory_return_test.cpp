@@ -1,0 +1,157 @@
+// What goes back to the kernel when fibers have been parked for a while, or a spike is over.
+#include <sys/mman.h>
+
+#include <fstream>
+#include <numeric>
+
+#include "tests/support/harness.hpp"
+
+namespace {
+
+/// Returns the lowest address that it has written to.
+[[gnu::noinline]] std::uintptr_t go_deep() {
+  std::array<volatile char, 64 << 10> frame;
+  for (std::size_t offset = 0; offset < frame.size(); offset += 1024) frame[offset] = 1;
+  return reinterpret_cast<std::uintptr_t>(frame.data());
+}
+
+bool is_resident(std::uintptr_t address) {
+  unsigned char state = 0;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): nothing is read there.
+  return mincore(reinterpret_cast<void*>(address / getpagesize() * getpagesize()), 1, &state) == 0 && (state & 1);
+}
+
+void sleep_until_true(auto condition) {
+  for (const weft::deadline guard(120s); !condition();) ASSERT_TRUE(this_fiber::sleep_for(20ms));
+}
+
+AT_EACH_WORKER_COUNT(parked_fibers);
+
+TEST_P(parked_fibers, lose_the_pages_below_them_each_time_and_keep_the_rest) {
+  const weft::channel<std::uintptr_t> deepest(1);
+  const weft::channel<int> again;
+  auto parked = pool->spawn([&] {
+    std::array<volatile int, 4000> kept;
+    std::iota(kept.begin(), kept.end(), 0);
+    while (deepest.send(go_deep()) && again.recv()) continue;
+    return std::accumulate(kept.begin(), kept.end(), 0);
+  });
+  for (const bool is_last : {false, true}) {
+    const std::uintptr_t address = deepest.recv().value();
+    sleep_until_true([&] { return !is_resident(address); });
+    is_last ? again.close() : again.send(0).value();
+  }
+  EXPECT_EQ(parked.get(), 3999 * 4000 / 2);
+}
+
+TEST(a_parked_fiber, loses_the_pages_of_the_last_one_on_its_stack_unless_that_is_switched_off) {
+  weft::runtime keeping({.workers = 1, .trim_stacks = false}), trimming({.workers = 1});
+  auto leave_pages_under_a_sleeper = [](weft::runtime& pool) {
+    const std::uintptr_t address = pool.run(go_deep);
+    spawn_parked(pool, [] { this_fiber::sleep_for(1h); }).detach();
+    EXPECT_EQ(pool.stats().stacks, 1);
+    return address;
+  };
+  const std::uintptr_t kept = leave_pages_under_a_sleeper(keeping), lost = leave_pages_under_a_sleeper(trimming);
+  sleep_until_true([&] { return !is_resident(lost); });
+  EXPECT_TRUE(is_resident(kept));
+}
+
+#ifndef WEFT_SANITIZED  // which has threads, page tables and a heap of its own
+
+long switches_of_other_threads() {
+  rusage all{}, own{};
+  getrusage(RUSAGE_SELF, &all), getrusage(RUSAGE_THREAD, &own);
+  return all.ru_nvcsw - own.ru_nvcsw;
+}
+
+TEST(a_runtime_of_parked_fibers, comes_to_rest_once_they_are_trimmed) {
+  weft::runtime pool({.workers = 2});
+  for (int count = 0; count < 100; ++count) pool.go([] { this_fiber::sleep_for(1h); });
+  sleep_until_true([] {
+    const long before = switches_of_other_threads();
+    std::this_thread::sleep_for(1200ms);  // longer than the time between two passes
+    return switches_of_other_threads() == before;
+  });
+}
+
+long mappings() {
+  std::ifstream maps("/proc/self/maps");
+  return std::count(std::istreambuf_iterator(maps), {}, '\n');
+}
+
+/// Starts so many fibers at once, and lets all end but one in each `spacing`.
+void spike(weft::runtime& pool, int count, int spacing) {
+  weft::wait_group everyone_waits(count), others_have_ended(count);
+  for (int index = 0; index < count; ++index)
+    pool.go([&, index] {
+      everyone_waits.done();
+      everyone_waits.wait();
+      others_have_ended.done();
+      if (index % spacing == 0) this_fiber::sleep_for(1h);
+    });
+  others_have_ended.wait();
+}
+
+TEST(after_a_spike, page_tables_go_back_though_a_few_stacks_stay_in_each_slab) {
+  weft::runtime pool({.workers = 1});
+  // Where guards are mappings, the first 16,000 stacks keep theirs.
+  const bool has_mapped_guards = pool.settings().stack_guard == weft::guard_kind::mprotect;
+  const long before = status_bytes("VmPTE");
+  spike(pool, has_mapped_guards ? 200'000 : 30'000, 200);
+  const long peak = status_bytes("VmPTE") - before, mappings_before = mappings();
+  EXPECT_GT(peak, 20 << 20);
+  sleep_until_true([&] { return status_bytes("VmPTE") - before < peak / 6; });
+  EXPECT_LE(mappings(), mappings_before + 8);
+}
+
+TEST(after_a_spike, a_stack_that_is_used_again_has_its_guard_back) {
+  auto overflow = [] {
+    weft::runtime pool({.workers = 1, .warm_stacks = 0});
+    spike(pool, 2000, 200);
+    const long peak = status_bytes("VmPTE");
+    if (pool.settings().stack_guard == weft::guard_kind::madvise)
+      sleep_until_true([&] { return status_bytes("VmPTE") < peak / 4; });
+    for (int count = 0; count < 500; ++count) pool.go([] { this_fiber::sleep_for(1h); });
+    pool.run([] {
+      const auto beyond =
+          reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - this_fiber::stack_left() - 8192;
+      *reinterpret_cast<volatile char*>(beyond) = 1;  // NOLINT(performance-no-int-to-ptr): it is in the guard.
+    });
+  };
+  EXPECT_DEATH(overflow(), "stack overflow in fiber");
+}
+
+TEST(after_a_spike, the_memory_of_queued_jobs_goes_back) {
+  weft::runtime pool({.workers = 1});
+  const long before = status_bytes("VmRSS");
+  const long peak = pool.run([] {
+    weft::event start;
+    weft::task_group all;
+    for (int count = 0; count < 500'000; ++count) all.go([&] { static_cast<void>(start.is_set()); });
+    const long resident = status_bytes("VmRSS");
+    all.wait();
+    return resident;
+  });
+  EXPECT_GT(peak - before, 15 << 20);
+  sleep_until_true([&] { return status_bytes("VmRSS") - before < (peak - before) / 4; });
+}
+
+#endif
+
+TEST(stacks_of_other_sizes, are_kept_warm_within_the_same_bytes) {
+  weft::runtime pool({.workers = 1, .stack_size = 256 << 10, .warm_stacks = 4});
+  pool.run([] {
+    weft::task_group all;
+    weft::wait_group everyone_waits(30);
+    for (const std::size_t kib : {64, 512, 8192})
+      for (int count = 0; count < 10; ++count)
+        all.go({.stack_size = kib << 10}, [&] { everyone_waits.done(), everyone_waits.wait(); });
+    all.wait();
+  });
+  constexpr std::size_t kept = 1 + 4 + 2 + 0;
+  sleep_until_true([&] { return pool.stats().stacks <= kept; });
+  EXPECT_EQ(pool.stats().stacks, kept);
+}
+
+}  // namespace

@@ -1,0 +1,53 @@
+#include "tests/sharing/tally.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bitset>
+#include <mutex>
+#include <unordered_map>
+
+#include "runtime/src/dispatch/dispatcher.hpp"
+
+namespace {
+
+struct line {
+  std::bitset<1024> up_to_date;  // the workers that have touched it since a worker last wrote it
+  std::uint64_t transfers = 0;
+};
+
+std::atomic<bool> is_counting = false;
+std::mutex lines_lock;
+std::unordered_map<std::uintptr_t, line> lines;
+
+}  // namespace
+
+void after_atomic_operation(const void* address, bool was_write) noexcept {
+  const weft::detail::dispatcher* here = is_counting ? weft::detail::current_dispatcher() : nullptr;
+  if (!here) return;
+  {
+    const std::lock_guard guard(lines_lock);
+    line& touched = lines[reinterpret_cast<std::uintptr_t>(address) / weft::detail::cache_line];
+    const bool was_written = touched.up_to_date.any();
+    if (was_written && !touched.up_to_date[here->index()]) ++touched.transfers;
+    if (was_write) touched.up_to_date.reset();
+    if (was_write || was_written) touched.up_to_date.set(here->index());
+  }
+  if (was_write) sched_yield();
+}
+
+void start_tally() {
+  const std::lock_guard guard(lines_lock);
+  lines.clear();
+  is_counting = true;
+}
+
+line_transfers stop_tally() {
+  is_counting = false;
+  const std::lock_guard guard(lines_lock);
+  line_transfers sum;
+  for (const auto& [address, each] : lines)
+    sum = {sum.all + each.transfers, std::max(sum.of_busiest_line, each.transfers)};
+  return sum;
+}

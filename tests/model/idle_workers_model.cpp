@@ -90,6 +90,12 @@ struct yielding : running_workers<1> {
   }
 };
 
+// A trim counts as a write to `page`.
+void trim_once(fiber_allocator& fibers, rl::var<int>& page) {
+  for (fiber_allocator::trim_pass pass = fibers.begin_trim_pass(); pass.visits_left != 0;)
+    if (fiber* parked = fibers.hold_next_to_trim(pass)) loiter(100), page(RL_INFO) = 0, parked->trim.let_go(true);
+}
+
 // The trimmer holds a parked fiber, and writes to its stack, while that is woken.
 struct trimmed : running_workers<2> {
   gate door;
@@ -108,13 +114,27 @@ struct trimmed : running_workers<2> {
     });
     came_to_door.await();
     spawn_from_outside([this] { loiter(100), door.open(); });
-    for (int passes = 0; passes < 4; ++passes) {
-      loiter(100);
-      fiber_allocator::trim_pass pass = shared.crew.fibers().begin_trim_pass();
-      while (pass.visits_left != 0)
-        if (fiber* parked = shared.crew.fibers().hold_next_to_trim(pass))
-          loiter(100), page(RL_INFO) = 0, parked->trim.let_go(true);
-    }
+    for (int passes = 0; passes < 4; ++passes) loiter(100), trim_once(shared.crew.fibers(), page);
+  }
+};
+
+// A pass found it asleep, and was held up until it ran again.
+struct marked_idle_late : running_workers<1> {
+  doorbell is_running, pass_is_over;
+  fiber* marked = nullptr;
+  rl::var<int> page{0};
+
+  void begin() override {
+    spawn_from_outside([this] {
+      marked = current_fiber();
+      is_running.ring();
+      page(RL_INFO) = 1;
+      pass_is_over.await();
+    });
+    is_running.await();
+    marked->trim.mark_idle();
+    trim_once(shared.crew.fibers(), page);
+    pass_is_over.ring();
   }
 };
 
@@ -137,5 +157,5 @@ int main() {
   using namespace weft::detail;
   return check<spawned_from_outside<1>, spawned_from_outside<2>, spawned_from_outside<3>, spawned_by_a_fiber,
                left_by_a_thief, child_first, woken_from_outside<0>, woken_from_outside<1>, woken_by_a_fiber<1>,
-               woken_by_a_fiber<2>, yielding, trimmed, offered_again>(10'000);
+               woken_by_a_fiber<2>, yielding, trimmed, marked_idle_late, offered_again>(10'000);
 }

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "runtime/src/dispatch/dispatcher.hpp"
+#include "runtime/src/scheduler/scheduler.hpp"
 
 namespace {
 
@@ -18,14 +18,22 @@ struct line {
 };
 
 std::atomic<bool> is_counting = false;
+std::atomic<const weft::detail::watcher_alarm*> alarm_of_runtime = nullptr;
 std::mutex lines_lock;
 std::unordered_map<std::uintptr_t, line> lines;
+
+// The watcher reads its alarm between two looks, where it holds no lock.
+void hold_if_watcher(const void* address) noexcept {
+  const auto* alarm = alarm_of_runtime.load();
+  if (address >= alarm && address < alarm + 1) is_counting.wait(true);
+}
 
 }  // namespace
 
 void after_atomic_operation(const void* address, bool was_write) noexcept {
-  const weft::detail::dispatcher* here = is_counting ? weft::detail::current_dispatcher() : nullptr;
-  if (!here) return;
+  if (!is_counting) return;
+  const weft::detail::dispatcher* here = weft::detail::current_dispatcher();
+  if (!here) return hold_if_watcher(address);
   {
     const std::lock_guard guard(lines_lock);
     line& touched = lines[reinterpret_cast<std::uintptr_t>(address) / weft::detail::cache_line];
@@ -40,11 +48,13 @@ void after_atomic_operation(const void* address, bool was_write) noexcept {
 void start_tally() {
   const std::lock_guard guard(lines_lock);
   lines.clear();
+  alarm_of_runtime = &weft::detail::current_scheduler().shared().alarm;
   is_counting = true;
 }
 
 line_transfers stop_tally() {
   is_counting = false;
+  is_counting.notify_all();
   const std::lock_guard guard(lines_lock);
   line_transfers sum;
   for (const auto& [address, each] : lines)

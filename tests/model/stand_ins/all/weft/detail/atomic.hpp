@@ -1,7 +1,9 @@
 // The shim on Relacy, which runs a model under many schedules and with the reorderings that C++ allows.
 #pragma once
 
-#include <bits/stdc++.h>  // all of it, before Relacy's macros
+// All of these come before Relacy's macros.
+#include <bits/stdc++.h>
+#include <malloc.h>
 
 #include <relacy/base.hpp>
 // With these, Relacy would make every read-modify-write a fence, as x86 does and C++ doesn't.

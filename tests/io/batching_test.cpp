@@ -171,7 +171,7 @@ TEST_P(batches, hand_the_turn_back_ahead_of_the_queue) {
     pool->run([&] {
       constexpr int crowd = 500;
       int turns = 0;
-      bool is_over = false;
+      std::atomic<bool> is_over = false;
       weft::task_group all;
       for (int count = 0; count < crowd; ++count)
         all.go([&] {

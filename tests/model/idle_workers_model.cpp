@@ -126,7 +126,7 @@ struct marked_idle_late : running_workers<1> {
 
   void begin() override {
     spawn_from_outside([this] {
-      marked = current_fiber();
+      marked = &current_fiber();
       is_running.ring();
       page(RL_INFO) = 1;
       pass_is_over.await();

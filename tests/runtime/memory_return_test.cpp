@@ -12,7 +12,8 @@ namespace {
 [[gnu::noinline]] std::uintptr_t go_deep() {
   std::array<volatile char, 64 << 10> frame;
   for (std::size_t offset = 0; offset < frame.size(); offset += 1024) frame[offset] = 1;
-  return reinterpret_cast<std::uintptr_t>(frame.data());
+  const auto lowest = reinterpret_cast<std::uintptr_t>(frame.data());
+  return lowest;  // NOLINT(clang-analyzer-core.StackAddressEscape): it is only a number.
 }
 
 bool is_resident(std::uintptr_t address) {

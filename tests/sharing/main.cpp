@@ -1,5 +1,6 @@
 // Prints how many cache lines move between workers for each operation of a server, as the workers grow in number.
 // The requests are independent, apart from the one group that they are all in and the one event that stops them.
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdio>
@@ -88,6 +89,14 @@ line_transfers count(std::size_t workers, void (client::*operation)()) {
   });
 }
 
+// How often workers fall asleep is up to the kernel, and so one run can differ from the next several times over.
+line_transfers median_count(std::size_t workers, void (client::*operation)()) {
+  std::array<line_transfers, 9> runs;
+  for (line_transfers& run : runs) run = count(workers, operation);
+  std::ranges::sort(runs, {}, &line_transfers::all);
+  return runs[runs.size() / 2];
+}
+
 }  // namespace
 
 int main() {
@@ -96,13 +105,15 @@ int main() {
                                                                  {"socket", &client::socket},
                                                                  {"select", &client::select},
                                                                  {"request", &client::request}};
-  std::puts("Cache lines that move for each operation, and in brackets the moves of the busiest line.\n");
+  std::puts(
+      "Cache lines that move for each operation, and in brackets the moves of the busiest line: medians of nine "
+      "runs.\n");
   std::puts("| operation | 4 workers | 16 | 64 | 64 / 4 |\n| --- | --: | --: | --: | --: |");
   for (const auto& [name, operation] : rows) {
     std::printf("| %s |", name);
     double first = 0, last = 0;
     for (const std::size_t workers : {4, 16, 64}) {
-      const line_transfers counted = count(workers, operation);
+      const line_transfers counted = median_count(workers, operation);
       last = static_cast<double>(counted.all) / operations;
       if (workers == 4) first = last;
       std::printf(" %.2f (%.2f) |", last, static_cast<double>(counted.of_busiest_line) / operations);

@@ -122,6 +122,27 @@ struct session {
   weft::clock::time_point silent_since = weft::clock::now();
 };
 
+response reply_to(request& asked, bool is_last) {
+  response reply = route(asked);
+  reply.version(asked.version());
+  reply.keep_alive(asked.keep_alive() && !is_last);
+  if (asked.method() == http::verb::head) reply.body().clear();
+  return reply;
+}
+
+boost::system::error_code read_request(auto& stream, boost::beast::flat_buffer& buffer, request& into) {
+  boost::system::error_code error;
+  http::request_parser<http::string_body> parser;
+  parser.header_limit(longest_header);
+  parser.body_limit(longest_body);
+  http::read_header(stream, buffer, parser, error);
+  if (!error && boost::beast::iequals(parser.get()[http::field::expect], "100-continue"))
+    http::write(stream, response(http::status::continue_, 11), error);
+  if (!error && !parser.is_done()) http::read(stream, buffer, parser, error);
+  into = parser.release();
+  return error;
+}
+
 template <class Stream>
 outcome answer_requests(Stream& stream, session& state, patience& waiting) {
   // The parser's limits leave out chunk extensions and trailers.
@@ -138,22 +159,10 @@ outcome answer_requests(Stream& stream, session& state, patience& waiting) {
     if (error) return outcome::lost_client;
     waiting.begin_request();
 
-    http::request_parser<http::string_body> parser;
-    parser.header_limit(longest_header);
-    parser.body_limit(longest_body);
-    http::read_header(stream, buffer, parser, error);
-    if (!error && boost::beast::iequals(parser.get()[http::field::expect], "100-continue"))
-      http::write(stream, response(http::status::continue_, 11), error);
-    if (!error && !parser.is_done()) http::read(stream, buffer, parser, error);
+    request asked;
+    error = read_request(stream, buffer, asked);
     if (error && !is_malformed(error)) return outcome::lost_client;
-
-    response reply = error ? refusal(error) : route(parser.get());
-    if (!error) {
-      reply.version(parser.get().version());
-      const bool is_last = waiting.is_draining() && buffer.size() == 0;
-      reply.keep_alive(parser.get().keep_alive() && !is_last);
-      if (parser.get().method() == http::verb::head) reply.body().clear();
-    }
+    const response reply = error ? refusal(error) : reply_to(asked, waiting.is_draining() && buffer.size() == 0);
     keep_alive = reply.keep_alive();
     http::write(stream, reply, error);
     if (error) return outcome::lost_client;
@@ -187,6 +196,7 @@ void serve(weft::tcp_stream& connection, session state, connections& clients) {
                       [kept = std::move(state), &clients](weft::tcp_stream woken) mutable {
                         serve(woken, std::move(kept), clients);
                       });
+    return;
   }
   if (how != outcome::said_last_word) return;
   // Closing with unread data would send a reset, which can overtake the reply.

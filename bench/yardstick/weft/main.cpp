@@ -283,7 +283,7 @@ score idle() {
   for (int i = 0; i < count; ++i) {
     if (i == uncounted) before = resident_bytes();
     const int client = socket(AF_INET, SOCK_STREAM, 0);
-    check(connect(client, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+    check(client >= 0 && connect(client, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
           write(client, "?", 1) == 1);
     check(dup2(client, half + i) >= 0 && close(client) == 0);
     answer_when_asked(listener.accept().value());

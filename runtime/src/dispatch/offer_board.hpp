@@ -36,7 +36,8 @@ class offer_board {
         continue;
       }
       first += static_cast<std::size_t>(std::countr_zero(rest));
-      if (first < end && test(first++)) return true;
+      if (first < end && test(first)) return true;
+      ++first;
     }
     return false;
   }

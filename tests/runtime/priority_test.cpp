@@ -71,6 +71,27 @@ TEST_P(priorities, give_the_higher_more_turns_on_every_worker_and_starve_nobody)
   EXPECT_GT(turns_beside(priority::background, priority::normal), 2000);
 }
 
+// Now and then the reader has had more than its share, because the kernel has held its thread up.
+TEST(background_work, gives_way_to_a_socket_after_a_short_slice) {
+  constexpr int rounds = 400;
+  int served = 0, served_at_once = 0;
+  weft::runtime({.workers = 1}).run([&] {
+    auto ends = weft::unix_stream::pair().value();
+    const auto reader = weft::spawn({.child_first = true}, [&] {
+      for (std::array<char, 8> bytes; ends.second.read(bytes);) ++served;
+    });
+    this_fiber::set_priority(priority::background);
+    for (int round = 1; round <= rounds; ++round) {
+      ends.first.write_all("!").value();
+      spin_for(25us);
+      this_fiber::checkpoint().value();
+      served_at_once += served == round;
+      while (served != round) this_fiber::checkpoint().value();
+    }
+  });
+  EXPECT_GT(served_at_once, rounds / 2);
+}
+
 TEST_P(priorities, pass_to_tasks_and_groups_but_not_to_detached_fibers) {
   EXPECT_EQ(pool->run(this_fiber::get_priority), priority::normal);
   pool->spawn({.priority = priority::background},

@@ -19,6 +19,9 @@ class chore_clock {
 
   /// How long a fiber whose waits all succeed at once may keep the worker. Giving way costs a few hundred nanoseconds.
   static constexpr clock::duration time_slice = std::chrono::microseconds(100);
+  /// The same at background priority, where a poll follows each. A request that needs several turns would otherwise
+  /// wait a poll period for each of them, behind work that was meant to use only the time that is left over.
+  static constexpr clock::duration background_slice = std::chrono::microseconds(20);
 
   std::uint64_t turns() const noexcept { return turns_.load(relaxed); }
   void count_turn() noexcept { turns_.store(turns() + 1, relaxed); }

@@ -91,7 +91,8 @@ dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, p
 }
 
 [[gnu::noinline]] void dispatcher::preempt_if_slice_is_over(fiber& self) noexcept {
-  if (self.thread_locks || clock::now() - chores_.last_measured() < chore_clock::time_slice) return;
+  const auto slice = self.priority == background_priority ? chore_clock::background_slice : chore_clock::time_slice;
+  if (self.thread_locks || clock::now() - chores_.last_measured() < slice) return;
   chores_.make_due();
   step_aside(self, true);
 }

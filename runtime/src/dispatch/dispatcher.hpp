@@ -117,6 +117,10 @@ class dispatcher {
   void admit_from_outside() noexcept;
   /// The last of the chores, if a fiber has run since they were last done.
   void end_slice() noexcept;
+  /// Until then: whether the fiber that has just run has used up a slice at background priority.
+  bool has_preempted_background() const noexcept {
+    return stepped_aside_ && was_preempted_ && stepped_aside_->priority == background_priority;
+  }
   bool has_pinned_fibers() const noexcept { return pinned_fibers_ != 0; }
   /// A spare that is off duty runs only the fibers that are pinned to it.
   void set_on_duty(bool is_on) noexcept { is_on_duty_.store(is_on, relaxed); }

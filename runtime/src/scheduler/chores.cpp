@@ -16,6 +16,8 @@ void chores::run(clock::time_point now) noexcept {
     own_.idle_fibers().sweep_if_due(now);
     if (own_.is_on_duty()) shared_.without_stack.retry(own_);
     if (own_.is_on_duty() && has_given_turns) even_out_priorities();
+  } else if (own_.has_preempted_background()) {
+    own_.events().poll(woken);
   }
   own_.fire_timers(now, woken);
   woken.deliver();

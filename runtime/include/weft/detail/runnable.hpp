@@ -7,7 +7,7 @@ namespace weft::detail {
 
 /// The values of weft::priority, as indices.
 inline constexpr std::size_t priority_count = 3;
-inline constexpr std::uint8_t normal_priority = 1;
+inline constexpr std::uint8_t normal_priority = 1, background_priority = 2;
 
 /// What run queues hold: a `job` that hasn't started, or a `fiber` that has. It is in one queue at a time.
 struct runnable {

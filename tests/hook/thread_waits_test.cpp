@@ -148,6 +148,7 @@ TEST_F(thread_wait, at_a_semaphore_gets_its_turn_beside_a_loop_that_posts_and_wa
 }
 
 // The handler interrupts the only worker, which is busy inside the scheduler.
+#ifndef WEFT_TSAN  // it may keep a signal for a fiber that then parks
 TEST_F(thread_wait, at_a_semaphore_is_ended_by_a_signal_handler) {
   static sem_t* semaphore = &monitor::make(false).semaphore;
   signal(SIGUSR1, [](int) { sem_post(semaphore); });
@@ -161,6 +162,7 @@ TEST_F(thread_wait, at_a_semaphore_is_ended_by_a_signal_handler) {
     while (taken < posts) id == 0 ? void(taken += sem_wait(semaphore) == 0) : weft::run([] {});
   });
 }
+#endif
 
 #ifndef WEFT_SANITIZED  // its locks don't survive a fork
 TEST_F(thread_wait, is_ended_by_another_process) {

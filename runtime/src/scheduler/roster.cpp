@@ -70,10 +70,12 @@ void roster::start_spare(std::size_t index) {
     spare.events().open();
     shared_.crew.set_end_of_active(std::max(index + 1, shared_.crew.active().size()));
     threads_[index].start("weft-spare-" + std::to_string(index - shared_.crew.size()), blocked_signals_,
-                          [this, &spare, index] {
+                          [this, &spare, index, earlier_starts = spares_started_.get()] {
                             cpus_.adopt_thread();
                             cpus_.confine_this_spare(index);
                             ask_for_short_kernel_slices();
+                            // Or its fibers could see stats in which it doesn't exist.
+                            for (backoff delay; spares_started_.get() == earlier_starts;) delay.pause();
                             body_(spare);
                             shared_.alarm.ring();
                           });
@@ -81,8 +83,8 @@ void roster::start_spare(std::size_t index) {
     spare.events().close();
     throw;
   }
-  spares_started_.add();
   spares_on_duty_.add();
+  spares_started_.add();
 }
 
 void roster::dismiss_spare(std::size_t index) noexcept {

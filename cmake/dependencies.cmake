@@ -21,6 +21,17 @@ if(WEFT_USE_LIBURING)
   endif()
 endif()
 
+option(WEFT_USE_OPENSSL "Build weft::tls, if OpenSSL 3 is found" ON)
+set(weft_has_tls OFF)
+if(WEFT_USE_OPENSSL)
+  find_package(OpenSSL 3 QUIET)
+  if(OPENSSL_FOUND)
+    set(weft_has_tls ON)
+  else()
+    message(STATUS "weft: OpenSSL 3 was not found, so there is no weft::tls")
+  endif()
+endif()
+
 # libbacktrace comes with g++, in a folder whose other headers are not for clang.
 find_file(WEFT_BACKTRACE_HEADER backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} PATH_SUFFIXES include
   DOC "libbacktrace's header")

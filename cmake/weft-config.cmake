@@ -8,3 +8,10 @@ find_dependency(Threads)
 find_dependency(Boost 1.74 CONFIG COMPONENTS context)
 
 include(${CMAKE_CURRENT_LIST_DIR}/weft-targets.cmake)
+
+if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/weft-tls-targets.cmake)
+  find_package(OpenSSL 3 QUIET)
+  if(OPENSSL_FOUND)
+    include(${CMAKE_CURRENT_LIST_DIR}/weft-tls-targets.cmake)
+  endif()
+endif()

@@ -1,5 +1,3 @@
-find_package(OpenSSL REQUIRED)
-
 # Full debug information for Beast is slow to compile, and a dump needs only line numbers.
 add_compile_options($<$<CONFIG:RelWithDebInfo>:-g1>)
 
@@ -8,6 +6,10 @@ if(NOT TARGET hiredis OR NOT PostgreSQL_FOUND)
   message(STATUS "Leaving out the example read_through, which needs libhiredis-dev and libpq-dev")
   list(FILTER sources EXCLUDE REGEX /read_through.cpp$)
 endif()
+if(NOT TARGET weft::tls)
+  message(STATUS "Leaving out the example http_server, which needs libssl-dev")
+  list(FILTER sources EXCLUDE REGEX /http_server.cpp$)
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
@@ -15,10 +17,17 @@ foreach(source IN LISTS sources)
   weft_strict(${name})
 endforeach()
 
-target_link_libraries(http_server PRIVATE OpenSSL::SSL)
+if(TARGET http_server)
+  target_link_libraries(http_server PRIVATE weft::tls)
+endif()
 if(TARGET read_through)
   target_link_libraries(read_through PRIVATE weft::hook hiredis PostgreSQL::PostgreSQL)
 endif()
+
+add_executable(kv_server)
+weft_sources(kv_server 8 kv_server/*.cpp)
+target_link_libraries(kv_server PRIVATE weft::weft Boost::headers)
+weft_strict(kv_server)
 
 add_executable(taskload taskload.c)
 target_link_libraries(taskload PRIVATE weft::libtask)

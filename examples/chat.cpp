@@ -1,16 +1,14 @@
-// A WebSocket chat. Each client has a reader, a writer and a short queue, so a slow one is dropped and holds nobody up.
+// A WebSocket chat. Each client has a reader and a writer. The room is a broadcast, so a slow client holds nobody up.
 #include <getopt.h>
 
 #include <weft/asio_stream.hpp>
 // After weft's header, which works round a missing include in Asio 1.74.
 #include <array>
+#include <atomic>
 #include <boost/beast/core.hpp>
 #include <boost/beast/http.hpp>
 #include <boost/beast/websocket.hpp>
 #include <iostream>
-#include <list>
-#include <memory>
-#include <mutex>
 #include <weft/weft.hpp>
 
 #include "support/chat_page.hpp"
@@ -23,12 +21,12 @@ namespace beast = boost::beast;
 namespace http = beast::http;
 namespace websocket = beast::websocket;
 using namespace std::chrono_literals;
-using message = std::shared_ptr<const std::string>;
 using request = http::request<http::empty_body>;
 using socket_type = websocket::stream<weft::asio_stream<weft::duplex_stream&>, false>;
 
 constexpr std::size_t longest_message = 16 << 10;
 constexpr std::size_t most_queued = 1024;
+constexpr auto longest_write = 5s;
 
 constexpr const char* usage = R"(usage: chat [options]
 
@@ -36,67 +34,36 @@ constexpr const char* usage = R"(usage: chat [options]
   -t, --idle-timeout TIME  how long a client may leave pings unanswered (default 60s)
   -h, --help
 
-Open the address in a browser. A message may have 16 KiB, and a client that falls 1,024 behind is dropped.
+Open the address in a browser. A message may have 16 KiB, and a client that falls 1,024 behind, or takes
+nothing for 5 seconds, is dropped.
 )";
 
-class room {
- public:
-  /// In the room for as long as it lives.
-  class member {
-   public:
-    member(room& joined, weft::tcp_stream& connection) : room_(joined), connection_(connection) {
-      const std::lock_guard guard(room_.lock_);
-      name = "guest " + std::to_string(++room_.guests_);
-      place_ = room_.members_.insert(room_.members_.end(), this);
-    }
-    member(const member&) = delete;
-    member& operator=(const member&) = delete;
-    ~member() {
-      const std::lock_guard guard(room_.lock_);
-      room_.members_.erase(place_);
-    }
-
-    /// Never waits. Closing the connection ends the member's reader and writer.
-    void deliver(const message& text) {
-      if (queue.try_send(text).error() == weft::errc::would_block) connection_.abort();
-    }
-
-    std::string name;
-    const weft::channel<message> queue{most_queued};
-
-   private:
-    room& room_;
-    weft::tcp_stream& connection_;
-    std::list<member*>::iterator place_;
-  };
-
-  void say(std::string text) {
-    const message shared = std::make_shared<const std::string>(std::move(text));
-    const std::lock_guard guard(lock_);
-    for (member* each : members_) each->deliver(shared);
-  }
-
- private:
-  weft::mutex lock_;
-  std::list<member*> members_;
-  std::uint64_t guests_ = 0;
+struct room {
+  const weft::broadcast<std::string> messages{most_queued};
+  std::atomic<std::uint64_t> guests = 0;
 };
 
-void write_messages(socket_type& socket, const weft::channel<message>& queue, std::chrono::milliseconds ping_period) {
+// Returns false if the client is too slow: it has missed messages, or one has taken long to send.
+bool write_messages(socket_type& socket, weft::subscription<std::string> feed, weft::event& draining,
+                    std::chrono::milliseconds ping_period) {
   weft::duplex_stream& line = socket.next_layer().stream();
   weft::ticker pings(ping_period);
   beast::error_code error;
+  bool keeps_up = true;
   auto send = [&](const auto& write) {
+    const weft::deadline limit(longest_write);
     if (!line.writing(write)) error = boost::asio::error::broken_pipe;
+    keeps_up = !limit.expired();
   };
-  auto forward = [&](const weft::result<message>& text) {
-    // The queue is closed when the server is going down.
-    send([&] {
-      text ? void(socket.write(boost::asio::buffer(**text), error)) : socket.close(websocket::going_away, error);
-    });
+  auto forward = [&](const weft::result<std::string>& text) {
+    if ((keeps_up = text.has_value())) send([&] { socket.write(boost::asio::buffer(*text), error); });
   };
   auto ping = [&] { send([&] { socket.ping({}, error); }); };
-  while (!error && weft::select(weft::on_recv(queue, forward), weft::on_tick(pings, ping))) continue;
+  auto say_goodbye = [&] { send([&] { socket.close(websocket::going_away, error); }); };
+  while (!error && keeps_up &&
+         weft::select(weft::on_recv(feed, forward), weft::on_tick(pings, ping), weft::on_event(draining, say_goodbye)))
+    continue;
+  return keeps_up;
 }
 
 void converse(room& everyone, weft::tcp_stream& connection, const request& upgrade, std::chrono::milliseconds timeout,
@@ -109,19 +76,23 @@ void converse(room& everyone, weft::tcp_stream& connection, const request& upgra
   beast::error_code error;
   if (!line.reading([&] { socket.accept(upgrade, error); }) || error) return;
 
-  room::member self(everyone, connection);
-  const std::stop_callback on_drain(draining, [&] { self.queue.close(); });
-  const auto writer = weft::spawn([&] { write_messages(socket, self.queue, std::max(timeout / 3, 1ms)); });
-  everyone.say(self.name + " joined");
+  const std::string name = "guest " + std::to_string(++everyone.guests);
+  weft::event is_draining;
+  const std::stop_callback on_drain(draining, [&] { is_draining.set(); });
+  const auto writer = weft::spawn([&, feed = everyone.messages.subscribe()]() mutable {
+    // Closing the connection ends the reader too.
+    if (!write_messages(socket, std::move(feed), is_draining, std::max(timeout / 3, 1ms))) connection.abort();
+  });
+  everyone.messages.send(name + " joined");
   for (beast::flat_buffer buffer;; buffer.clear()) {
     bool is_text = false;
     if (!line.reading([&] { socket.read(buffer, error), is_text = socket.got_text(); }) || error) break;
     silence.reset(timeout);
     // Beast has checked that text is UTF-8. Anything else would make every browser hang up.
-    if (is_text) everyone.say(self.name + ": " + beast::buffers_to_string(buffer.data()));
+    if (is_text) everyone.messages.send(name + ": " + beast::buffers_to_string(buffer.data()));
     weft::this_fiber::yield();  // the writers get a turn for each message, however fast they come
   }
-  everyone.say(self.name + " left");
+  everyone.messages.send(name + " left");
 }
 
 // Browsers let any site open a WebSocket to any other, and only say where they come from.

@@ -1,5 +1,4 @@
-// An HTTP/1.1 server with a fiber for each active connection. Boost.Beast does the HTTP and Asio the TLS, through their
-// blocking calls.
+// An HTTP/1.1 server with a fiber for each active connection. Boost.Beast does the HTTP, through its blocking calls.
 #include <getopt.h>
 
 #include <weft/asio_stream.hpp>
@@ -7,10 +6,10 @@
 #include <array>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
-#include <boost/beast/ssl.hpp>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
+#include <weft/tls.hpp>
 #include <weft/weft.hpp>
 
 #include "support/command_line.hpp"
@@ -20,7 +19,6 @@
 namespace {
 
 namespace http = boost::beast::http;
-namespace ssl = boost::asio::ssl;
 using namespace std::chrono_literals;
 using request = http::request<http::string_body>;
 using response = http::response<http::string_body>;
@@ -110,15 +108,7 @@ enum class outcome { lost_client, said_last_word, went_quiet };
 
 /// What a connection keeps while it is quiet, apart from its socket.
 struct session {
-  struct secured {
-    explicit secured(ssl::context& tls) : stream(connection, tls) {}
-
-    weft::tcp_stream connection;
-    // Beast's wrapper puts a reply's header and body into one record.
-    boost::beast::ssl_stream<weft::asio_stream<weft::tcp_stream&>> stream;
-  };
-
-  std::unique_ptr<secured> tls;
+  std::optional<weft::tls_stream> tls;
   weft::clock::time_point silent_since = weft::clock::now();
 };
 
@@ -171,14 +161,12 @@ outcome answer_requests(Stream& stream, session& state, patience& waiting) {
   return outcome::said_last_word;
 }
 
-outcome answer_over_tls(weft::tcp_stream& connection, session& state, patience& waiting) {
-  std::swap(connection, state.tls->connection);
-  boost::system::error_code error;
-  if (!SSL_is_init_finished(state.tls->stream.native_handle()))
-    state.tls->stream.handshake(ssl::stream_base::server, error);
-  const outcome how = error ? outcome::lost_client : answer_requests(state.tls->stream, state, waiting);
-  if (const weft::deadline lingering(1s); how == outcome::said_last_word) state.tls->stream.shutdown(error);
-  std::swap(connection, state.tls->connection);
+outcome answer_over_tls(weft::tcp_stream& connection, weft::tls_stream& tls, session& state, patience& waiting) {
+  std::swap(connection, tls.socket());
+  weft::asio_stream stream(tls);
+  const outcome how = answer_requests(stream, state, waiting);
+  if (const weft::deadline lingering(1s); how == outcome::said_last_word) static_cast<void>(tls.shutdown_write());
+  std::swap(connection, tls.socket());
   return how;
 }
 
@@ -187,7 +175,9 @@ void serve(weft::tcp_stream& connection, session state, connections& clients) {
   {
     patience waiting(idle_timeout, clients.draining());
     weft::asio_stream plain(connection);
-    do how = state.tls ? answer_over_tls(connection, state, waiting) : answer_requests(plain, state, waiting);
+    do
+      how =
+          state.tls ? answer_over_tls(connection, *state.tls, state, waiting) : answer_requests(plain, state, waiting);
     while (how == outcome::went_quiet && waiting.is_draining());
   }
   if (how == outcome::went_quiet) {
@@ -198,29 +188,27 @@ void serve(weft::tcp_stream& connection, session state, connections& clients) {
                       });
     return;
   }
-  if (how != outcome::said_last_word) return;
-  // Closing with unread data would send a reset, which can overtake the reply.
-  const weft::deadline lingering(1s);
-  if (connection.shutdown_write())
-    for (std::array<char, 1024> unread; connection.read(unread);) continue;
+  if (how == outcome::said_last_word) linger(connection);
 }
 
-std::unique_ptr<ssl::context> load_tls(const std::string& certificate, const std::string& key) {
+void serve_over_tls(weft::tcp_stream& connection, const weft::tls_context& context, connections& clients) {
+  session state;
+  {
+    const patience waiting(idle_timeout, clients.draining());
+    auto accepted = weft::tls_stream::accept(std::move(connection), context);
+    if (!accepted) return;
+    connection = std::move(state.tls.emplace(*std::move(accepted)).socket());
+  }
+  serve(connection, std::move(state), clients);
+}
+
+std::optional<weft::tls_context> load_tls(const std::string& certificate, const std::string& key) {
   if (certificate.empty() != key.empty()) throw usage_error("--cert and --key go together");
-  if (certificate.empty()) return nullptr;
-  auto tls = std::make_unique<ssl::context>(ssl::context::tls_server);
-  SSL_CTX_set_min_proto_version(tls->native_handle(), TLS1_2_VERSION);
-  auto load = [](const std::string& option, const std::string& path, auto use) {
-    const auto readable = weft::file::open(path);
-    boost::system::error_code error;
-    if (readable) use(error);
-    if (!readable || error)
-      throw std::runtime_error("can't use " + option + " " + path + ": " +
-                               (readable ? error.message() : readable.error().message()));
-  };
-  load("--cert", certificate, [&](auto& error) { tls->use_certificate_chain_file(certificate, error); });
-  load("--key", key, [&](auto& error) { tls->use_private_key_file(key, ssl::context::pem, error); });
-  return tls;
+  if (certificate.empty()) return std::nullopt;
+  auto context = weft::tls_context::server(certificate, key);
+  if (!context) throw std::system_error(context.error(), "can't use --cert " + certificate + " with --key " + key);
+  context->set_alpn({"http/1.1", "http/1.0"});
+  return *context;
 }
 
 }  // namespace
@@ -248,9 +236,9 @@ int main(int argc, char** argv) try {
   }
   if (optind < argc) throw usage_error(std::string("unexpected argument \"") + argv[optind] + "\"; try --help");
 
-  const std::unique_ptr<ssl::context> tls = load_tls(certificate, key);
+  const std::optional<weft::tls_context> tls = load_tls(certificate, key);
   auto on_connection = [&](weft::tcp_stream& connection, connections& clients) {
-    serve(connection, {tls ? std::make_unique<session::secured>(*tls) : nullptr}, clients);
+    tls ? serve_over_tls(connection, *tls, clients) : serve(connection, {}, clients);
   };
   weft::run([&] { serve_until_signalled(where, tls ? "https" : "http", grace, on_connection); });
 } catch (const std::exception& error) {

@@ -14,7 +14,6 @@
 #include <weft/weft.hpp>
 
 #include "support/command_line.hpp"
-#include "support/connection_pool.hpp"
 #include "support/patience.hpp"
 #include "support/server.hpp"
 
@@ -44,9 +43,22 @@ using redis_reply = std::unique_ptr<redisReply, deleter<freeReplyObject>>;
 using postgres = std::unique_ptr<PGconn, deleter<PQfinish>>;
 using postgres_reply = std::unique_ptr<PGresult, deleter<PQclear>>;
 
+// If `work` throws, the connection is closed: a call that was interrupted has left it in the middle of an exchange.
+template <class Connection>
+auto use_one_of(weft::pool<Connection>& connections, auto work) {
+  auto lease = connections.acquire().value();
+  try {
+    if (!*lease) throw std::bad_alloc();
+    return work(**lease);
+  } catch (...) {
+    lease.discard();
+    throw;
+  }
+}
+
 class store {
  public:
-  store(const weft::address& cache, const std::string& database, std::size_t pool_size)
+  store(const weft::address& cache, const std::string& database, std::ptrdiff_t pool_size)
       : cache_(pool_size, [=] { return redis(redisConnect(cache.host().c_str(), cache.port())); }),
         database_(pool_size, [=] { return postgres(PQconnectdb(database.c_str())); }) {}
 
@@ -62,7 +74,7 @@ class store {
   // The service goes on without its cache.
   redis_reply ask_cache(const char* format, auto... arguments) {
     try {
-      return cache_.use([&](redisContext& connection) {
+      return use_one_of(cache_, [&](redisContext& connection) {
         redis_reply reply(static_cast<redisReply*>(redisCommand(&connection, format, arguments...)));
         if (!reply) throw std::runtime_error(connection.errstr);
         return reply;
@@ -73,7 +85,7 @@ class store {
   }
 
   std::optional<std::string> ask_database(const std::string& key) {
-    return database_.use([&](PGconn& connection) -> std::optional<std::string> {
+    return use_one_of(database_, [&](PGconn& connection) -> std::optional<std::string> {
       if (PQstatus(&connection) != CONNECTION_OK) throw std::runtime_error(PQerrorMessage(&connection));
       const char* parameter = key.c_str();
       const postgres_reply rows(PQexecParams(&connection, "SELECT value FROM items WHERE key = $1", 1, nullptr,
@@ -84,8 +96,8 @@ class store {
     });
   }
 
-  connection_pool<redis> cache_;
-  connection_pool<postgres> database_;
+  weft::pool<redis> cache_;
+  weft::pool<postgres> database_;
 };
 
 response answer(store& items, boost::beast::string_view target, std::chrono::milliseconds timeout) {
@@ -152,7 +164,7 @@ int main(int argc, char** argv) try {
 
   // hiredis writes with write(2), so a Redis that has gone would end the process.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  store items(cache, database, pool_size);
+  store items(cache, database, static_cast<std::ptrdiff_t>(pool_size));
   auto on_connection = [&](weft::tcp_stream& connection, const connections& clients) {
     patience waiting(timeout + 60s, clients.draining());
     serve(items, connection, waiting, timeout);

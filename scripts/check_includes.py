@@ -32,10 +32,11 @@ DESCRIPTORS = f"{WAITING} poll/descriptor.hpp poll/descriptor_watch.hpp poll/str
 OUTSIDERS: dict[str, tuple[str, str]] = {
     "runtime/include": ("", ""),
     "sync/include": ("", ""),
-    "sync/src": (WAITING, "sync/src/"),
+    "sync/src": (f"{WAITING} poll/descriptor_watch.hpp", "sync/src/"),
     "io/include": ("", ""),
     "io/src": (DESCRIPTORS, "io/src/"),
     "io/hook": (f"{DESCRIPTORS} fiber/fiber.hpp wait/interrupts.hpp api/hook_support.hpp", "io/hook/ io/src/"),
+    "io/tls": ("base/everlasting.hpp", "io/tls/ io/src/whole_transfer.hpp"),
     "compat": ("", "compat/"),
     "bench": ("", "bench/ examples/support/ tests/support/servers/"),
     "examples": ("", "examples/"),

@@ -2,7 +2,7 @@
 # The platforms of `./dev matrix`. docs/platforms.md describes them.
 
 platforms=(static shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64
-  large-clients jemalloc tcmalloc old-glibc apx gvisor io-uring-on io-uring-off io-uring-refused no-liburing)
+  large-clients jemalloc tcmalloc old-glibc apx gvisor io-uring-on io-uring-off io-uring-refused no-liburing no-openssl)
 with_clang=(-DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19)
 with_gcc=(-DCMAKE_CXX_COMPILER=g++ -DCMAKE_C_COMPILER=gcc)
 
@@ -88,6 +88,10 @@ run_platform() {
     no-liburing)
       target=io_tests labels=(--label-regex '^io$')
       build_platform release -DWEFT_USE_LIBURING=OFF
+      ;;
+    no-openssl)
+      python3 tests/platforms/no_openssl.py "$folder"
+      return
       ;;
     boost)
       from_conda_forge "$PWD/$folder-prefix" libboost-devel

@@ -45,6 +45,10 @@ add_library(stand_in_resolver SHARED support/resolver/stand_in.cpp)
 target_compile_features(stand_in_resolver PRIVATE cxx_std_20)
 weft_strict(stand_in_resolver)
 
+# Preloaded, it lets a test decide when each fdatasync returns.
+add_library(held_sync MODULE support/held_sync/held_sync.cpp)
+weft_strict(held_sync)
+
 weft_tests(runtime runtime/*_test.cpp)
 if(BUILD_SHARED_LIBS)
   # These aren't exported.
@@ -53,8 +57,12 @@ if(BUILD_SHARED_LIBS)
   endforeach()
 endif()
 weft_tests(sync sync/*.cpp)
+target_link_libraries(sync_tests PRIVATE weft::tls)
 weft_tests(io io/*_test.cpp)
 target_link_libraries(io_tests PRIVATE OpenSSL::SSL stand_in_resolver)
+weft_tests(requests requests/*_test.cpp)
+weft_tests(tls tls/*_test.cpp)
+target_link_libraries(tls_tests PRIVATE weft::tls)
 weft_tests(explain explain/*_test.cpp)
 weft_tests(simulate simulate/*_test.cpp)
 # What depends on how weft is linked. The presets `shared` and `lto` build only this.
@@ -129,6 +137,7 @@ weft_script(examples.http_server examples/http_server_test.py)
 weft_script(examples.https examples/https_test.py)
 weft_script(examples.draining examples/draining_test.py)
 weft_script(examples.tcp_proxy examples/tcp_proxy_test.py)
+weft_script(examples.kv_server examples/kv_server_test.py)
 weft_script(examples.lookup examples/lookup_test.py)
 # Only the system's own Python sees the system's python3-websockets.
 weft_script(examples.chat examples/chat_test.py PYTHON /usr/bin/python3)

@@ -28,7 +28,7 @@ jobs:
           - ./dev matrix clang-asan gcc-tsan old-kernel
           - ./dev matrix large-clients jemalloc tcmalloc
           - ./dev matrix boost old-glibc apx
-          - ./dev matrix io-uring-off io-uring-refused no-liburing
+          - ./dev matrix io-uring-off io-uring-refused no-liburing no-openssl
           - sudo ./dev matrix gvisor
           - ./dev matrix aarch64
           - ./dev stress 1800

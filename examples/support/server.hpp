@@ -1,6 +1,7 @@
 // The life of a server: listen, give each connection a fiber, and on SIGTERM or SIGINT stop accepting and drain.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <iostream>
 #include <string>
@@ -8,6 +9,13 @@
 
 #include "connections.hpp"
 #include "descriptor_limit.hpp"
+
+/// For a connection that has had its last reply. Closing with unread data would send a reset, which can overtake that.
+inline void linger(weft::tcp_stream& connection) {
+  const weft::deadline limit(std::chrono::seconds(1));
+  static_cast<void>(connection.shutdown_write());
+  for (std::array<char, 1024> unread; connection.read(unread);) continue;
+}
 
 /// Calls `serve(connection, clients)` on a fiber for each connection. At the signal, those clients are drained. Fibers
 /// that are left after `grace` are cancelled. A second signal ends the process at once.

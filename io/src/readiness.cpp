@@ -10,18 +10,24 @@ using namespace detail;
 
 namespace {
 
+// A fiber that wants to read usually has to wait, and arming the descriptor finds it ready too, so that one doesn't
+// look first.
 result<void> wait_for_events(int fd, short events, const char* action) noexcept {
-  const std::array watched{watched_descriptor(fd, events)};
-  if (const std::errc reason = pending_interrupt(enter_wait()); reason != std::errc{}) return reason;
-  for (;;) {
-    const short ready = ready_events(fd, events);
-    if (fd < 0 || ready & POLLNVAL) return std::errc::bad_file_descriptor;
-    if (ready) {
-      tell_tsan_of_socket_read();
-      return {};
-    }
-    if (const result<void> waited = await_any(watched, {action}); !waited) return waited;
+  const watched_descriptor watched(fd, events);
+  const fiber& self = enter_wait();
+  if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
+  if (fd < 0) return std::errc::bad_file_descriptor;
+  short ready = self.host && events == POLLIN ? short{0} : ready_events(fd, events);
+  while (ready == 0) {
+    const result<short> known = await_events(watched, action);
+    if (!known && known.error() == std::errc::bad_file_descriptor) return known.error();
+    // After an interrupt too, since it may have been ready all along.
+    ready = known && *known != 0 ? *known : ready_events(fd, events);
+    if (!known && ready == 0) return known.error();
   }
+  if (ready & POLLNVAL) return std::errc::bad_file_descriptor;
+  tell_tsan_of_socket_read();
+  return {};
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <string>
 #include <weft/signal_set.hpp>
 
+#include "io/src/pipe_ends.hpp"
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
 
@@ -65,14 +66,6 @@ std::uint64_t checked_bits(std::initializer_list<int> signals) {
   return bits;
 }
 
-long open_pipe(std::array<int, 2>& ends) noexcept {
-  if (const long failed = system_call(SYS_pipe2, ends.data(), O_NONBLOCK | O_CLOEXEC)) return failed;
-  for (int& end : ends) end = static_cast<int>(above_stdio(end));
-  if (ends[0] >= 0 && ends[1] >= 0) return 0;
-  const scoped_fd reader(std::exchange(ends[0], -1)), writer(std::exchange(ends[1], -1));
-  return std::min(reader.get(), writer.get());
-}
-
 // A child gets pipes of its own, or it and its parent would take each other's signals. They are blocked over the fork,
 // so that none arrives before then.
 sigset_t mask_before_fork;  // under the registry's lock
@@ -96,7 +89,7 @@ void after_fork_in_child() noexcept {
   for (signal_subscription* each = subscriptions.load(relaxed); each; each = each->next.load(relaxed)) {
     std::array<int, 2> ends{};
     // Without a pipe of its own, the set takes no signal, and its waits fail.
-    each->in_pipe.store(open_pipe(ends) == 0 ? 0 : no_pipe, relaxed);
+    each->in_pipe.store(open_pipe(ends, O_NONBLOCK) == 0 ? 0 : no_pipe, relaxed);
     if (each->in_pipe.load(relaxed) != 0) continue;
     const scoped_fd reader(ends[0]), writer(ends[1]);
     system_call(SYS_dup3, reader.get(), each->reader.native_handle(), O_CLOEXEC);
@@ -135,7 +128,25 @@ bool unsubscribe(signal_subscription& removed) noexcept {
   return true;
 }
 
+// Returns what the read gave.
+long take_signal(signal_subscription& from, int fd, int& taken) noexcept {
+  std::uint8_t number = 0;
+  const long count = system_call(SYS_read, fd, &number, 1UL);
+  if (count > 0) from.in_pipe.fetch_and(~bit(taken = number), acq_rel);
+  return count;
+}
+
 }  // namespace
+
+signal_interest::signal_interest(const signal_set& signals) noexcept : source(signals.subscription_) {
+  if (!source || source->in_pipe.load(relaxed) == no_pipe) return;
+  key = access::key(source->reader);
+  take = [](descriptor_interest& ready) noexcept {
+    auto& self = static_cast<signal_interest&>(ready);
+    return call_on(self.key, [&](int reader) { return take_signal(*self.source, reader, self.taken); }) > 0;
+  };
+}
+
 }  // namespace detail
 
 using namespace detail;
@@ -144,7 +155,7 @@ signal_set::signal_set(std::initializer_list<int> signals) {
   subscription_ = std::make_shared<signal_subscription>();
   subscription_->wanted = checked_bits(signals);
   std::array<int, 2> ends{-1, -1};
-  const long failed = open_pipe(ends);
+  const long failed = open_pipe(ends, O_NONBLOCK);
   const result<descriptor_key> reader = own_new_descriptor(failed ? failed : ends[0]);
   if (!reader) {
     const scoped_fd unused(ends[1]);
@@ -172,12 +183,11 @@ void signal_set::close() noexcept {
 result<int> signal_set::wait() noexcept {
   const std::shared_ptr<signal_subscription> own = subscription_;
   if (!own || own->in_pipe.load(relaxed) == no_pipe) return std::errc::bad_file_descriptor;
-  std::uint8_t number = 0;
+  int number = 0;
   const result<std::size_t> count = call_until_ready(access::key(own->reader), {direction::in, "signal_set"},
-                                                     [&](int fd) { return system_call(SYS_read, fd, &number, 1UL); });
+                                                     [&](int fd) { return take_signal(*own, fd, number); });
   if (!count) return count.error();
   if (*count == 0) return std::errc::bad_file_descriptor;
-  own->in_pipe.fetch_and(~bit(number), acq_rel);
   return number;
 }
 

@@ -8,6 +8,7 @@
 
 #include "io/src/socket_call.hpp"
 #include "io/src/socket_setup.hpp"
+#include "io/src/whole_transfer.hpp"
 #include "runtime/src/base/sanitizers.hpp"
 
 // Each operation copies the key and never looks at the object again: while it is parked, whoever closed the socket may
@@ -99,14 +100,7 @@ result<std::size_t> socket::send_buffer_size() const noexcept { return as_size(o
 result<std::size_t> stream_socket::read(mutable_buffer into) noexcept { return read_some(key(), into); }
 
 result<void> stream_socket::read_exact(mutable_buffer into) noexcept {
-  const descriptor_key own = key();
-  std::span<std::byte> rest = into;
-  do {
-    const result<std::size_t> count = read_some(own, rest);
-    if (!count) return count.error() == errc::closed && rest.size() < into.size() ? errc::truncated : count.error();
-    rest = rest.subspan(*count);
-  } while (!rest.empty());
-  return {};
+  return transfer_whole(into, [own = key()](std::span<std::byte> rest) { return read_some(own, rest); });
 }
 
 result<std::size_t> stream_socket::write(const_buffer from) noexcept { return write_some(key(), from); }
@@ -116,31 +110,18 @@ result<std::size_t> stream_socket::write(std::span<const const_buffer> pieces) n
 }
 
 result<void> stream_socket::write_all(std::span<const const_buffer> pieces) noexcept {
-  const descriptor_key own = key();
-  std::size_t done = 0;  // of the first piece
-  do {
-    const result<std::size_t> count = write_gathered(own, pieces, done);
-    if (!count) return count.error();
-    for (done += *count; !pieces.empty() && done >= pieces.front().size(); pieces = pieces.subspan(1))
-      done -= pieces.front().size();
-  } while (!pieces.empty());
-  return {};
+  return transfer_pieces(pieces,
+                         [own = key()](auto rest, std::size_t done) { return write_gathered(own, rest, done); });
 }
 
 result<void> stream_socket::write_all(const_buffer from) noexcept {
-  const descriptor_key own = key();
-  std::span<const std::byte> rest = from;
-  do {
-    const result<std::size_t> count = write_some(own, rest);
-    if (!count) return count.error();
-    rest = rest.subspan(*count);
-  } while (!rest.empty());
-  return {};
+  return transfer_whole(from, [own = key()](std::span<const std::byte> rest) { return write_some(own, rest); });
 }
 
 result<void> stream_socket::shutdown_write() noexcept {
+  const descriptor_key own = key();
   tell_tsan_of_socket_write();
-  return error_of(call_on(key(), [](int fd) { return system_call(SYS_shutdown, fd, SHUT_WR); }));
+  return error_of(call_on(own, [](int fd) { return system_call(SYS_shutdown, fd, SHUT_WR); }));
 }
 
 }  // namespace weft::detail

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <weft/detail/access.hpp>
+#include <weft/detail/broadcast_core.hpp>
 #include <weft/detail/select_case.hpp>
 #include <weft/detail/supervisor.hpp>
 #include <weft/event.hpp>
+#include <weft/semaphore.hpp>
 #include <weft/ticker.hpp>
 
 #include "runtime/src/base/clock.hpp"
+#include "runtime/src/wait/waiter.hpp"
 #include "sync/src/channel_core.hpp"
 
 namespace weft::detail {
@@ -28,6 +31,10 @@ inline wait_seat seat_for(const select_case& entry) noexcept {
       return access::seat(object_of<weft::event>(entry));
     case children:
       return {&object_of<supervisor>(entry).lock(), &object_of<supervisor>(entry).joiners()};
+    case permit:
+      return access::seat(object_of<semaphore>(entry));
+    case subscription:
+      return object_of<broadcast_cursor>(entry).seat();
     default:
       return {};
   }
@@ -46,6 +53,17 @@ inline wait_seat seat_for(const select_case& entry) noexcept {
       return done_if(object_of<weft::event>(entry).is_set());
     case children:
       return done_if(object_of<supervisor>(entry).none_left());
+    case permit:
+      return done_if(access::take(object_of<semaphore>(entry)));
+    case subscription: {
+      auto& taken = *static_cast<result<shared_value>*>(entry.exchange.value);
+      taken = object_of<broadcast_cursor>(entry).take();
+      return done_if(taken.error() != errc::would_block);
+    }
+    case descriptor: {
+      auto& interest = object_of<descriptor_interest>(entry);
+      return done_if(std::exchange(interest.is_ready, false) && (!interest.take || interest.take(interest)));
+    }
     case ticker: {
       auto& source = object_of<weft::ticker>(entry);
       return done_if(has_passed(source.next_tick()) && source.try_wait());
@@ -58,6 +76,28 @@ inline wait_seat seat_for(const select_case& entry) noexcept {
     }
     default:
       return transfer_state::not_yet;
+  }
+}
+
+/// It reads no primitive, since a waker may have destroyed one.
+inline std::string describe(const select_case& entry) {
+  switch (entry.what) {
+    using enum select_case::kind;
+    case send:
+      return "send to " + address_text(entry.object);
+    case recv:
+      return "receive from " + address_text(entry.object);
+    case event:
+    case children:
+      return "event or task " + address_text(entry.object);
+    case permit:
+      return "semaphore " + address_text(entry.object);
+    case subscription:
+      return "subscription " + address_text(entry.object);
+    case descriptor:
+      return "descriptor " + std::to_string(object_of<descriptor_interest>(entry).fd);
+    default:
+      return "";
   }
 }
 

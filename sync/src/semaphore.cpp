@@ -18,10 +18,7 @@ result<semaphore::permit> semaphore::acquire() noexcept {
   fiber& self = enter_wait();
   if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
   std::unique_lock guard(lock_);
-  if (available_ > 0) {
-    --available_;
-    return permit(this);
-  }
+  if (take()) return permit(this);
   wait_link link;
   const wait_outcome outcome = waiter(self, {"semaphore", this}, interruptible).wait_in(waiters_, link, guard);
   if (outcome.interrupted()) return outcome.interrupt;
@@ -30,8 +27,7 @@ result<semaphore::permit> semaphore::acquire() noexcept {
 
 result<semaphore::permit> semaphore::try_acquire() noexcept {
   const std::lock_guard guard(lock_);
-  if (available_ == 0) return errc::would_block;
-  --available_;
+  if (!take()) return errc::would_block;
   return permit(this);
 }
 

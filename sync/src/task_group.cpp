@@ -42,8 +42,8 @@ void group_membership::run(void (*body)(void*), void* argument) {
       group_->report(std::current_exception());
     }
   };
-  group_->children.run_child([](void* erased) { (*static_cast<decltype(call_and_handle)*>(erased))(); },
-                             &call_and_handle);
+  group_->children.run_child(
+      values_, [](void* erased) { (*static_cast<decltype(call_and_handle)*>(erased))(); }, &call_and_handle);
 }
 
 void group_membership::end(job& holder) noexcept {

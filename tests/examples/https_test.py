@@ -58,9 +58,9 @@ class Https(unittest.TestCase):
 
     def test_bad_files_are_named(self):
         for cert, key, complaint in [(self.cert, "", "--cert and --key go together"),
-                                     (self.cert + "x", self.key, "cert.pemx: No such file"),
+                                     (self.cert + "x", self.key, "the certificate file doesn't exist"),
                                      (self.key, self.key, f"can't use --cert {self.key}"),
-                                     (self.cert, self.other_key, "other.pem: key values mismatch")]:
+                                     (self.cert, self.other_key, "other.pem: the key is not the certificate's")]:
             done = run("http_server", "--listen", "127.0.0.1:0", "--cert", cert, "--key", key)
             self.assertNotEqual(done.returncode, 0)
             self.assertIn(complaint, done.stderr)

@@ -19,12 +19,12 @@ def run(name, *args, **env):
 
 
 @contextlib.contextmanager
-def serving(name, *args, descriptors=None):
+def serving(name, *args, descriptors=None, **how):
     """Gives the process, with its `url` and `port`. Unless the test ends it, it must still be running at the end."""
     command = [EXAMPLES / name, "--listen", "127.0.0.1:0", *args]
     if descriptors:
         command = ["env", "WEFT_WORKERS=2", "prlimit", f"--nofile={descriptors}", *command]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **how) as server:
         try:
             server.url = server.stdout.readline().split()[-1]
             server.port = int(server.url.rstrip("/").rpartition(":")[2])

@@ -32,6 +32,14 @@ auto unix_ends() {
   return make_shared<ends>(std::move(near), std::move(far));
 }
 
+auto pipe_ends() {
+  struct ends {
+    weft::pipe_stream near, far;
+  };
+  auto [reader, writer] = weft::pipe_stream::pair().value();
+  return make_shared<ends>(std::move(reader), std::move(writer));
+}
+
 template <class Link, class Read>
 io_wait reading(const Link& link, Read read) {
   return {[=] { return read(link->near).error(); }, [=] { link->far.write_all("line\n").value(); },
@@ -85,6 +93,29 @@ const std::map<std::string, std::function<io_wait()>> waits{
      [] { return reading(tcp_ends(), [](auto& from) { return weft::wait_readable(from.native_handle()); }); }},
     {"wait_writable",
      [] { return writing(unix_ends(), [](auto& to) { return weft::wait_writable(to.native_handle()); }); }},
+    {"select_readable", [] { return reading(tcp_ends(), [](auto& from) { return weft::select(on_readable(from)); }); }},
+    {"select_writable",
+     [] { return writing(unix_ends(), [](auto& to) { return weft::select(weft::on_writable(to)); }); }},
+    {"buffered_write",
+     [] {
+       return writing(unix_ends(), [](auto& to) {
+         weft::buffered_writer writer(to);
+         return writer.write_all(much).and_then([&] { return writer.flush(); });
+       });
+     }},
+    {"pipe_read", [] { return reading(pipe_ends(), read_some); }},
+    {"pipe_write",
+     [] {
+       auto ends = pipe_ends();
+       return io_wait{[=] { return ends->far.write_all(much).error(); },
+                      [=] { EXPECT_TRUE(ends->near.read_exact(std::string(much))); }, [=] { ends->far.close(); }};
+     }},
+    {"select_signal",
+     [] {
+       auto signals = make_shared<weft::signal_set>(weft::signal_set({SIGUSR1}));
+       return io_wait{[=] { return weft::select(on_signal(*signals)).error(); }, [] { raise(SIGUSR1); },
+                      [=] { signals->close(); }};
+     }},
     {"tcp_accept",
      [] {
        auto listener = make_shared<weft::tcp_listener>(listen_on_loopback());

@@ -29,7 +29,7 @@ struct one_socket : parties<4> {
   void report_events() {
     for (std::size_t next = 0; host.events().has_event.await() && !has_ended; ++next) {
       wakeups woken;
-      descriptor::report(host.events().events.at(next), EPOLLIN, woken);
+      descriptor::report(host.events().events.at(next), {.events = EPOLLIN}, woken);
     }
   }
   void end() {

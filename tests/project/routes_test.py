@@ -1,4 +1,4 @@
-"""A server outside the checkout, with weft::weft and weft::hook, built by each route that docs/installing.md gives."""
+"""A server outside the checkout, with the hook and TLS, built by each route that docs/installing.md gives."""
 
 import os
 import re
@@ -17,9 +17,11 @@ FETCH = re.search(r"```cmake\n(include\(FetchContent.*?)```", (ROOT / "docs/inst
 SERVER = """
 #include <unistd.h>
 #include <iostream>
+#include <weft/tls.hpp>
 #include <weft/weft.hpp>
 
 int main() {
+  if (weft::tls_context::server("none.pem", "none.pem").error() != weft::tls_errc::missing_certificate_file) return 1;
   weft::runtime({.workers = 1}).run([] {
     auto listener = weft::tcp_listener::bind("127.0.0.1:0").value();
     std::cout << listener.local_address().port() << std::endl;
@@ -55,7 +57,7 @@ class Routes(unittest.TestCase):
             project(server CXX)
             {getting_weft}
             add_executable(server server.cpp)
-            target_link_libraries(server PRIVATE weft::weft weft::hook)""")
+            target_link_libraries(server PRIVATE weft::weft weft::hook weft::tls)""")
         self.call("cmake", "-GNinja", "-Bout", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", *options)
         self.call("cmake", "--build", "out", "--target", "server")
         self.assert_serves("out/server")
@@ -73,7 +75,7 @@ class Routes(unittest.TestCase):
         self.pack("TGZ")
         self.call("tar", "--extract", "--file", *self.folder.glob("packed/weft-*.tar.gz"))
         [found] = self.folder.glob("weft-*/**/pkgconfig")
-        flags = self.call("pkg-config", "--cflags", "--libs", "weft-hook", PKG_CONFIG_PATH=str(found))
+        flags = self.call("pkg-config", "--cflags", "--libs", "weft-hook", "weft-tls", PKG_CONFIG_PATH=str(found))
         self.call(os.environ["CXX"], "-std=c++20", "server.cpp", *shlex.split(flags), f"-Wl,-rpath,{found.parent}",
                   "-o", "server")
         self.assert_serves("server")

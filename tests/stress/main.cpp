@@ -33,7 +33,8 @@ constexpr auto longest_round = 120s;  // one takes about a second
 class season {
  public:
   explicit season(std::string_view only) {
-    for (const auto& group : {fiber_scenes(), waiting_scenes(), io_scenes(), thread_lock_scenes(), process_scenes()})
+    for (const auto& group :
+         {fiber_scenes(), waiting_scenes(), service_scenes(), io_scenes(), thread_lock_scenes(), process_scenes()})
       std::ranges::copy_if(group, back_inserter(scenes_), [&](scene one) { return only.empty() || only == one.name; });
     if (scenes_.empty()) throw std::invalid_argument("there is no such scene");
   }

@@ -93,6 +93,7 @@ struct scene {
 
 std::span<const scene> fiber_scenes();
 std::span<const scene> waiting_scenes();
+std::span<const scene> service_scenes();
 std::span<const scene> io_scenes();
 std::span<const scene> thread_lock_scenes();
 std::span<const scene> process_scenes();

@@ -1,7 +1,13 @@
 #include "tests/sync/waitables.hpp"
 
+#include <weft/asio.hpp>
+// After weft's header, which works round a missing include in Asio 1.74.
+#include <boost/asio/io_context.hpp>
+#include <future>
+
 #include "tests/support/harness.hpp"
 #include "tests/support/sockets.hpp"
+#include "tests/tls/certificates.hpp"
 
 namespace {
 
@@ -119,14 +125,6 @@ class event_wait final : public interruptible {
   weft::event flag_;
 };
 
-class semaphore_acquire final : public interruptible {
-  std::error_code wait() override { return slots_.acquire().error(); }
-  void release() override { held_.release(); }
-
-  weft::semaphore slots_{1};
-  weft::semaphore::permit held_ = slots_.try_acquire().value();
-};
-
 class generator_resume final : public interruptible {
   std::error_code wait() override {
     return *weft::generator<std::error_code>([&](auto& yield) { yield(line_.recv().error()); }).resume();
@@ -207,6 +205,230 @@ class call_once_wait final : public waitable {
   weft::once_flag once_;  // destroyed first, while the first caller may still be leaving it
 };
 
+class condition_wait_interruptibly final : public interruptible {
+  std::error_code wait() override {
+    std::unique_lock guard(lock_);
+    return changed_.wait_interruptibly(guard, [&] { return ready_; }).error();
+  }
+  void release() override {
+    const std::lock_guard guard(lock_);
+    ready_ = true;
+    changed_.notify_one();
+  }
+
+  weft::mutex lock_;
+  weft::condition_variable changed_;
+  bool ready_ = false;
+};
+
+template <bool InSelect>
+class permit_wait final : public interruptible {
+  std::error_code wait() override {
+    return InSelect ? weft::select(on_acquire(slots_)).error() : slots_.acquire().error();
+  }
+  void release() override { held_.release(); }
+
+  weft::semaphore slots_{1};
+  weft::semaphore::permit held_ = slots_.try_acquire().value();
+};
+
+template <bool InSelect>
+class future_wait final : public interruptible {
+  std::error_code wait() override { return InSelect ? weft::select(on_done(later_)).error() : later_.get().error(); }
+  void release() override { answer_.set_value(1); }
+
+  weft::promise<int> answer_;
+  weft::future<int> later_ = answer_.get_future();
+};
+
+// A subscription is for one fiber at a time, and some tests have many wait at once.
+template <bool InSelect>
+class subscription_wait final : public interruptible {
+  std::error_code wait() override {
+    weft::subscription<int> feed = news_.subscribe();
+    if (was_sent_) return {};
+    return InSelect ? weft::select(on_recv(feed)).error() : feed.recv().error();
+  }
+  void release() override {
+    const weft::broadcast<int> own = news_;
+    was_sent_ = true;
+    own.send(1);
+  }
+
+  weft::broadcast<int> news_{1};
+  std::atomic<bool> was_sent_ = false;
+};
+
+class pool_acquire final : public interruptible {
+  std::error_code wait() override { return numbers_.acquire().error(); }
+  void release() override { held_.release(); }
+
+  weft::pool<int> numbers_{1, [] { return 1; }};
+  weft::pool<int>::lease held_ = numbers_.try_acquire().value();
+};
+
+// It waits behind one whose token will never come.
+class rate_limiter_acquire final : public interruptible {
+ public:
+  explicit rate_limiter_acquire(weft::runtime& pool) {
+    calls_.try_acquire().value();
+    ahead_ = spawn_parked(pool, [this] { EXPECT_EQ(calls_.acquire().error(), canceled); });
+  }
+
+ private:
+  std::error_code wait() override { return calls_.acquire(0).error(); }
+  void release() override { ahead_.cancel(); }
+
+  weft::rate_limiter calls_{1e-6, 1};
+  weft::task<> ahead_;
+};
+
+class error_group_wait final : public interruptible {
+  std::error_code wait() override {
+    weft::error_group children;
+    children.go([this] { return flag_.wait(); });
+    return children.wait().error();
+  }
+  void release() override { flag_.set(); }
+
+  weft::event flag_;
+};
+
+class parallel_for_wait final : public interruptible {
+  std::error_code wait() override {
+    return weft::parallel_for(2, [this](int) { return flag_.wait(); }).error();
+  }
+  void release() override { flag_.set(); }
+
+  weft::event flag_;
+};
+
+class offload_wait final : public interruptible {
+  std::error_code wait() override {
+    auto until_set_or_left = [flag = flag_](const std::stop_token& stop) {
+      weft::event has_left;
+      const std::stop_callback on_stop(stop, [&] { has_left.set(); });
+      weft::select(on_event(*flag), on_event(has_left)).value();
+    };
+    return weft::offload(until_set_or_left).error();
+  }
+  void release() override { flag_->set(); }
+
+  std::shared_ptr<weft::event> flag_ = std::make_shared<weft::event>();
+};
+
+/// Starts its helpers on the test's runtime, where a plain thread would use the default one.
+template <class Inner>
+class on_runtime final : public waitable {
+ public:
+  explicit on_runtime(weft::runtime& pool) : pool_(pool) {}
+
+ private:
+  bool wait_for(nanoseconds limit) override {
+    auto wait = [&] { return static_cast<waitable&>(inner_).wait_for(limit); };
+    return this_fiber::id() != 0 ? wait() : pool_.run(wait);
+  }
+  void release() override { static_cast<waitable&>(inner_).release(); }
+
+  weft::runtime& pool_;
+  Inner inner_;
+};
+
+class await_future final : public waitable {
+  bool wait_for(nanoseconds /*limit*/) override { return weft::await(later_).has_value(); }
+  void release() override { answer_.set_value(); }
+
+  weft::promise<> answer_;
+  weft::future<> later_ = answer_.get_future();
+};
+
+/// Waits on descriptors and other cases at once, and is released through one of them.
+template <std::size_t Index>
+class select_io_wait final : public waitable {
+  bool wait_for(nanoseconds limit) override {
+    const std::size_t index = weft::select(on_hangup(link_.near), on_readable(link_.near), on_recv(empty_),
+                                           on_acquire(slots_), weft::on_timeout(limit))
+                                  .value();
+    EXPECT_TRUE(index == Index || index == 4 || (Index == 0 && index == 1)) << index;
+    return index != 4;
+  }
+  void release() override {
+    if (Index == 0) static_cast<void>(link_.far.shutdown_write());
+    if (Index == 1) static_cast<void>(link_.far.write("!"));
+    if (Index == 2) empty_.send(1);
+    if (Index == 3) held_.release();
+  }
+
+  connection link_;
+  weft::channel<int> empty_{1};
+  weft::semaphore slots_{1};
+  weft::semaphore::permit held_ = slots_.try_acquire().value();
+};
+
+class pipe_read final : public interruptible {
+  std::error_code wait() override {
+    std::array<char, 8> buffer;
+    return ends_.first.read(buffer).error();
+  }
+  void release() override { static_cast<void>(ends_.second.write("!")); }
+
+  std::pair<weft::pipe_stream, weft::pipe_stream> ends_ = weft::pipe_stream::pair().value();
+};
+
+class process_wait final : public interruptible {
+  std::error_code wait() override {
+    const std::error_code error = child_.wait().error();
+    EXPECT_TRUE(error || was_released_);
+    return error;
+  }
+  // The wake-up comes through another process, which TSan can't follow.
+  void release() override {
+    weft::pipe_stream own = std::move(input_);
+    was_released_ = true;
+  }
+
+  weft::process child_ = weft::process::start({"cat"}).value();
+  weft::pipe_stream input_ = std::move(child_.in());
+  std::atomic<bool> was_released_ = false;
+};
+
+class tls_read final : public interruptible {
+ public:
+  explicit tls_read(weft::runtime& pool) : link_(pool, contexts().first, contexts().second) {}
+
+ private:
+  // On a thread, because no fiber may wait inside a static's initialiser.
+  static std::pair<weft::tls_context, weft::tls_context> make_contexts() {
+    return std::async(std::launch::async,
+                      [] {
+                        const certificate own;
+                        return std::pair(own.server(), own.trusting_client());
+                      })
+        .get();
+  }
+  static const std::pair<weft::tls_context, weft::tls_context>& contexts() {
+    static const auto both = make_contexts();
+    return both;
+  }
+  std::error_code wait() override {
+    std::array<char, 8> buffer;
+    return link_.client->read(buffer).error();
+  }
+  void release() override { static_cast<void>(link_.server->write("!")); }
+
+  tls_link link_;
+};
+
+class asio_post final : public waitable {
+  bool wait_for(nanoseconds /*limit*/) override { return boost::asio::post(*context_, weft::use_fiber).has_value(); }
+  // It must not block, because the waiter may need this worker to post.
+  void release() override {
+    for (const auto own = context_; own->restart(), own->poll() == 0;) this_fiber::yield();
+  }
+
+  std::shared_ptr<boost::asio::io_context> context_ = std::make_shared<boost::asio::io_context>();
+};
+
 template <class Kind>
 std::unique_ptr<waitable> make([[maybe_unused]] weft::runtime& pool) {
   if constexpr (std::is_default_constructible_v<Kind>) {
@@ -228,7 +450,7 @@ const std::vector<waitable_kind>& every_waitable() {
       {"wait_readable", make<pipe_readable>},
       {"group_join", make<group_join>},
       {"event", make<event_wait>},
-      {"semaphore", make<semaphore_acquire>},
+      {"semaphore", make<permit_wait<false>>},
       {"generator", make<generator_resume>},
       {"select_recv", make<select_wait<0>>},
       {"select_send", make<select_wait<1>>},
@@ -239,6 +461,26 @@ const std::vector<waitable_kind>& every_waitable() {
       {"write_after_read", make<shared_mutex_lock<reader, writer>>},
       {"read_after_write", make<shared_mutex_lock<writer, reader>>},
       {"condition_variable", make<condition_wait>},
+      {"wait_interruptibly", make<condition_wait_interruptibly>},
+      {"select_acquire", make<permit_wait<true>>},
+      {"future", make<future_wait<false>>},
+      {"select_future", make<future_wait<true>>},
+      {"subscription", make<subscription_wait<false>>},
+      {"select_subscription", make<subscription_wait<true>>},
+      {"pool", make<pool_acquire>},
+      {"rate_limiter", make<rate_limiter_acquire>},
+      {"error_group", make<on_runtime<error_group_wait>>, true, true},
+      {"parallel_for", make<on_runtime<parallel_for_wait>>, true, true},
+      {"offload", make<on_runtime<offload_wait>>, true, true},
+      {"select_hangup", make<select_io_wait<0>>},
+      {"select_readable", make<select_io_wait<1>>},
+      {"select_recv_beside_socket", make<select_io_wait<2>>},
+      {"select_acquire_beside_socket", make<select_io_wait<3>>},
+      {"pipe_read", make<pipe_read>},
+      {"process", make<process_wait>, true, false, 20},
+      {"tls_read", make<tls_read>, true, false, 20},
+      {"use_fiber", make<asio_post>, false},
+      {"await", make<on_runtime<await_future>>, false},
       {"call_once", make<call_once_wait>, false},
       {"wait_group", make<wait_group_wait>, false},
   };

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 #include <weft/buffer.hpp>
+#include <weft/detail/descriptor_interest.hpp>
 #include <weft/result.hpp>
 
 namespace weft {
@@ -30,6 +31,7 @@ class buffered_reader {
         read_stream_([](void* from, mutable_buffer into) -> result<std::size_t> {
           return static_cast<Stream*>(from)->read(into);
         }),
+        interest_of_stream_([](void* from) { return detail::read_interest_if_any(*static_cast<Stream*>(from)); }),
         capacity_(capacity > 0 ? capacity : 1) {}
   buffered_reader(const buffered_reader&) = delete;
   buffered_reader& operator=(const buffered_reader&) = delete;
@@ -51,6 +53,13 @@ class buffered_reader {
   /// What has been read ahead. It is valid until the next call.
   std::string_view buffered() const noexcept { return {storage_.data() + begin_, end_ - begin_}; }
 
+  /// For on_readable.
+  friend detail::descriptor_interest read_interest(const buffered_reader& self) {
+    detail::descriptor_interest interest = self.interest_of_stream_(self.stream_);
+    interest.is_ready = interest.is_ready || !self.buffered().empty();
+    return interest;
+  }
+
  private:
   result<std::size_t> find(std::string_view delimiter, std::size_t max);
   result<void> read_ahead(std::size_t most_held);
@@ -60,6 +69,7 @@ class buffered_reader {
 
   void* stream_;
   result<std::size_t> (*read_stream_)(void*, mutable_buffer);
+  detail::descriptor_interest (*interest_of_stream_)(void*);
   std::size_t capacity_;
   std::vector<char> storage_;
   std::size_t begin_ = 0, end_ = 0;

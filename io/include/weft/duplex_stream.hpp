@@ -67,10 +67,17 @@ class duplex_stream {
   [[nodiscard]] result<std::size_t> write(const_buffer from) { return write(std::span(&from, 1)); }
   /// As write(), which always takes everything.
   [[nodiscard]] result<void> write_all(const_buffer from);
+  /// Waits until the socket has taken all that is kept.
+  [[nodiscard]] result<void> flush() { return write_all({}); }
   /// Sends what is kept first.
   [[nodiscard]] result<void> shutdown_write();
   /// Closes the socket. What is kept is lost.
   void close() noexcept { socket_.close(); }
+
+  /// For on_readable.
+  friend detail::descriptor_interest read_interest(const duplex_stream& self) noexcept {
+    return read_interest(self.socket_);
+  }
 
  private:
   /// Holds the lock on the layers.

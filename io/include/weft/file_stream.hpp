@@ -34,6 +34,11 @@ class file_stream {
   /// Moves that.
   void seek(std::uint64_t offset) noexcept { offset_ = offset; }
 
+  /// For on_readable, which never waits for a file.
+  friend detail::descriptor_interest read_interest(const file_stream& self) noexcept {
+    return {.fd = self.file_->native_handle()};
+  }
+
  private:
   file* file_;
   std::uint64_t offset_;

@@ -7,11 +7,25 @@
 #include <csignal>
 #include <initializer_list>
 #include <memory>
+#include <weft/detail/descriptor_interest.hpp>
 #include <weft/result.hpp>
 
 namespace weft {
+
+class signal_set;
+
 namespace detail {
+
 struct signal_subscription;
+
+/// For on_signal.
+struct signal_interest : descriptor_interest {
+  explicit signal_interest(const signal_set& signals) noexcept;
+
+  std::shared_ptr<signal_subscription> source;
+  int taken = 0;
+};
+
 }  // namespace detail
 
 /// It catches its signals from the moment that it is made, whatever threads exist by then, and keeps each until it is
@@ -34,6 +48,8 @@ class signal_set {
   void close() noexcept;
 
  private:
+  friend struct detail::signal_interest;
+
   std::shared_ptr<detail::signal_subscription> subscription_;
 };
 

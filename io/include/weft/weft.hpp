@@ -1,32 +1,45 @@
-// All of weft, apart from <weft/asio_stream.hpp>, which needs Boost.Asio.
+// All of weft, apart from <weft/asio.hpp> and <weft/asio_stream.hpp>, which need Boost.Asio, and <weft/tls.hpp>.
 #pragma once
 
 /// @namespace weft
 /// Fibers, and all that they wait on. Everything here also works on a plain thread.
 
 #include <weft/address.hpp>
+#include <weft/await.hpp>
 #include <weft/blocking.hpp>
+#include <weft/broadcast.hpp>
 #include <weft/buffered_reader.hpp>
+#include <weft/buffered_writer.hpp>
 #include <weft/call_once.hpp>
 #include <weft/channel.hpp>
 #include <weft/clock.hpp>
 #include <weft/condition_variable.hpp>
 #include <weft/deadline.hpp>
 #include <weft/duplex_stream.hpp>
+#include <weft/error_group.hpp>
 #include <weft/event.hpp>
 #include <weft/fiber_local.hpp>
 #include <weft/file.hpp>
 #include <weft/file_stream.hpp>
+#include <weft/future.hpp>
 #include <weft/generator.hpp>
 #include <weft/go_later.hpp>
+#include <weft/inherited.hpp>
 #include <weft/log.hpp>
 #include <weft/mutex.hpp>
+#include <weft/offload.hpp>
+#include <weft/parallel_for.hpp>
 #include <weft/pin.hpp>
+#include <weft/pipe_stream.hpp>
+#include <weft/pool.hpp>
+#include <weft/process.hpp>
+#include <weft/rate_limiter.hpp>
 #include <weft/readiness.hpp>
 #include <weft/resolve.hpp>
 #include <weft/result.hpp>
 #include <weft/runtime.hpp>
 #include <weft/select.hpp>
+#include <weft/select_io.hpp>
 #include <weft/semaphore.hpp>
 #include <weft/shared_mutex.hpp>
 #include <weft/shield.hpp>

@@ -7,6 +7,7 @@
 #include <functional>
 #include <type_traits>
 #include <utility>
+#include <weft/detail/inheritance.hpp>
 #include <weft/detail/linked_list.hpp>
 #include <weft/detail/outcome.hpp>
 #include <weft/detail/wait_list.hpp>
@@ -26,6 +27,7 @@ class blocking_job {
   virtual void run() noexcept = 0;
 
   list_hook<blocking_job> hook;
+  inheritance values;  // for run()
 
  private:
   friend class blocking_pool;
@@ -71,13 +73,16 @@ class blocking_call final : public blocking_job {
 /// Returns once `work` has run. A plain thread runs it itself. It fails, and `work` has not run, if no thread can be
 /// started, or if `can_interrupt` and an interrupt comes before the start.
 result<void> run_blocking(blocking_job& work, const char* action, bool can_interrupt) noexcept;
+/// The same for a task that does nothing else. The thread of the pool looks for an interrupt too, just before it
+/// starts.
+result<void> run_offloaded(blocking_job& work) noexcept;
 
 }  // namespace detail
 
 /// Calls `f()` on the runtime's blocking pool, and returns its value or rethrows its exception. `errno` comes back
-/// too. It is not interruptible, so `f` may refer to the caller's variables. It starts with no fiber_local set, and
-/// what it spawns runs on the caller's runtime. On a plain thread it just calls `f`. Throws std::system_error if the
-/// pool has no thread and can't start one.
+/// too. It is not interruptible, so `f` may refer to the caller's variables. It starts with no fiber_local set, but
+/// sees the caller's `inherited` values, and what it spawns runs on the caller's runtime. On a plain thread it just
+/// calls `f`. Throws std::system_error if the pool has no thread and can't start one.
 template <std::invocable F>
 std::invoke_result_t<F> blocking(F&& f) {
   detail::blocking_call<F&&> call(std::forward<F>(f));

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <optional>
 #include <system_error>
 #include <type_traits>
@@ -37,6 +38,21 @@ namespace weft {
 template <class T>
 class result;
 
+namespace detail {
+
+template <class>
+inline constexpr bool is_result = false;
+template <class T>
+inline constexpr bool is_result<result<T>> = true;
+
+// These are defined below, where both kinds of result are complete.
+template <class Result, class F>
+auto chain(Result&& first, F&& next);
+template <class Result, class F>
+auto convert_value(Result&& first, F&& convert);
+
+}  // namespace detail
+
 /// Success, or a std::error_code.
 template <>
 class result<void> {
@@ -67,6 +83,17 @@ class result<void> {
   /// The empty code on success.
   std::error_code error() const noexcept { return code_ ? std::error_code(code_, *category_) : std::error_code(); }
 
+  /// On success it is `next()`, which returns a result. A failure is passed on.
+  template <class F>
+  auto and_then(F&& next) const {
+    return detail::chain(*this, std::forward<F>(next));
+  }
+  /// On success it holds `convert()`. A failure is passed on.
+  template <class F>
+  auto transform(F&& convert) const {
+    return detail::convert_value(*this, std::forward<F>(convert));
+  }
+
  private:
   // Not a std::error_code, whose default constructor is a call into the standard library.
   int code_ = 0;
@@ -77,11 +104,6 @@ namespace detail {
 
 template <class E>
 concept error_like = std::same_as<E, std::error_code> || std::same_as<E, std::errc> || std::is_error_code_enum_v<E>;
-
-template <class>
-inline constexpr bool is_result = false;
-template <class T>
-inline constexpr bool is_result<result<T>> = true;
 
 // An error is taken for a value only by a result of that very type, so that errors can be sent over a channel.
 template <class U, class T>
@@ -160,6 +182,38 @@ class result {
     return status_ ? std::error_code(detail::no_value_code, error_category()) : status_.error();
   }
 
+  /// On success it is `next(value)`, which returns a result. A failure is passed on.
+  template <class F>
+  auto and_then(F&& next) & {
+    return detail::chain(*this, std::forward<F>(next));
+  }
+  /// @overload
+  template <class F>
+  auto and_then(F&& next) const& {
+    return detail::chain(*this, std::forward<F>(next));
+  }
+  /// @overload
+  template <class F>
+  auto and_then(F&& next) && {
+    return detail::chain(std::move(*this), std::forward<F>(next));
+  }
+
+  /// On success it holds `convert(value)`. A failure is passed on.
+  template <class F>
+  auto transform(F&& convert) & {
+    return detail::convert_value(*this, std::forward<F>(convert));
+  }
+  /// @overload
+  template <class F>
+  auto transform(F&& convert) const& {
+    return detail::convert_value(*this, std::forward<F>(convert));
+  }
+  /// @overload
+  template <class F>
+  auto transform(F&& convert) && {
+    return detail::convert_value(std::move(*this), std::forward<F>(convert));
+  }
+
   /// Makes a value in place, and so makes it a success.
   template <class... Args>
   T& emplace(Args&&... args) {
@@ -181,4 +235,51 @@ class result {
   result<void> status_;
 };
 
+namespace detail {
+
+template <class T>
+result<T> failed_with(result<void> status) noexcept {
+  if constexpr (std::is_void_v<T>) {
+    return status;
+  } else {
+    return failure{status};
+  }
+}
+
+/// What `f()` returns, as a success.
+template <class F, class T = std::remove_cvref_t<std::invoke_result_t<F>>>
+result<T> success_of(F&& f) {
+  if constexpr (std::is_void_v<T>) {
+    return std::forward<F>(f)(), result<void>();
+  } else {
+    return result<T>(std::forward<F>(f)());
+  }
+}
+
+template <class Result, class F>
+decltype(auto) call_with_value(Result&& holder, F&& f) {
+  if constexpr (std::is_void_v<typename std::remove_cvref_t<Result>::value_type>) {
+    return std::invoke(std::forward<F>(f));
+  } else {
+    return std::invoke(std::forward<F>(f), *std::forward<Result>(holder));
+  }
+}
+
+template <class Result, class F>
+auto chain(Result&& first, F&& next) {
+  using second = std::remove_cvref_t<decltype(call_with_value(std::forward<Result>(first), std::forward<F>(next)))>;
+  static_assert(is_result<second>, "and_then takes a function that returns a result; transform takes any other");
+  if (!first) return failed_with<typename second::value_type>(first.error());
+  return second(call_with_value(std::forward<Result>(first), std::forward<F>(next)));
+}
+
+template <class Result, class F>
+auto convert_value(Result&& first, F&& convert) {
+  auto call = [&]() -> decltype(auto) {
+    return call_with_value(std::forward<Result>(first), std::forward<F>(convert));
+  };
+  return first ? success_of(call) : failed_with<std::remove_cvref_t<decltype(call())>>(first.error());
+}
+
+}  // namespace detail
 }  // namespace weft

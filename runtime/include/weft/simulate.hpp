@@ -29,7 +29,7 @@ std::uint64_t random_seed();
 }  // namespace detail
 
 /// Runs `f` as the first fiber of a runtime of its own, and returns its value or rethrows its exception. Fibers that
-/// are left then are cancelled and waited for. Throws deadlock_error. docs/simulation.md says what the seed decides.
+/// are left then are cancelled and waited for. Throws deadlock_error. docs/checking.md says what the seed decides.
 template <std::invocable F>
 std::invoke_result_t<F&> simulate(std::uint64_t seed, F&& f) {
   detail::outcome<std::invoke_result_t<F&>> value;

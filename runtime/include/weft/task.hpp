@@ -34,6 +34,7 @@ class task_record : public job {
   supervisor child;
 
  protected:
+  inheritance values_ = inheritance::of_caller();
   std::exception_ptr error_;
 
  private:
@@ -60,7 +61,7 @@ class task_job final : public task_outcome<R> {
   task_job(scheduler& target, Body&& body) : task_outcome<R>(target), body_(std::move(body)) {}
 
   void run() override {
-    this->error_ = this->child.run_child([](void* self) { static_cast<task_job*>(self)->call(); }, this);
+    this->error_ = this->child.run_child(this->values_, [](void* self) { static_cast<task_job*>(self)->call(); }, this);
   }
 
  private:

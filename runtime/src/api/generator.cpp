@@ -54,7 +54,9 @@ class coroutine::machinery {
     const std::uint32_t callers_unhooked = std::exchange(self.unhooked, self.unhooked + unhooked_);
     interrupt_scope* const callers_scope = self.scope;
     interrupt_scope::attach(scopes_, self);
+    inheritance callers_values = bring_own_values(self);
     hand_over(outside_, inside_);
+    keep_own_values(self, std::move(callers_values));
     scopes_ = interrupt_scope::detach_down_to(callers_scope, self);
     pins_ = self.pins - callers_pins;
     unhooked_ = std::exchange(self.unhooked, callers_unhooked) - callers_unhooked;
@@ -94,6 +96,22 @@ class coroutine::machinery {
     stage_ = stage::started;
   }
 
+  // The body sees its resumer's inherited values, unless it holds a scope of its own across a yield.
+  inheritance bring_own_values(fiber& self) noexcept {
+    const inherited_table* const last_resumers = std::exchange(values_outside_scopes_, self.inherited_values);
+    inheritance callers = inheritance::share(self.inherited_values);
+    if (!values_.get()) return callers;
+    inheritance* after_outermost = values_.get()->after_scope;
+    while (after_outermost->get() != last_resumers) after_outermost = after_outermost->get()->after_scope;
+    *after_outermost = std::move(callers);
+    return self.inherit(std::move(values_));
+  }
+
+  void keep_own_values(fiber& self, inheritance callers) noexcept {
+    inheritance left = self.inherit(std::move(callers));
+    if (left.get() != values_outside_scopes_) values_ = std::move(left);
+  }
+
   [[gnu::always_inline]] void hand_over(context& from, context& to) noexcept {
     std::swap(exceptions_, exception_state::of_this_thread());
     resumer_->machine.change_stacks(from, to);
@@ -130,6 +148,8 @@ class coroutine::machinery {
   std::uint32_t unhooked_ = 0;
   interrupt_scope* scopes_ = nullptr;  // its own deadlines and shields, while it is suspended
   exception_state exceptions_;         // of the side that isn't running
+  inheritance values_;
+  const inherited_table* values_outside_scopes_ = nullptr;
   std::exception_ptr error_;
 };
 

@@ -96,10 +96,11 @@ void supervisor::unlist_dormant(dormant_job& child) noexcept {
   dormant_.erase(child);
 }
 
-std::exception_ptr supervisor::run_child(void (*body)(void*), void* argument) noexcept {
+std::exception_ptr supervisor::run_child(inheritance& values, void (*body)(void*), void* argument) noexcept {
   fiber& self = current_fiber();
   const shared_deadline::follower following(deadline_.get(), self);
   self.inherited = deadline_.get();
+  self.inherit(std::move(values));
   self.parent.store(this, relaxed);
   running_child entry{{}, &self};
   const striped_children* striped = stripes_.load(acquire);

@@ -151,6 +151,7 @@ void blocking_pool::serve() noexcept {
     plain_thread& self = as_thread(current_fiber());
     self.runtime = runtime_;
     const std::uint32_t forks_before = fork_count();
+    self.inherit(std::move(work->values));
     work->run();
     if (fork_count() != forks_before) end_forked_child();
     // The next call may be another request's, and must find nothing of this one's.

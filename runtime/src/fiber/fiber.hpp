@@ -7,6 +7,7 @@
 #include <string>
 #include <system_error>
 #include <weft/deadline.hpp>
+#include <weft/detail/inheritance.hpp>
 #include <weft/detail/job.hpp>
 #include <weft/detail/linked_list.hpp>
 #include <weft/detail/wait_list.hpp>
@@ -105,8 +106,16 @@ struct fiber : resumable, timer {
   fiber_extras& need_extras();
   void adopt_extras(std::unique_ptr<fiber_extras> made) noexcept;
   /// Runs users' destructors, which may wait.
-  void destroy_locals() const noexcept {
+  void destroy_locals() noexcept {
     if (extras) extras->locals.clear();
+    if (inherited_values) [[unlikely]] {
+      inherit({});
+      if (extras) extras->locals.clear();
+    }
+  }
+  /// Returns the values that it had.
+  inheritance inherit(inheritance values) noexcept {
+    return inheritance(std::exchange(inherited_values, values.give_up()));
   }
   /// The locals are gone by now.
   void drop_extras() noexcept;
@@ -124,11 +133,12 @@ struct fiber : resumable, timer {
   atomic<std::int32_t> budget{turn_budget};
 
   // Only the fiber itself uses these.
-  std::uint32_t unhooked = 0;            // `unhooked` scopes and signal handlers that it is in
-  std::uint32_t refused_sleeps = 0;      // in a row
-  interrupt_scope* scope = nullptr;      // its innermost deadline or shield
-  shared_deadline* inherited = nullptr;  // the deadline that it was spawned under
-  mutable time_horizon horizon;          // for those two
+  std::uint32_t unhooked = 0;                         // `unhooked` scopes and signal handlers that it is in
+  std::uint32_t refused_sleeps = 0;                   // in a row
+  interrupt_scope* scope = nullptr;                   // its innermost deadline or shield
+  shared_deadline* inherited = nullptr;               // the deadline that it was spawned under
+  mutable time_horizon horizon;                       // for those two
+  const inherited_table* inherited_values = nullptr;  // it owns one share
   job* work = nullptr;
   quick_random random;
   int drained_socket = -1, answered_socket = -1;  // only hints, for weft::hook

@@ -84,20 +84,23 @@ void descriptor::close(descriptor_key key) noexcept {
   release_use(key);
 }
 
-void descriptor::signal(direction way, wakeups& woken) noexcept {
+void descriptor::signal(direction way, wakeups& woken, const descriptor_news& news) noexcept {
   half& ready = side(way);
   ready.edges.store(ready.edges.load(relaxed) + 1, release);
   if (way == direction::in) must_wake_all_readers_ = false;
   if (way == direction::in && dormant_) dormant_->wake(woken);
-  if (!ready.waiters.empty()) ready.waiters.claim_all(woken);
+  const wait_link* const first = ready.waiters.empty() ? nullptr : ready.waiters.claim_first(woken);
+  if (!first) return;
+  // Of several, one may take what is there before the next runs.
+  ready.waiters.empty() ? void(*static_cast<descriptor_news*>(first->payload) = news) : ready.waiters.claim_all(woken);
 }
 
-void descriptor::wake_next_reader(wakeups& woken) noexcept {
+void descriptor::wake_next_reader(wakeups& woken, const descriptor_news& news) noexcept {
   half& in = side(direction::in);
-  if (must_wake_all_readers_ || dormant_ || epolls_.spans_runtimes()) return signal(direction::in, woken);
+  if (must_wake_all_readers_ || dormant_ || epolls_.spans_runtimes()) return signal(direction::in, woken, news);
   in.edges.store(in.edges.load(relaxed) + 1, release);
   if (const wait_link* first = in.waiters.empty() ? nullptr : in.waiters.claim_first(woken))
-    *static_cast<bool*>(first->payload) = !in.waiters.empty();
+    static_cast<descriptor_news*>(first->payload)->must_pass_on = !in.waiters.empty();
 }
 
 void descriptor::pass_on() noexcept {
@@ -106,29 +109,30 @@ void descriptor::pass_on() noexcept {
   wake_next_reader(woken);
 }
 
-void descriptor::signal_both(wakeups& woken) noexcept {
-  signal(direction::in, woken);
-  signal(direction::out, woken);
+void descriptor::signal_both(wakeups& woken, const descriptor_news& news) noexcept {
+  signal(direction::in, woken, news);
+  signal(direction::out, woken, news);
 }
 
-void descriptor::report(descriptor_key key, std::uint32_t events, wakeups& woken) noexcept {
+void descriptor::report(descriptor_key key, const descriptor_news& news, wakeups& woken) noexcept {
   descriptor& entry = of(key);
   const std::lock_guard guard(entry.lock_);
   if (!entry.is_open(key)) return;
-  if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) {
+  if (news.events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) {
     entry.short_reads_unreliable_.store(true, relaxed);
-    entry.signal(direction::in, woken);
-  } else if (events & EPOLLIN) {
-    entry.wake_next_reader(woken);
+    entry.signal(direction::in, woken, news);
+  } else if (news.events & EPOLLIN) {
+    entry.wake_next_reader(woken, news);
   }
-  if (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) entry.signal(direction::out, woken);
+  if (news.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) entry.signal(direction::out, woken, news);
 }
 
-void descriptor::report_foreign(int fd, wakeups& woken) noexcept {
+void descriptor::report_foreign(int fd, const descriptor_news& news, wakeups& woken) noexcept {
   descriptor& entry = table[static_cast<std::size_t>(fd)];
   const std::lock_guard guard(entry.lock_);
   entry.wanted_ = 0;
-  entry.signal_both(woken);
+  // If weft has come to own the number, the event may be that of an earlier file.
+  entry.signal_both(woken, entry.key_if_open(fd) ? descriptor_news() : news);
 }
 
 result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before,
@@ -141,10 +145,12 @@ result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, st
     return error_of(failed);
   // A pinned fiber may be behind one that is stuck.
   if (way == direction::in && (self.pins != 0 || self.thread_locks != 0)) must_wake_all_readers_ = true;
-  wait_link link{.payload = &must_pass_on};
-  return waiter(self, wait_for_descriptor(action, number_of(key)), interruptible)
-      .wait_in(side(way).waiters, link, guard)
-      .status();
+  descriptor_news news;
+  wait_link link{.payload = &news};
+  const wait_outcome outcome =
+      waiter(self, wait_for_descriptor(action, number_of(key)), interruptible).wait_in(side(way).waiters, link, guard);
+  must_pass_on = news.must_pass_on;
+  return outcome.status();
 }
 
 long descriptor::wake_when_readable(dormant_job& owner, poller& here) noexcept {

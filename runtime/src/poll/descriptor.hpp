@@ -40,6 +40,14 @@ inline wait_reason wait_for_descriptor(const char* action, int fd) noexcept {
   return {action, reinterpret_cast<const void*>(std::intptr_t{fd}), describe_descriptor, wait_end::outside};
 }
 
+/// What a waiter is told when it is woken. It is the payload of every link in a descriptor's lists.
+struct descriptor_news {
+  const poller* source = nullptr;  // if its owner has just collected the event, and nobody else was waiting for it
+  std::uint32_t arming = 0;        // that raised it, for a descriptor that weft doesn't own
+  std::uint16_t events = 0;
+  bool must_pass_on = false;
+};
+
 class alignas(cache_line) descriptor {
  public:
   /// Takes over a non-blocking descriptor. If it fails, the caller still owns the number.
@@ -101,8 +109,8 @@ class alignas(cache_line) descriptor {
   bool first_warning() noexcept { return !has_warned_.exchange(true, relaxed); }
 
   /// For pollers.
-  static void report(descriptor_key key, std::uint32_t events, wakeups& woken) noexcept;
-  static void report_foreign(int fd, wakeups& woken) noexcept;
+  static void report(descriptor_key key, const descriptor_news& news, wakeups& woken) noexcept;
+  static void report_foreign(int fd, const descriptor_news& news, wakeups& woken) noexcept;
   /// For a runtime that is ending. Fibers of other runtimes that wait on its descriptors wake and register again.
   static void evict_all_from(const crew& ending) noexcept;
   /// The same for the epoll of a spare that has retired.
@@ -134,9 +142,9 @@ class alignas(cache_line) descriptor {
   static descriptor* for_number(int fd) noexcept;
   descriptor_key key_if_open(int fd) const noexcept;
   bool has_waiters() const noexcept { return dormant_ || !halves_[0].waiters.empty() || !halves_[1].waiters.empty(); }
-  void signal(direction way, wakeups& woken) noexcept;
-  void wake_next_reader(wakeups& woken) noexcept;
-  void signal_both(wakeups& woken) noexcept;
+  void signal(direction way, wakeups& woken, const descriptor_news& news = {}) noexcept;
+  void wake_next_reader(wakeups& woken, const descriptor_news& news = {}) noexcept;
+  void signal_both(wakeups& woken, const descriptor_news& news = {}) noexcept;
 
   atomic<std::uint64_t> state_{0};
   spin_lock lock_;

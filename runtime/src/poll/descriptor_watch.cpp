@@ -24,21 +24,24 @@ using short_list = boost::container::small_vector<T, Size>;
 class descriptor_watch {
  public:
   /// Throws std::bad_alloc.
-  explicit descriptor_watch(std::span<const watched_descriptor> set);
+  explicit descriptor_watch(std::span<const watched_descriptor> set, other_lists* others = nullptr);
   descriptor_watch(const descriptor_watch&) = delete;
   descriptor_watch& operator=(const descriptor_watch&) = delete;
 
-  result<void> wait_as_fiber(const watch_terms& terms) noexcept;
-  /// A thread polls the descriptors itself, so it needs no runtime. It joins their lists to hear of a close.
-  result<void> wait_as_thread(const watch_terms& terms);
+  result<void> wait(const watch_terms& terms);
+  /// After the wait: those of the first descriptor that are known to have been there during it.
+  short known_events() const noexcept;
 
  private:
   struct side_wait {
     wait_seat seat;
+    descriptor_news news;
   };
   struct place : watched_descriptor {
     descriptor* entry = nullptr;
     std::uint64_t edges = 0;
+    short found = 0;  // by a look of its own
+    std::uint32_t arming = 0;
     side_wait in, out;
     std::optional<descriptor::use> held;
   };
@@ -48,15 +51,21 @@ class descriptor_watch {
   }
   static wait_subject describe(const void* watch);
   static long arm(place& one, poller& here) noexcept;
-  result<void> park(const watch_terms& terms) noexcept;
+  result<void> wait_as_fiber(const watch_terms& terms);
+  /// A thread polls the descriptors itself, so it needs no runtime. It joins their lists to hear of a close.
+  result<void> wait_as_thread(const watch_terms& terms);
+  wait_reason reason(const char* action) const noexcept;
+  result<void> park(const watch_terms& terms);
 
   std::array<place, few> few_places_;
   std::unique_ptr<place[]> many_places_;
   std::span<place> places_;
-  short_list<side_wait*> sides_;  // those that are wanted
+  short_list<wait_seat*, 4 * few> seats_;  // of the sides that are wanted, and of the others
+  other_lists* others_;
+  const poller* armed_in_ = nullptr;
 };
 
-descriptor_watch::descriptor_watch(std::span<const watched_descriptor> set) {
+descriptor_watch::descriptor_watch(std::span<const watched_descriptor> set, other_lists* others) : others_(others) {
   short_list<watched_descriptor> sorted(set.begin(), set.end());
   std::ranges::sort(sorted, {}, &watched_descriptor::fd);
   if (set.size() > few) many_places_ = std::make_unique<place[]>(set.size());
@@ -75,13 +84,15 @@ descriptor_watch::descriptor_watch(std::span<const watched_descriptor> set) {
     auto want = [&](side_wait& side, direction way) {
       side.seat.lock = &one.entry->lock_;
       side.seat.list = &one.entry->side(way).waiters;
-      sides_.push_back(&side);
+      side.seat.link.payload = &side.news;
+      seats_.push_back(&side.seat);
     };
     constexpr short output = POLLOUT | POLLWRNORM | POLLWRBAND;
     // Errors and hang-ups, which poll(2) reports unasked, wake both sides.
     if (one.events & output) want(one.out, direction::out);
     if (one.events & ~output || !one.events) want(one.in, direction::in);
   }
+  if (others) seats_.insert(seats_.end(), others->seats().begin(), others->seats().end());
 }
 
 wait_subject descriptor_watch::describe(const void* watch) {
@@ -99,17 +110,44 @@ long descriptor_watch::arm(place& one, poller& here) noexcept {
   if (const descriptor_key owned = entry.key_if_open(one.fd)) {
     const long failed = entry.epolls_.register_near(here, one.fd, owned, entry.has_waiters());
     guard.unlock();
+    if (failed || (one.events == POLLIN && entry.is_exhausted(static_cast<std::uint32_t>(one.edges >> 32))))
+      return failed;
     // Its registration is edge-triggered, and won't report what was ready before.
-    return failed ? failed : ready_events(one.fd, one.events) != 0;
+    return (one.found = ready_events(one.fd, one.events)) != 0;
   }
   entry.wanted_ |= static_cast<std::uint16_t>(one.events);
   const long failed = here.arm_once(one.fd, entry.wanted_);
-  if (failed == -EPERM) return 0;        // a regular file, which will never be readier than it is
-  return failed == -EBADF ? 1 : failed;  // the caller's own look will report it
+  one.arming = here.armings();
+  if (failed == -EBADF) one.found = POLLNVAL;
+  // A regular file is always ready for these two, and never for anything else.
+  if (failed == -EPERM) one.found = static_cast<short>(one.events & (POLLIN | POLLOUT));
+  return failed == -EBADF || failed == -EPERM ? one.found != 0 : failed;
 }
 
-result<void> descriptor_watch::wait_as_fiber(const watch_terms& terms) noexcept {
+// While the fiber armed the descriptor, its worker wasn't collecting. So what that worker reports is from after then,
+// unless an earlier wait asked for it, which may have been for another file of the same number.
+short descriptor_watch::known_events() const noexcept {
+  const place& one = places_[0];
+  int events = one.found;
+  for (const descriptor_news& news : {one.in.news, one.out.news}) {
+    const bool is_current = one.key != 0 || news.arming == one.arming;
+    if (news.source && news.source == armed_in_ && is_current) events |= news.events;
+  }
+  return static_cast<short>(events & (one.events | POLLERR | POLLHUP | POLLNVAL));
+}
+
+result<void> descriptor_watch::wait(const watch_terms& terms) {
+  const fiber& self = current_fiber();
+  if (const std::errc reason = pending_interrupt(self); terms.can_interrupt && reason != std::errc{}) return reason;
+  const result<void> waited = self.host ? wait_as_fiber(terms) : wait_as_thread(terms);
+  const bool was_closed =
+      std::ranges::any_of(places_, [](const place& one) { return one.key != 0 && !one.entry->is_open(one.key); });
+  return waited && was_closed ? std::errc::bad_file_descriptor : waited;
+}
+
+result<void> descriptor_watch::wait_as_fiber(const watch_terms& terms) {
   poller& here = current_fiber().host->events();
+  armed_in_ = &here;
   for (place& one : places_)
     if (const long outcome = arm(one, here)) return error_of(std::min(outcome, 0L));
   const poller::one_shot_wait counted(here);
@@ -131,17 +169,26 @@ result<void> descriptor_watch::wait_as_thread(const watch_terms& terms) {
   }
   thread_sleep& kernel = sleep_of(current_fiber());
   kernel.watch({set.data(), set.size()});
+  const struct until_return {
+    thread_sleep& watching;
+    ~until_return() { watching.watch({}); }
+  } scope{kernel};
   const result<void> waited = park(terms);
-  kernel.watch({});
+  if (!places_.empty()) places_[0].found = set[1].revents;
   return waited;
 }
 
-result<void> descriptor_watch::park(const watch_terms& terms) noexcept {
-  const wait_reason reason = places_.size() == 1 ? wait_for_descriptor(terms.action, places_[0].fd)
-                                                 : wait_reason{terms.action, this, describe,
-                                                               places_.empty() ? wait_end::time : wait_end::outside};
-  waiter wait(current_fiber(), reason, terms.can_interrupt, terms.until);
-  multi_wait lists(std::span(sides_.data(), sides_.size()));
+wait_reason descriptor_watch::reason(const char* action) const noexcept {
+  if (places_.size() == 1 && !others_) return wait_for_descriptor(action, places_[0].fd);
+  wait_reason whole = others_ ? others_->reason() : wait_reason{action, this, describe};
+  whole.ends_by = places_.empty() ? wait_end::time : wait_end::outside;
+  return whole;
+}
+
+result<void> descriptor_watch::park(const watch_terms& terms) {
+  waiter wait(current_fiber(), reason(terms.action), terms.can_interrupt, terms.until);
+  multi_wait lists(std::span(seats_.data(), seats_.size()));
+  if (others_ && others_->try_under_locks()) return {};
   const bool must_wait = std::ranges::all_of(places_, [here = current_fiber().host](const place& one) {
     if (edges_of(*one.entry) != one.edges) return false;
     // A fiber of another runtime may have moved the registration, since nobody was waiting yet.
@@ -150,26 +197,40 @@ result<void> descriptor_watch::park(const watch_terms& terms) noexcept {
   if (!must_wait) return {};
   for (const place& one : places_)
     if (one.in.seat.list) one.entry->must_wake_all_readers_ = true;
-  return lists.wait_with(wait).status();
+  const wait_outcome outcome = lists.wait_with(wait);
+  if (others_ && outcome.claimed) others_->after(wait);
+  return outcome.status();
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): a list of descriptors can't outgrow its type.
+// NOLINTBEGIN(bugprone-exception-escape): a list of descriptors can't outgrow its type.
 result<void> await_any(std::span<const watched_descriptor> set, const watch_terms& terms) noexcept try {
-  fiber& self = current_fiber();
-  if (const std::errc reason = pending_interrupt(self); terms.can_interrupt && reason != std::errc{}) return reason;
-  descriptor_watch watch(set);
-  const result<void> waited = self.host ? watch.wait_as_fiber(terms) : watch.wait_as_thread(terms);
-  const bool was_closed = std::ranges::any_of(
-      set, [](const watched_descriptor& one) { return one.key != 0 && !descriptor::of(one.key).is_open(one.key); });
-  return waited && was_closed ? std::errc::bad_file_descriptor : waited;
+  return descriptor_watch(set).wait(terms);
 } catch (const std::bad_alloc&) {
   return std::errc::not_enough_memory;
 }
 
+result<short> await_events(const watched_descriptor& one, const char* action) noexcept try {
+  descriptor_watch watch({&one, 1});
+  return watch.wait({action}).transform([&] { return watch.known_events(); });
+} catch (const std::bad_alloc&) {
+  return std::errc::not_enough_memory;
+}
+// NOLINTEND(bugprone-exception-escape)
+
+result<void> await_any_beside(other_lists& others, std::span<const watched_descriptor> set, clock::time_point until) {
+  return descriptor_watch(set, &others).wait({others.reason().action, until});
+}
+
+long poll_now(std::span<pollfd> set) noexcept {
+  timespec at_once{};
+  for (;;)
+    if (const long count = system_call(SYS_ppoll, set.data(), set.size(), &at_once, nullptr, 0UL); count != -EINTR)
+      return std::min(count, 0L);
+}
+
 short ready_events(int fd, short events) noexcept {
   pollfd one{fd, events, 0};
-  timespec at_once{};
-  while (system_call(SYS_ppoll, &one, 1UL, &at_once, nullptr, 0UL) == -EINTR) continue;
+  poll_now({&one, 1});
   return one.revents;
 }
 

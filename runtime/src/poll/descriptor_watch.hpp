@@ -38,7 +38,31 @@ struct watch_terms {
 /// already. It fails with std::errc::bad_file_descriptor if an owned descriptor has been closed.
 result<void> await_any(std::span<const watched_descriptor> set, const watch_terms& terms) noexcept;
 
-/// What poll(2) says of one descriptor now.
+/// The same for one descriptor. It gives what poll(2) would have said at some moment of the wait, or zero if that isn't
+/// known. A fiber makes one system call at most, once its worker's epoll knows the descriptor.
+result<short> await_events(const watched_descriptor& one, const char* action) noexcept;
+
+class waiter;
+
+/// The rest of a select, which waits at the same time.
+class other_lists {
+ public:
+  virtual wait_reason reason() const noexcept = 0;
+  virtual std::span<wait_seat* const> seats() const noexcept = 0;
+  /// Called with every seat's lock held. True means that there is no need to wait.
+  virtual bool try_under_locks() = 0;
+  virtual void after(const waiter& wait) noexcept = 0;
+
+ protected:
+  ~other_lists() = default;
+};
+
+/// As await_any(). It throws std::bad_alloc, and what `others` throws.
+result<void> await_any_beside(other_lists& others, std::span<const watched_descriptor> set, clock::time_point until);
+
+/// Asks poll(2), without waiting. Returns zero or minus the error.
+long poll_now(std::span<pollfd> set) noexcept;
+/// What it says of one descriptor.
 short ready_events(int fd, short events) noexcept;
 
 }  // namespace weft::detail

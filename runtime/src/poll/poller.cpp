@@ -24,16 +24,18 @@ long checked(long outcome) {
   throw std::system_error(error_of(outcome), "weft: can't set up a worker's epoll, which takes two descriptors");
 }
 
-// Returns whether the doorbell was among the events.
-bool report_events(std::span<const epoll_event> events, wakeups& woken) noexcept {
+// Returns whether the doorbell was among the events. `own` is null in a rescue.
+bool report_events(std::span<const epoll_event> events, const poller* own, wakeups& woken) noexcept {
   bool rung = false;
   for (const epoll_event& event : events) {
+    const descriptor_news news{own, static_cast<std::uint32_t>(event.data.u64 >> 32),
+                               static_cast<std::uint16_t>(event.events)};
     if (event.data.u64 == doorbell_key) {
       rung = true;
     } else if (event.data.u64 & foreign_mark) {
-      descriptor::report_foreign(number_of(event.data.u64), woken);
+      descriptor::report_foreign(number_of(event.data.u64), news, woken);
     } else {
-      descriptor::report(event.data.u64, event.events, woken);
+      descriptor::report(event.data.u64, news, woken);
     }
   }
   return rung;
@@ -77,7 +79,7 @@ std::span<const epoll_event> poller::collect(event_buffer& into, clock::duration
 
 bool poller::report_as_owner(std::span<const epoll_event> events, wakeups& woken) noexcept {
   if (was_polled_by_rescuer()) polled_by_rescuer_.store(false, relaxed);
-  return report_events(events, woken);
+  return report_events(events, this, woken);
 }
 
 bool poller::wait(clock::time_point limit, wakeups& woken) noexcept {
@@ -96,7 +98,7 @@ void poller::poll_for_owner(wakeups& woken) noexcept {
   polled_by_rescuer_.store(true, relaxed);
   event_buffer events;
   // A ring was meant for the owner, who may be falling asleep just now.
-  if (report_events(collect(events, clock::duration::zero()), woken)) doorbell_.ring();
+  if (report_events(collect(events, clock::duration::zero()), nullptr, woken)) doorbell_.ring();
 }
 
 long poller::add(int fd, std::uint64_t key) noexcept {
@@ -110,7 +112,8 @@ long poller::add(int fd, std::uint64_t key) noexcept {
 }
 
 long poller::arm_once(int fd, std::uint32_t events) noexcept {
-  epoll_event event{.events = events | EPOLLONESHOT, .data = {.u64 = foreign_mark | static_cast<std::uint32_t>(fd)}};
+  const std::uint64_t key = std::uint64_t{++armings_} << 32 | foreign_mark | static_cast<std::uint32_t>(fd);
+  epoll_event event{.events = events | EPOLLONESHOT, .data = {.u64 = key}};
   const long outcome = system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_MOD, fd, &event);
   return outcome == -ENOENT ? system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, fd, &event) : outcome;
 }

@@ -44,6 +44,8 @@ class poller {
 
   /// Asks for one event, for a descriptor that weft doesn't own. Returns zero or minus the error.
   long arm_once(int fd, std::uint32_t events) noexcept;
+  /// Counts those calls, and wraps round. An event carries the count of the one that asked for it.
+  std::uint32_t armings() const noexcept { return armings_; }
   /// While it lives, a fiber waits for such an event, so the epoll isn't taken for empty.
   class one_shot_wait {
    public:
@@ -76,6 +78,7 @@ class poller {
   scoped_fd epoll_{-1};
   std::optional<scoped_fd> watched_thread_;
   atomic<std::uint32_t> registered_{0};
+  std::uint32_t armings_ = 0;
   atomic<bool> polled_by_rescuer_{false};
   alignas(cache_line) call_batch calls_;
 };

@@ -16,16 +16,19 @@
 
 namespace weft::detail {
 
-/// An `Item` has a wait_seat called `seat`.
+inline wait_seat& seat_of(wait_seat& itself) noexcept { return itself; }
+wait_seat& seat_of(auto& item) noexcept { return item.seat; }
+
+/// An `Item` is a wait_seat, or has one called `seat`.
 template <class Item>
 class multi_wait {
  public:
   /// Sorts `items`, because every multi_wait takes its locks in address order. The caller may reorder them afterwards.
   explicit multi_wait(std::span<Item*> items) noexcept : items_(items) {
-    std::ranges::sort(items, std::less<>(), [](const Item* each) { return each->seat.lock; });
+    std::ranges::sort(items, std::less<>(), [](Item* each) { return seat_of(*each).lock; });
     const spin_lock* last = nullptr;
     for (Item* each : items) {
-      wait_seat& seat = each->seat;
+      wait_seat& seat = seat_of(*each);
       seat.holds_lock = seat.lock != std::exchange(last, seat.lock);
       if (seat.holds_lock) seat.lock->lock();
     }
@@ -37,20 +40,20 @@ class multi_wait {
   /// Joins each list, gives up the locks, parks, and leaves the lists. `wait` then knows which link won.
   wait_outcome wait_with(waiter& wait) noexcept {
     for (Item* each : items_)
-      if (wait_seat& seat = each->seat; seat.list) wait.join(*seat.list, seat.link);
+      if (wait_seat& seat = seat_of(*each); seat.list) wait.join(*seat.list, seat.link);
     wait.open();
     unlock();
     const wait_outcome outcome = wait.park();
     for (Item* each : items_)
-      if (wait_seat& seat = each->seat; seat.list) wait.leave(seat.link, *seat.lock);
+      if (wait_seat& seat = seat_of(*each); seat.list) wait.leave(seat.link, *seat.lock);
     return outcome;
   }
 
  private:
   void unlock() noexcept {
     if (!std::exchange(is_locked_, false)) return;
-    for (const Item* each : items_)
-      if (each->seat.holds_lock) each->seat.lock->unlock();
+    for (Item* each : items_)
+      if (const wait_seat& seat = seat_of(*each); seat.holds_lock) seat.lock->unlock();
   }
 
   std::span<Item*> items_;

@@ -10,12 +10,13 @@
 #include <weft/detail/misuse.hpp>
 #include <weft/detail/wait_list.hpp>
 #include <weft/mutex.hpp>
+#include <weft/result.hpp>
 
 namespace weft {
 
-/// As std::condition_variable, and not interruptible. It takes any lock whose unlock() doesn't wait, such as a
-/// std::unique_lock or std::shared_lock of a weft mutex. It never wakes spuriously, wakes the oldest waiter first, and
-/// may be destroyed once every waiter has been notified.
+/// As std::condition_variable, and only wait_interruptibly() is interruptible. It takes any lock whose unlock() doesn't
+/// wait, such as a std::unique_lock or std::shared_lock of a weft mutex. It never wakes spuriously, wakes the oldest
+/// waiter first, and may be destroyed once every waiter has been notified.
 class condition_variable {
  public:
   constexpr condition_variable() noexcept = default;
@@ -64,16 +65,32 @@ class condition_variable {
     return wait_until(held, detail::to_time_point(span), std::move(is_met));
   }
 
+  /// Waits until `is_met()`, or fails when interrupted. Either way `held` is locked again. A wait that fails has used
+  /// up no notification.
+  template <class Lock, class Predicate>
+  [[nodiscard]] result<void> wait_interruptibly(Lock& held, Predicate is_met) {
+    result<void> status = interrupt_of_caller();
+    while (status && !is_met()) status = wait_once(held, detail::never, true).error();
+    return status;
+  }
+
  private:
   template <class Lock>
   bool wait_by(Lock& held, clock::time_point limit) {
+    return *wait_once(held, limit, false);
+  }
+  /// Gives whether it was notified.
+  template <class Lock>
+  result<bool> wait_once(Lock& held, clock::time_point limit, bool can_interrupt) {
     if constexpr (requires { held.owns_lock(); })
       if (!held.owns_lock()) detail::misuse("a wait on a condition_variable with a lock that isn't held");
-    const bool notified = unlock_and_wait([](void* lock) { static_cast<Lock*>(lock)->unlock(); }, &held, limit);
+    const result<bool> notified =
+        unlock_and_wait([](void* lock) { static_cast<Lock*>(lock)->unlock(); }, &held, limit, can_interrupt);
     held.lock();
     return notified;
   }
-  bool unlock_and_wait(void (*unlock)(void*), void* held, clock::time_point limit) noexcept;
+  result<bool> unlock_and_wait(void (*unlock)(void*), void* held, clock::time_point limit, bool can_interrupt) noexcept;
+  static result<void> interrupt_of_caller() noexcept;
 
   detail::spin_lock lock_;
   detail::wait_list waiters_;

@@ -23,7 +23,7 @@ namespace weft {
 
 /// Completes exactly one case that is ready, each with the same chance, or parks until one is. Then it runs that case's
 /// handler, with no lock held, and returns the case's index. If it is interrupted, no case was completed.
-/// It allocates only for on_recv_any and on_send_any.
+/// It allocates only for on_recv_any and on_send_any, and to wait for more than two descriptors or beside many cases.
 template <detail::select_argument... Cases>
 result<std::size_t> select(Cases&&... cases) {
   static_assert((0 + ... + detail::is_otherwise<std::remove_cvref_t<Cases>>) <= 1,
@@ -67,6 +67,13 @@ template <std::ranges::sized_range Channels, class Value, class Handler = detail
   using outgoing = detail::outgoing_value<typename targets::value_type, Value>;
   return detail::send_argument<targets, outgoing, Handler>{
       {to}, outgoing(std::forward<Value>(value)), std::move(handler)};
+}
+
+/// Takes a permit only if it is chosen, and calls `handler(semaphore::permit)`. It waits in line with acquire(), but
+/// goes to the back whenever the select wakes in vain, as for data on a socket that it watches for a hang-up.
+template <class Handler = detail::no_handler>
+[[nodiscard]] auto on_acquire(semaphore& source, Handler handler = {}) {
+  return detail::permit_argument<Handler>{{}, source, std::move(handler)};
 }
 
 // The handlers of the rest take no argument.

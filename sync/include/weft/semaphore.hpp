@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <utility>
+#include <weft/detail/access.hpp>
 #include <weft/detail/wait_list.hpp>
 #include <weft/result.hpp>
 
@@ -55,6 +56,16 @@ class semaphore {
   std::ptrdiff_t available() const noexcept;
 
  private:
+  friend struct detail::access;
+
+  detail::wait_seat seat() noexcept { return {&lock_, &waiters_}; }
+  /// It needs the lock.
+  bool take() noexcept {
+    if (available_ == 0) return false;
+    --available_;
+    return true;
+  }
+  permit taken_permit() noexcept { return permit(this); }
   void take_back() noexcept;
 
   mutable detail::spin_lock lock_;

@@ -59,6 +59,7 @@ class group_membership {
   void run(void (*body)(void*), void* argument);
 
   group_state* group_;
+  inheritance values_ = inheritance::of_caller();
   supervisor::stripe_index counted_in_;
 };
 

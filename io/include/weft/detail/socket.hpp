@@ -7,6 +7,7 @@
 #include <utility>
 #include <weft/buffer.hpp>
 #include <weft/detail/access.hpp>
+#include <weft/detail/descriptor_interest.hpp>
 #include <weft/result.hpp>
 
 namespace weft::detail {
@@ -48,6 +49,9 @@ class socket {
   [[nodiscard]] result<void> set_option(int level, int name, int value) noexcept;
   /// Reads such an option.
   [[nodiscard]] result<int> option(int level, int name) const noexcept;
+
+  /// For on_readable.
+  friend descriptor_interest read_interest(const socket& self) noexcept { return {self.key_}; }
 
  protected:
   friend struct access;

@@ -6,7 +6,11 @@ namespace weft::detail {
 struct access {
   static auto& core(const auto& channel) noexcept { return channel.core(); }
   static auto& children(const auto& handle) noexcept { return handle.children(); }
-  static auto seat(auto& event) noexcept { return event.seat(); }
+  static auto seat(auto& awaited) noexcept { return awaited.seat(); }
+  static auto& completion(const auto& future) noexcept { return future.completion(); }
+  static auto& cursor(auto& subscription) noexcept { return subscription.cursor(); }
+  static bool take(auto& semaphore) noexcept { return semaphore.take(); }
+  static auto taken_permit(auto& semaphore) noexcept { return semaphore.taken_permit(); }
   static auto key(const auto& socket) noexcept { return socket.key(); }
 };
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <system_error>
 #include <weft/detail/dormant_job.hpp>
+#include <weft/detail/inheritance.hpp>
 #include <weft/detail/job.hpp>
 #include <weft/detail/wait_list.hpp>
 #include <weft/result.hpp>
@@ -38,8 +39,9 @@ class supervisor {
   /// Null if the children have none.
   shared_deadline* deadline() const noexcept { return deadline_.get(); }
 
-  /// On a child: calls `body(argument)` under the deadline and within reach of cancel(). Returns what it threw.
-  std::exception_ptr run_child(void (*body)(void*), void* argument) noexcept;
+  /// On a child: takes `values`, and calls `body(argument)` under the deadline and within reach of cancel(). Returns
+  /// what it threw.
+  std::exception_ptr run_child(inheritance& values, void (*body)(void*), void* argument) noexcept;
   /// The child's last touch of the supervisor. Returns true if the handle is gone, and the child must clean up.
   bool child_ended() noexcept;
   /// The same for a child of a group, which is never detached.

@@ -12,6 +12,7 @@
 #include <weft/channel.hpp>
 #include <weft/detail/access.hpp>
 #include <weft/detail/select_case.hpp>
+#include <weft/semaphore.hpp>
 
 namespace weft::detail {
 
@@ -28,7 +29,7 @@ void call_handler(Handler& handler, Arguments&&... arguments) {
   static_assert(
       std::is_invocable_v<Handler&, Arguments...>,
       "this handler doesn't fit its case: on_recv's takes a result<T>, on_send's a result<void>, those of the "
-      "_any forms a position before that, and all others nothing");
+      "_any forms a position before that, on_acquire's a permit, on_signal's an int, and all others nothing");
   if constexpr (std::is_invocable_v<Handler&, Arguments...>)
     std::invoke(handler, std::forward<Arguments>(arguments)...);
 }
@@ -126,10 +127,27 @@ struct send_argument : Channels {
   Handler handler;
 };
 
+struct single_case {
+  static constexpr bool is_single = true;
+  static constexpr std::size_t size() noexcept { return 1; }
+};
+
+template <class Handler>
+struct permit_argument : single_case {
+  void aim(select_case* cases) { detail::aim(*cases, select_case::kind::permit, &source); }
+  void finish(std::size_t /*position*/, transfer_state /*state*/) {
+    call_handler(handler, access::taken_permit(source));
+  }
+
+  semaphore& source;
+  Handler handler;
+};
+
 /// Any case that carries no value.
 template <class Target, class Handler>
 struct signal_argument {
   static constexpr bool is_single = true;
+  static constexpr bool has_descriptor = std::same_as<Target, descriptor_interest>;
 
   static constexpr std::size_t size() noexcept { return 1; }
   void aim(select_case* cases) { aim_at(*cases, target); }
@@ -153,11 +171,15 @@ inline constexpr bool is_otherwise = false;
 template <class Handler>
 inline constexpr bool is_otherwise<signal_argument<default_case, Handler>> = true;
 
+template <class Argument>
+concept descriptor_argument = Argument::has_descriptor;
+
 template <class... Arguments>
 result<std::size_t> select_among(std::span<select_case> cases, std::span<select_case*> order, Arguments&... arguments) {
   [[maybe_unused]] select_case* next = cases.data();
   ((arguments.aim(next), next += arguments.size()), ...);
-  const result<std::size_t> chosen = select_one(cases, order);
+  const result<std::size_t> chosen =
+      (descriptor_argument<Arguments> || ...) ? select_with_descriptors(cases, order) : select_one(cases, order);
   if (!chosen) return chosen;
 
   std::size_t index = 0, position = *chosen;

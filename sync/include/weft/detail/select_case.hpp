@@ -7,6 +7,7 @@
 #include <span>
 #include <weft/clock.hpp>
 #include <weft/detail/channel_core.hpp>
+#include <weft/detail/descriptor_interest.hpp>
 #include <weft/detail/wait_list.hpp>
 #include <weft/result.hpp>
 
@@ -27,6 +28,9 @@ struct select_case {
     recv,
     event,
     children,
+    permit,
+    subscription,
+    descriptor,
     ticker,
     time,
     other_time,
@@ -38,7 +42,7 @@ struct select_case {
 
   kind what = kind::never_ready;
   union {
-    void* object;             // the channel_core, event, supervisor, ticker or time_on_other_clock
+    void* object;             // what `what` names, such as a channel_core
     clock::time_point when;   // of kind::time
     clock::duration timeout;  // how long to wait for the others
   };
@@ -88,11 +92,17 @@ struct time_on : time_on_other_clock {
   TimePoint when;
 };
 
+inline void aim_at(select_case& entry, descriptor_interest& interest) noexcept {
+  aim(entry, select_case::kind::descriptor, &interest);
+}
+
 struct default_case {};
 inline void aim_at(select_case& entry, default_case) noexcept { entry.what = select_case::kind::otherwise; }
 
 /// Completes exactly one case, and returns its position. `order` is scratch space of the same size.
 result<std::size_t> select_one(std::span<select_case> cases, std::span<select_case*> order);
+/// The same if any is a descriptor's.
+result<std::size_t> select_with_descriptors(std::span<select_case> cases, std::span<select_case*> order);
 
 }  // namespace detail
 }  // namespace weft

@@ -1,0 +1,8 @@
+add_library(weft_tls STATIC)
+weft_sources(weft_tls 100 *.cpp)
+add_library(weft::tls ALIAS weft_tls)
+target_link_libraries(weft_tls PUBLIC weft::weft OpenSSL::SSL)
+target_include_directories(weft_tls PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(weft_tls PRIVATE -Wconversion -Wshadow)
+weft_strict(weft_tls)
+set_target_properties(weft_tls PROPERTIES EXPORT_NAME tls POSITION_INDEPENDENT_CODE ON)

@@ -1,0 +1,56 @@
+// A blocking call that its caller can walk away from.
+//
+//   weft::deadline limit(200ms);
+//   weft::result<std::string> hash = weft::offload([password] { return slow_password_hash(password); });
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+#include <weft/blocking.hpp>
+#include <weft/result.hpp>
+#include <weft/runtime.hpp>
+#include <weft/this_fiber.hpp>
+
+namespace weft {
+namespace detail {
+
+template <class F>
+auto bind_stop_token(F& f) {
+  if constexpr (std::invocable<F, std::stop_token>) {
+    return [&f, token = this_fiber::stop_token()]() mutable { return std::invoke(std::move(f), std::move(token)); };
+  } else {
+    return [&f] { return std::invoke(std::move(f)); };
+  }
+}
+
+/// The body of the task that owns `f`, and stays behind with it if the caller leaves.
+template <class F>
+auto call_offloaded(F f) {
+  auto bound = bind_stop_token(f);
+  blocking_call<decltype(bound)&> call(bound);
+  return run_offloaded(call).transform([&] { return call.take(); });
+}
+
+}  // namespace detail
+
+/// Calls `f()` or `f(std::stop_token)` on the blocking pool, and gives its value as a result or rethrows its exception.
+/// An interrupt ends the wait at once. If `f` is still queued, it never starts. If it is running, its token is stopped
+/// and it runs on, so `f` is decay-copied and must own what it uses. The runtime's destructor waits for it.
+template <class F>
+  requires std::invocable<std::decay_t<F>> || std::invocable<std::decay_t<F>, std::stop_token>
+[[nodiscard]] auto offload(F&& f) {
+  using value = decltype(detail::call_offloaded(std::declval<std::decay_t<F>>()))::value_type;
+  if (const result<void> may_start = this_fiber::checkpoint(); !may_start) return detail::failed_with<value>(may_start);
+  // Child first, so that the call doesn't wait for a turn before it waits for a thread.
+  auto owner = spawn({.child_first = true}, detail::call_offloaded<std::decay_t<F>>, std::forward<F>(f));
+  const result<void> joined = owner.join();
+  if (joined || owner.done()) return owner.get();
+  owner.cancel();
+  owner.detach();
+  return detail::failed_with<value>(joined);
+}
+
+}  // namespace weft

@@ -1,0 +1,83 @@
+// The part of a broadcast that doesn't depend on the type of its values.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+#include <weft/detail/wait_list.hpp>
+#include <weft/result.hpp>
+
+namespace weft::detail {
+
+/// Values are shared, so that no user's code runs under the lock.
+using shared_value = std::shared_ptr<const void>;
+
+class broadcast_core {
+ public:
+  explicit broadcast_core(std::size_t capacity);
+  ~broadcast_core() { waiters_.retire(lock_); }
+
+  result<void> send(shared_value value);
+  void close() noexcept;
+  std::size_t subscribers() noexcept;
+
+ private:
+  friend class broadcast_cursor;
+
+  struct slot {
+    shared_value value;
+    std::size_t readers_left;
+  };
+
+  std::uint64_t oldest() const noexcept { return sent_ - ring_.size(); }
+
+  const std::size_t capacity_;
+  spin_lock lock_;
+  bool is_closed_ = false;
+  std::size_t subscribers_ = 0;
+  std::uint64_t sent_ = 0;
+  std::vector<slot> ring_;  // it grows to the capacity
+  wait_list waiters_;
+};
+
+/// One subscriber's position.
+class broadcast_cursor {
+ public:
+  broadcast_cursor() noexcept = default;
+  explicit broadcast_cursor(std::shared_ptr<broadcast_core> source) noexcept;
+  broadcast_cursor(broadcast_cursor&&) noexcept = default;
+  broadcast_cursor& operator=(broadcast_cursor&& other) noexcept;
+  ~broadcast_cursor();
+
+  result<shared_value> recv() noexcept;
+  result<shared_value> try_recv() noexcept;
+
+  // For select.
+  wait_seat seat() const noexcept;
+  /// try_recv(), for a caller that holds the seat's lock.
+  result<shared_value> take() noexcept;
+
+ private:
+  broadcast_core& core() const noexcept;
+
+  std::shared_ptr<broadcast_core> core_;
+  std::uint64_t next_ = 0;
+};
+
+/// Shared by the copies of a broadcast, and not by its subscriptions.
+struct broadcast_sender {
+  explicit broadcast_sender(std::size_t capacity) : core(std::make_shared<broadcast_core>(capacity)) {}
+  broadcast_sender(const broadcast_sender&) = delete;
+  broadcast_sender& operator=(const broadcast_sender&) = delete;
+  ~broadcast_sender() { core->close(); }
+
+  const std::shared_ptr<broadcast_core> core;
+};
+
+template <class T>
+result<T> copy_of(const result<shared_value>& taken) {
+  return taken.transform([](const shared_value& value) { return *static_cast<const T*>(value.get()); });
+}
+
+}  // namespace weft::detail

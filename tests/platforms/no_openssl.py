@@ -1,0 +1,37 @@
+"""weft builds, installs and is used where neither OpenSSL nor liburing can be had.
+
+usage: no_openssl.py BUILD_FOLDER
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+FOLDER = Path(sys.argv[1]).resolve()
+
+# Headers that fail come before the system's.
+for header in "liburing.h", "openssl/ssl.h", "openssl/opensslconf.h":
+    (FOLDER / "missing" / header).parent.mkdir(parents=True, exist_ok=True)
+    (FOLDER / "missing" / header).write_text("#error not installed\n")
+WITHOUT = ["-GNinja", "-DCMAKE_DISABLE_FIND_PACKAGE_OpenSSL=ON", f"-DCMAKE_CXX_FLAGS=-I{FOLDER}/missing"]
+
+
+def cmake(*arguments):
+    subprocess.run(["cmake", *arguments], cwd=FOLDER, check=True)
+
+
+cmake("-S", ROOT, "-Bweft", "-DCMAKE_BUILD_TYPE=None", "-DWEFT_BUILD_TESTS=OFF", "-DWEFT_BUILD_BENCH=OFF", *WITHOUT)
+cmake("--build", "weft")
+cmake("--install", "weft", "--prefix", "prefix")
+(FOLDER / "CMakeLists.txt").write_text(f"""
+    cmake_minimum_required(VERSION 3.22)
+    project(hello CXX)
+    find_package(weft REQUIRED)
+    add_executable(hello "{ROOT}/examples/hello.cpp")
+    target_link_libraries(hello PRIVATE weft::weft)""")
+cmake("-S.", "-Buser", f"-DCMAKE_PREFIX_PATH={FOLDER}/prefix", *WITHOUT)
+cmake("--build", "user")
+assert not list(FOLDER.glob("prefix/**/*weft?tls*"))
+assert b"uring" not in subprocess.check_output(["ldd", FOLDER / "user/hello"])
+subprocess.run([FOLDER / "user/hello"], check=True)

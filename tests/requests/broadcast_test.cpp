@@ -1,0 +1,66 @@
+#include "tests/support/harness.hpp"
+#include "tests/support/simulated.hpp"
+
+namespace {
+
+TEST(broadcast, tells_a_slow_subscriber_once_and_holds_nobody_up) {
+  in_simulations([] {
+    const weft::broadcast<int> news(3);
+    news.send(-1);
+    auto slow = news.subscribe();
+    auto quick = weft::spawn([feed = news.subscribe()]() mutable {
+      int sum = 0;
+      while (weft::select(on_recv(feed, [&](weft::result<int> next) { sum += next.value_or(1000); })) && sum < 1000)
+        continue;
+      return sum;
+    });
+    for (int value = 1; value <= 10; ++value) news.send(value), this_fiber::sleep_for(1s);
+    news.close();
+    EXPECT_EQ(news.send(11).error(), weft::errc::closed);
+    EXPECT_EQ(quick.get(), 1055);
+    EXPECT_EQ(slow.recv().error(), weft::broadcast_errc::lagged);
+    for (const int kept : {8, 9, 10}) EXPECT_EQ(slow.recv().value(), kept);
+    EXPECT_EQ(slow.recv().error(), weft::errc::closed);
+  });
+}
+
+TEST(broadcast, keeps_a_value_only_while_somebody_has_yet_to_receive_it) {
+  const auto value = std::make_shared<int>();
+  std::optional<weft::broadcast<std::shared_ptr<int>>> news(8);
+  auto first = news->subscribe(), second = news->subscribe();
+  EXPECT_EQ(first.try_recv().error(), weft::errc::would_block);
+  for (int count = 0; count < 20; ++count) news->send(value);
+  EXPECT_EQ(value.use_count(), 9);
+  second = news->subscribe();
+  EXPECT_EQ(news->subscribers(), 2U);
+  news.reset();
+  while (first.recv().error() != weft::errc::closed) continue;
+  EXPECT_EQ(value.use_count(), 1);
+  for (const int bad : {0, -1})
+    EXPECT_THROW(weft::broadcast<int>(static_cast<std::size_t>(bad)), std::invalid_argument);
+}
+
+AT_EACH_WORKER_COUNT(broadcasts);
+
+TEST_P(broadcasts, skip_values_only_where_they_say_so) {
+  const weft::broadcast<std::string> news(16);
+  const int last = scaled(50'000);
+  weft::task_group listeners(*pool);
+  for (int count = 0; count < 8; ++count)
+    listeners.go([&, feed = news.subscribe()]() mutable {
+      int before = 0;
+      bool has_lagged = false;
+      for (weft::result<std::string> next; (next = feed.recv()).error() != weft::errc::closed; has_lagged = !next) {
+        if (!next) continue;
+        const int step = std::stoi(*next) - before;
+        before += step;
+        ASSERT_TRUE(has_lagged ? step > 1 : step == 1) << step;
+      }
+      EXPECT_EQ(before, last);
+    });
+  for (int value = 1; value <= last; ++value) news.send(std::to_string(value));
+  news.close();
+  listeners.wait();
+}
+
+}  // namespace

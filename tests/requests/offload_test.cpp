@@ -1,0 +1,72 @@
+#include "tests/support/harness.hpp"
+
+namespace {
+
+AT_EACH_WORKER_COUNT(offloading);
+
+TEST_P(offloading, gives_the_value_or_the_exception) {
+  pool->run([] {
+    EXPECT_EQ(*weft::offload([held = std::make_unique<int>(7)]() mutable { return std::move(held); }).value(), 7);
+    EXPECT_EQ(weft::offload([] { return this_fiber::id(); }).value(), 0U);
+    EXPECT_THROW(static_cast<void>(weft::offload([] { throw std::range_error("thrown"); })), std::range_error);
+  });
+}
+
+TEST_P(offloading, tells_a_running_call_that_its_caller_has_left_and_the_runtime_waits_for_it) {
+  weft::event started, may_end;
+  std::atomic<bool> has_ended = false;
+  auto caller = pool->spawn([&] {
+    return weft::offload([&](const std::stop_token& stop) {
+      started.set();
+      spin_until([&] { return stop.stop_requested(); });
+      may_end.wait().value();
+      this_fiber::sleep_for(5ms);
+      has_ended = true;
+    });
+  });
+  started.wait().value();
+  caller.cancel();
+  EXPECT_EQ(caller.get().error(), canceled);
+  may_end.set();
+  pool.reset();
+  EXPECT_TRUE(has_ended);
+}
+
+TEST_P(offloading, starts_nothing_for_a_caller_that_is_cancelled) {
+  spawn_parked(*pool, [] {
+    this_fiber::sleep_for(1h);
+    for (int round = 0; round < 100; ++round) EXPECT_EQ(weft::offload([] { ADD_FAILURE(); }).error(), canceled);
+  });
+  EXPECT_EQ(pool->stats().blocking.threads, 0U);
+}
+
+// The worker is kept busy, so the callers can't leave the queue before the thread comes to their calls.
+TEST(offload, starts_no_call_after_its_deadline) {
+  constexpr std::size_t callers = 200;
+  weft::runtime one({.workers = 1, .blocking_threads = 1});
+  std::atomic<int> started = 0;
+  one.run([&] {
+    weft::event may_end;
+    auto ahead = weft::spawn([&] { weft::blocking([&] { may_end.wait().value(); }); });
+    while (one.stats().blocking.busy == 0) this_fiber::yield();
+    weft::deadline limit(1h);
+    weft::task_group all;
+    for (std::size_t count = 0; count < callers; ++count)
+      all.go([&] { EXPECT_EQ(weft::offload([&] { ++started; }).error(), timed_out); });
+    while (one.stats().blocking.queued < callers) this_fiber::yield();
+    limit.reset(0s);
+    may_end.set();
+    spin_until([&] { return one.stats().blocking.queued == 0; });
+    const weft::shield patient;
+    all.wait();
+  });
+  EXPECT_EQ(started, 0);
+}
+
+TEST(offload, is_interruptible_on_a_plain_thread) {
+  const weft::deadline limit(1ms);
+  auto until_left = [](const std::stop_token& stop) { spin_until([&] { return stop.stop_requested(); }); };
+  EXPECT_EQ(weft::offload(until_left).error(), timed_out);
+}
+
+}  // namespace

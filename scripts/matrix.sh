@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154  # the lists of packages are in ./dev, which sources this
+# shellcheck shell=bash disable=SC2154  # the variables that it lacks are in ./dev, which sources this
 # The platforms of `./dev matrix`. docs/platforms.md describes them.
 
 platforms=(static shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64
@@ -16,7 +16,7 @@ build_platform() {
 test_platform() {
   local left_out
   left_out=$(awk -v here="$platform" '$1 ~ "(^|,)" here "(,|$)" { printf "|%s", $2 }' tests/left_out.txt)
-  "$@" ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+  "$@" ctest --test-dir "$folder" --parallel "$(tests_at_once)" --output-on-failure --no-tests=error \
     --tests-regex "$only" "${labels[@]}" --exclude-regex "^(none$left_out)"
 }
 

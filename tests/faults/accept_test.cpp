@@ -56,6 +56,7 @@ extern "C" [[gnu::no_sanitize_address]] long syscall(long number, ...) noexcept 
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   if (const auto* span = reinterpret_cast<const timespec*>(args[3]); number == SYS_epoll_pwait2 && span)
     longest_sleep_asked = std::max(longest_sleep_asked.load(), span->tv_sec);
+  if (number == SYS_epoll_pwait) longest_sleep_asked = std::max(longest_sleep_asked.load(), args[3] / 1000);
   auto* real = reinterpret_cast<long (*)(long, ...)>(dlsym(RTLD_NEXT, "syscall"));
   return real(number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }

@@ -25,9 +25,12 @@ INSTANTIATE_TEST_SUITE_P(, guards,
                                   std::to_string(std::get<1>(test.param));
                          });
 
-[[gnu::noinline]] void touch_stack(std::size_t bytes) {
+/// Calls `meanwhile` with those bytes still in use.
+[[gnu::noinline]] void touch_stack(std::size_t bytes, const std::function<void()>& meanwhile = [] {}) {
   auto* frame = static_cast<volatile char*>(alloca(bytes));
   for (std::size_t offset = 0; offset < bytes; offset += 1024) frame[offset] = 1;
+  meanwhile();
+  frame[0] = 0;
 }
 
 /// Calls `then` with less than `left` bytes of stack.
@@ -157,12 +160,15 @@ TEST_P(stacks, go_back_to_the_kernel_after_a_spike) {
   const int count = scaled(10'000);
   const long before = status_bytes("VmRSS");
   long peak = 0;
+  std::atomic<int> arrived = 0;
   weft::wait_group everyone_waits(count);
-  fan_out(*pool, count, [&](int index) {
-    touch_stack(64 << 10);
-    everyone_waits.done();
-    everyone_waits.wait();
-    if (index == 0) peak = status_bytes("VmRSS");
+  fan_out(*pool, count, [&](int) {
+    // It parks at that depth, or a slow spike would be trimmed before its peak.
+    touch_stack(64 << 10, [&] {
+      if (++arrived == count) peak = status_bytes("VmRSS");
+      everyone_waits.done();
+      everyone_waits.wait();
+    });
   });
   for (const weft::deadline guard(60s); pool->stats().stacks > 16 * workers;) ASSERT_TRUE(this_fiber::sleep_for(50ms));
   if (!plain_build) return;

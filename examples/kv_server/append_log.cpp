@@ -29,8 +29,9 @@ void append_log::read_back(const std::function<void(resp::command&)>& replay) {
                                    : std::errc::bad_message;
     });
     const bool is_cut = read.error() == weft::errc::truncated || read.error() == weft::errc::closed;
-    const bool is_ours =
-        appended_ != 0 || !next.empty() || reader.buffered().find_first_not_of("*$0123456789\r") == std::string::npos;
+    const std::string_view rest = reader.buffered();
+    const bool is_ours = appended_ != 0 || !next.empty() || rest.empty() ||
+                         (rest.find_first_of("*$") == 0 && rest.find_first_not_of("0123456789\r", 1) == rest.npos);
     if (is_cut && is_ours) {
       std::cerr << "the last command in " << path_ << " is incomplete, and has been cut off\n";
       file_.resize(appended_).value();

@@ -109,23 +109,25 @@ client::outcome client::forward_messages() {
   topics::listener& listener = *listener_;  // NOLINT(bugprone-unchecked-optional-access): the caller has checked.
   outcome next = outcome::goes_on;
   auto forward = [&](weft::result<topics::shared_message> got) {
-    for (std::size_t more = topics::most_behind; got && next == outcome::goes_on; got = listener.feed.try_recv()) {
+    for (std::size_t more = listener.inbox.size() + 1; got && next == outcome::goes_on;
+         got = listener.inbox.try_recv()) {
+      listener.has_taken(**got);
       if (listener.own().contains((*got)->topic))
         resp::add_texts(reply_.text, {"message", (*got)->topic, (*got)->text});
       next = send_reply(next);
       if (--more == 0) return;
     }
-    if (got.error() != weft::broadcast_errc::lagged) return;
+    if (got.error() != weft::errc::closed) return;
     reply_.text = "-ERR this subscriber was too slow, and has missed messages\r\n";
     next = send_reply(outcome::said_last_word);
   };
   // What was published before a command, such as UNSUBSCRIBE, is dealt with before it.
   auto answer = [&] {
-    forward(listener.feed.try_recv());
+    forward(listener.inbox.try_recv());
     if (next == outcome::goes_on) next = answer_next();
   };
   const bool has_chosen =
-      writer_.flush() && weft::select(weft::on_recv(listener.feed, forward), weft::on_readable(reader_, answer),
+      writer_.flush() && weft::select(weft::on_recv(listener.inbox, forward), weft::on_readable(reader_, answer),
                                       weft::on_event(home_.stopping, [&] { next = outcome::said_last_word; }));
   return has_chosen ? next : outcome::is_gone;
 }

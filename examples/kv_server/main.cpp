@@ -21,8 +21,8 @@ constexpr const char* usage = R"(usage: kv_server [options]
   -h, --help
 
 It knows GET, SET with EX, PX or PXAT, INCR, DEL, RPUSH, LPOP, BLPOP, PUBLISH, SUBSCRIBE, UNSUBSCRIBE, PING, ECHO and QUIT.
-It stops reading from a client that doesn't read its replies, and closes a subscriber that has fallen 16,384 messages behind.
-The file is never compacted.
+It stops reading from a client that doesn't read its replies, and publishes nothing more to a subscriber that has fallen
+16 MiB behind. That one gets what was kept for it, and then an error. The file is never compacted.
 )";
 
 void serve(service& home, weft::tcp_stream& connection, weft::semaphore::permit place, connections& clients) {

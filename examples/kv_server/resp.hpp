@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -38,6 +39,15 @@ void add_texts(std::string& out, const Texts& texts) {
 
 inline constexpr std::size_t longest_line = 64 << 10, largest_request = 512 << 20;
 
+/// The text grows as its bytes come, so that a header alone costs little.
+inline weft::result<void> read_text(weft::buffered_reader& from, std::size_t size, std::string& into) {
+  for (std::size_t have = 0; have < size; have = into.size()) {
+    into.resize(std::min(size, std::max(2 * have, longest_line)));
+    if (const weft::result<void> read = from.read_exact(std::span(into).subspan(have)); !read) return read;
+  }
+  return {};
+}
+
 /// Reads the rest of the command that begins with `line`. It fails with weft::errc::too_long if that takes more than
 /// `room` bytes of memory, and with std::errc::bad_message if it is malformed.
 inline weft::result<void> read_rest(weft::buffered_reader& from, std::string_view line, std::size_t room,
@@ -64,8 +74,7 @@ inline weft::result<void> read_rest(weft::buffered_reader& from, std::string_vie
     room -= cost;
     std::string& text = index < std::ssize(into) ? into[index] : into.emplace_back();
     if (text.capacity() > 2 * cost) std::string().swap(text);
-    text.resize(size + 2);
-    if (const weft::result<void> read = from.read_exact(text); !read) return read;
+    if (const weft::result<void> read = read_text(from, size + 2, text); !read) return read;
     if (!text.ends_with("\r\n")) return std::errc::bad_message;
     text.resize(size);
   }

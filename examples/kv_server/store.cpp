@@ -15,10 +15,11 @@ std::int64_t ms_since_1970() {
 // Zero if it makes no sense.
 std::int64_t expiry_of(const std::string& unit, const std::string& amount) {
   const std::int64_t count = resp::to_integer(amount).value_or(0);
+  // The log has every expiry in this form, so it must take whatever the others come to.
+  if (boost::iequals(unit, "PXAT")) return std::max<std::int64_t>(count, 0);
   if (count <= 0 || count > INT64_MAX / 2000) return 0;
   if (boost::iequals(unit, "EX")) return ms_since_1970() + 1000 * count;
-  if (boost::iequals(unit, "PX")) return ms_since_1970() + count;
-  return boost::iequals(unit, "PXAT") ? count : 0;
+  return boost::iequals(unit, "PX") ? ms_since_1970() + count : 0;
 }
 
 }  // namespace

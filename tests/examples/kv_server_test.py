@@ -97,10 +97,11 @@ class KvServer(unittest.TestCase):
         while ask("GET brief"):
             time.sleep(0.01)
         self.assertEqual(ask("RPUSH brief now-a-list"), 1)
-        ask("SET past x PXAT 1")
+        ask("SET past x PXAT 1"), ask("SET distant x EX 4000000000000000")
         self.restart()
         ask = self.client()
         self.assertEqual([ask("LPOP brief"), ask("GET lasting"), ask("GET past")], ["now-a-list", "6", None])
+        self.assertEqual(ask("GET distant"), "x")
 
     def test_a_blocked_client_that_hangs_up_behind_pipelined_input_takes_no_job(self):
         self.start()
@@ -116,14 +117,19 @@ class KvServer(unittest.TestCase):
 
     def test_a_subscriber_that_does_not_read_holds_nobody_up(self):
         self.start()
-        mute, reader, ask = (self.client() for _ in range(3))
+        mute, reader, bystander, ask = (self.client() for _ in range(4))
+        # It too is stuck in a write, but misses nothing of its own topic.
+        bystander("SUBSCRIBE large"), ask("PUBLISH large " + "x" * 15_000_000), ask("PUBLISH large end")
         for client in mute, reader:
             self.assertEqual(client("SUBSCRIBE news"), ["subscribe", "news", 1])
         self.assertEqual([reader("PING"), ask("PUBLISH other x")], [["pong", ""], 0])
-        for batch in range(300):
+        for batch in range(400):
             texts = [f"{batch}-{index}".ljust(1000, ".") for index in range(100)]
             ask.send(*(f"PUBLISH news {text}" for text in texts))
             self.assertEqual([(ask.read() > 0, reader.read()[2]) for _ in texts], [(True, text) for text in texts])
+        self.assertEqual([len(bystander.read()[2]), bystander.read()[2]], [15_000_000, "end"])
+        self.assertEqual(ask("PUBLISH news last"), 1)
+        self.assertEqual(reader.read()[2], "last")
         self.assertIn(b"too slow", mute.replies.read()[-100:])
         self.assertEqual([reader("UNSUBSCRIBE"), reader("PING")], [["unsubscribe", "news", 0], "PONG"])
 
@@ -182,7 +188,7 @@ class KvServer(unittest.TestCase):
             self.restart()
             self.assertEqual((self.client()("GET a"), self.file.read_bytes()), ("1", whole))
         other = self.file.with_name("other")
-        for content in b"a letter", b"a letter\n", whole + b"*x\r\n" + whole:
+        for content in b"a letter", b"a letter\n", b"12345", whole + b"*x\r\n" + whole:
             other.write_bytes(content)
             self.assertIn("can't read", run("kv_server", "--listen", "127.0.0.1:0", "--file", other).stderr)
             self.assertEqual(other.read_bytes(), content)

@@ -64,6 +64,30 @@ struct woken_from_outside : meeting<2, 1> {
   }
 };
 
+// The worker that is called for a job is just waking for its pinned fiber.
+struct called_while_waking : meeting<2> {
+  void begin() override {
+    park_sleepers(1, 1);
+    door.open();
+    loiter(20);
+    spawn_from_outside([this] { pass_through(); });
+  }
+};
+
+// The same for a job in a worker's queue, which the waking one doesn't look at.
+struct called_while_waking_by_a_fiber : meeting<3> {
+  void begin() override {
+    park_sleepers(1, 1);
+    spawn_from_outside([this] {
+      loiter(300);
+      door.open();
+      loiter(20);
+      current_dispatcher()->spawn(job_of([this] { pass_through(); }));
+      current_dispatcher()->has_pinned_ready() ? pass_through() : meet();
+    });
+  }
+};
+
 // One sleeper goes to the run-next slot, and two to the queue.
 template <unsigned Sleepers>
 struct woken_by_a_fiber : meeting<Sleepers + 1> {
@@ -156,6 +180,7 @@ struct offered_again : meeting<2> {
 int main() {
   using namespace weft::detail;
   return check<spawned_from_outside<1>, spawned_from_outside<2>, spawned_from_outside<3>, spawned_by_a_fiber,
-               left_by_a_thief, child_first, woken_from_outside<0>, woken_from_outside<1>, woken_by_a_fiber<1>,
-               woken_by_a_fiber<2>, yielding, trimmed, marked_idle_late, offered_again>(10'000);
+               left_by_a_thief, child_first, woken_from_outside<0>, woken_from_outside<1>, called_while_waking,
+               called_while_waking_by_a_fiber, woken_by_a_fiber<1>, woken_by_a_fiber<2>, yielding, trimmed,
+               marked_idle_late, offered_again>(10'000);
 }

@@ -18,6 +18,10 @@ struct meeting_of : Runtime {
     if (++arrived < Guests) all_arrived.await();
     all_arrived.ring();
   }
+  /// For one that must not block its thread, because a pinned guest may need that.
+  void pass_through() {
+    if (++arrived == Guests) all_arrived.ring();
+  }
   auto guest() {
     return [this] { meet(); };
   }

@@ -156,7 +156,7 @@ void dispatcher::spawn(job& work) noexcept {
 // compute between messages, and so have long turns, spread out.
 void dispatcher::run_next(fiber& woken) noexcept {
   if (woken.pins) [[unlikely]]
-    return ready_.push_pinned(woken);
+    return queue_pinned(woken);
   if (running_->load(relaxed) == &loop_) {
     // A timer or a socket woke it, not a fiber whose data it wants, so it waits its turn.
     const bool others_are_ready = !ready_.empty();
@@ -165,6 +165,12 @@ void dispatcher::run_next(fiber& woken) noexcept {
   } else if (ready_.push_next(woken) || chores_.has_long_turns()) {
     offer_work();
   }
+}
+
+// It may overtake a lone fiber that the loop meant to run next, and so has not offered.
+[[gnu::noinline]] void dispatcher::queue_pinned(fiber& woken) noexcept {
+  ready_.push_pinned(woken);
+  if (running_->load(relaxed) == &loop_) offer_surplus();
 }
 
 void dispatcher::queue_woken(dormant_job& woken) noexcept {
@@ -303,8 +309,7 @@ void dispatcher::give_one_turn_only(fiber& next) noexcept {
 }
 
 void dispatcher::admit_from_outside() noexcept {
-  for (runnable_list pinned = inbox_.take(SIZE_MAX); !pinned.empty();)
-    ready_.push_pinned(static_cast<fiber&>(*pinned.pop()));
+  for (runnable_list pinned = inbox_.take(SIZE_MAX); !pinned.empty();) queue_pinned(static_cast<fiber&>(*pinned.pop()));
   runnable_list sent = handed_over_.take(SIZE_MAX);
   just_handed_over_ = sent.size();
   while (!sent.empty()) ready_.push(*sent.pop());

@@ -208,6 +208,7 @@ class dispatcher {
   void start_elsewhere_if_crowded(fiber& self) noexcept;
   void call_to_inbox() noexcept;
   void offer_surplus() noexcept;
+  void queue_pinned(fiber& woken) noexcept;
 
   detail::crew& crew_;
   const std::size_t index_;

@@ -9,18 +9,17 @@
 //       a sleeper unless somebody searches      if one has work, calls call_searcher() itself
 //
 // A searcher that does find work calls call_searcher() if it was the last, for whatever it left behind.
+//
+// There is no lock, because every worker that naps comes here, and all would wait for a holder that has lost its CPU.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
-#include <vector>
 #include <weft/detail/atomic.hpp>
-#include <weft/detail/linked_list.hpp>
-#include <weft/detail/spin_lock.hpp>
 
 #include "runtime/src/base/cpu.hpp"
+#include "runtime/src/dispatch/worker_set.hpp"
 
 namespace weft::detail {
 
@@ -29,20 +28,21 @@ class idle_workers {
   static constexpr std::size_t nobody = SIZE_MAX;
 
   /// `most` counts the spares too.
-  idle_workers(std::size_t workers, std::size_t most) : workers_(workers), places_(most) {}
+  idle_workers(std::size_t workers, std::size_t most) : workers_(workers), most_(most), sleepers_(most) {}
 
   /// For a spare that goes on or off duty. It is awake, and isn't searching.
   void join() noexcept { workers_.fetch_add(1, relaxed); }
   void leave() noexcept { workers_.fetch_sub(1, relaxed); }
 
   /// Whether any worker other than the caller, which is awake, is awake too.
-  bool others_awake() const noexcept { return sleeping_.load(relaxed) + 1 < workers_.load(relaxed); }
-  bool any_asleep() const noexcept { return sleeping_.load(relaxed) != 0; }
+  bool others_awake() const noexcept { return sleeping() + 1 < workers_.load(relaxed); }
+  bool any_asleep() const noexcept { return sleeping() != 0; }
   bool any_idle() const noexcept { return any_asleep() || searching_.load(relaxed) != 0; }
 
   /// How often a worker has fallen asleep. It wraps round.
-  std::uint32_t naps() const noexcept { return naps_.load(relaxed); }
-  std::size_t sleeping() const noexcept { return sleeping_.load(relaxed); }
+  std::uint32_t naps() const noexcept { return static_cast<std::uint32_t>(counts_.load(relaxed) / one_nap); }
+  /// It may still count one that is just being called.
+  std::size_t sleeping() const noexcept { return counts_.load(relaxed) % one_nap; }
 
   /// Fails if half the workers, or a few, search already: more would only fight over the same queues.
   bool start_search() noexcept {
@@ -56,61 +56,55 @@ class idle_workers {
   bool stop_search() noexcept { return searching_.fetch_sub(1, release) == 1; }
 
   /// Makes a sleeper a searcher unless there is one already, and returns who has to be woken. The caller has fenced.
-  std::size_t call_searcher() noexcept {
-    if (searching_.load(relaxed) != 0 || sleeping_.load(relaxed) == 0) return nobody;
-    const std::lock_guard guard(lock_);
-    if (searching_.load(relaxed) != 0 || sleepers_.empty()) return nobody;
-    place& chosen = *sleepers_.back();  // the latest to fall asleep has the warmest cache
-    searching_.fetch_add(1, relaxed);
-    remove(chosen);
-    return static_cast<std::size_t>(&chosen - places_.data());
+  /// It takes `preferred` if that sleeps, and otherwise the first, so light work stays on a few warm workers.
+  std::size_t call_searcher(std::size_t preferred = 0) noexcept {
+    return is_searcher_wanted() ? call_sleeper(preferred) : nobody;
   }
 
   void fall_asleep(std::size_t self, bool was_searching) noexcept {
-    std::unique_lock guard(lock_);
-    sleepers_.push_back(places_[self]);
-    places_[self].is_listed.store(true, relaxed);
-    sleeping_.store(sleeping() + 1, relaxed);
-    naps_.store(naps() + 1, relaxed);
+    counts_.fetch_add(one_nap + 1, relaxed);
+    sleepers_.add(self);
     if (was_searching) searching_.fetch_sub(1, relaxed);
-    guard.unlock();
     full_fence();
   }
 
-  /// For a worker that has fallen asleep: whether it has been made a searcher since.
-  // Acquire: pairs with remove(), so it is counted among the searchers before it stops being one.
-  bool was_called(std::size_t self) const noexcept { return !places_[self].is_listed.load(acquire); }
+  /// For a worker that has fallen asleep: whether it has been made a searcher since. If so, it has been counted as one.
+  bool was_called(std::size_t self) const noexcept { return !sleepers_.has(self); }
 
   /// Returns the same.
-  bool wake_up(std::size_t self) noexcept {
-    if (was_called(self)) return true;
-    const std::lock_guard guard(lock_);
-    const bool called = was_called(self);
-    if (!called) remove(places_[self]);
-    return called;
-  }
+  bool wake_up(std::size_t self) noexcept { return was_called(self) || !remove(self); }
 
  private:
   static constexpr std::size_t most_searchers = 4;
+  static constexpr std::uint64_t one_nap = std::uint64_t{1} << 32;
 
-  struct alignas(cache_line) place {
-    list_hook<place> hook;
-    atomic<bool> is_listed{false};
-  };
+  bool is_searcher_wanted() const noexcept { return searching_.load(relaxed) == 0 && any_asleep(); }
 
-  void remove(place& sleeper) noexcept {
-    sleepers_.erase(sleeper);
-    sleeping_.store(sleeping() - 1, relaxed);
-    sleeper.is_listed.store(false, release);
+  [[gnu::noinline]] std::size_t call_sleeper(std::size_t preferred) noexcept {
+    do {
+      std::size_t chosen = preferred, none = 0;
+      auto choose = [&](std::size_t first) { return chosen = first, true; };
+      if (!sleepers_.has(preferred) && !sleepers_.any_of(0, most_, choose)) break;
+      if (!searching_.compare_exchange_strong(none, 1, relaxed, relaxed)) break;
+      if (remove(chosen)) return chosen;
+      // It has woken by itself. Others may have left their work to the searcher that it was to be.
+      stop_search();
+      full_fence();
+    } while (is_searcher_wanted());
+    return nobody;
+  }
+
+  bool remove(std::size_t sleeper) noexcept {
+    const bool was_asleep = sleepers_.remove(sleeper);
+    if (was_asleep) counts_.fetch_sub(1, relaxed);
+    return was_asleep;
   }
 
   atomic<std::size_t> workers_;
-  std::vector<place> places_;
+  const std::size_t most_;
+  worker_set sleepers_;
   alignas(cache_line) atomic<std::size_t> searching_{0};
-  atomic<std::size_t> sleeping_{0};
-  atomic<std::uint32_t> naps_{0};
-  spin_lock lock_;
-  linked_list<place> sleepers_;
+  atomic<std::uint64_t> counts_{0};  // of naps, and below one_nap, of sleepers
 };
 
 }  // namespace weft::detail

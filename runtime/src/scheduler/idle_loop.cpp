@@ -111,7 +111,7 @@ void idle_loop::sleep() noexcept {
   own_.set_asleep(true);
   peers.idle().fall_asleep(own_.index(), std::exchange(searching_, false));
   shared_.drain.report_if_done();
-  const std::size_t called = peers.has_offered_work() ? peers.idle().call_searcher() : idle_workers::nobody;
+  const std::size_t called = peers.has_offered_work() ? peers.idle().call_searcher(own_.index()) : idle_workers::nobody;
   if (called != idle_workers::nobody && called != own_.index()) peers[called].wake_thread();
 
   wakeups woken;

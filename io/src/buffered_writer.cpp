@@ -35,8 +35,7 @@ result<std::size_t> buffered_writer::write(const_buffer from) {
     if (const result<void> written = write_buffered(); !written) return failure{written};
   if (rest.size() > capacity_) {
     const result<void> written = write_through(rest);
-    const bool must_keep_rest = rest.size() < from.size() && (written.error() == std::errc::timed_out ||
-                                                              written.error() == std::errc::operation_canceled);
+    const bool must_keep_rest = rest.size() < from.size() && is_interrupt(written.error());
     if (!written && !must_keep_rest) return failure{written};
   }
   storage_.append(rest);

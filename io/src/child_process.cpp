@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include <mutex>
-#include <weft/shield.hpp>
 #include <weft/this_fiber.hpp>
 
 #include "io/src/retry_delay.hpp"
@@ -16,14 +15,6 @@ void child_process::adopt(pid_t started) noexcept {
   id_ = started;
   reaping_ = -EAGAIN;
   ended_ = socket(own_new_descriptor(system_call(SYS_pidfd_open, started, 0)).value_or(0U));
-}
-
-// A child that has become another user can't be killed, and is waited for all the same.
-void child_process::kill_and_reap() noexcept {
-  if (reap() != -EAGAIN) return;
-  kill(SIGKILL);
-  const shield patient;
-  static_cast<void>(wait());
 }
 
 long child_process::reap_locked() noexcept {
@@ -44,8 +35,7 @@ result<exit_status> child_process::wait() noexcept {
       call_until_ready(access::key(ended_), {direction::in, "process"}, [this](int) { return reap(); }).error();
   // Without a pidfd or room in an epoll, nothing tells of the end.
   for (retry_delay delay; !waited;) {
-    if (waited.error() == std::errc::timed_out || waited.error() == std::errc::operation_canceled)
-      return failure{waited};
+    if (is_interrupt(waited.error())) return failure{waited};
     const long outcome = reap();
     if (outcome != -EAGAIN) return outcome == 0 ? result<exit_status>(status_) : error_of(outcome);
     if (const result<void> slept = this_fiber::sleep_for(delay.next()); !slept) waited = slept;

@@ -17,7 +17,7 @@ class child_process {
   pid_t id() const noexcept { return id_; }
   result<exit_status> wait() noexcept;
   result<void> kill(int signal) noexcept;
-  void kill_and_reap() noexcept;
+  bool is_reaped() noexcept { return reap() != -EAGAIN; }
 
  private:
   /// These return zero once it has been reaped, -EAGAIN while it runs, or minus the error. The first needs the lock.

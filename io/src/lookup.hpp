@@ -4,6 +4,8 @@
 #include <weft/address.hpp>
 #include <weft/result.hpp>
 
+#include "runtime/src/wait/waiter.hpp"
+
 namespace weft::detail {
 
 /// What `where` stands for, best first and never none. An interrupt abandons the look-up of a name.
@@ -18,8 +20,7 @@ auto first_that_works(const address& where, Attempt attempt) -> decltype(attempt
   std::error_code first_error;
   for (const endpoint& candidate : *candidates) {
     auto outcome = attempt(candidate);
-    if (outcome || outcome.error() == std::errc::timed_out || outcome.error() == std::errc::operation_canceled)
-      return outcome;
+    if (outcome || is_interrupt(outcome.error())) return outcome;
     if (!first_error) first_error = outcome.error();
   }
   return first_error;

@@ -2,6 +2,7 @@
 #include <weft/detail/misuse.hpp>
 #include <weft/process.hpp>
 #include <weft/select_io.hpp>
+#include <weft/shield.hpp>
 
 #include "io/src/child_process.hpp"
 #include "io/src/spawn_plan.hpp"
@@ -68,6 +69,8 @@ result<process> process::start(const std::vector<std::string>& argv, const proce
 }
 
 result<process_output> process::run(const std::vector<std::string>& argv, const process_options& how) {
+  if (!how.input.empty() && how.in != process_options::stream::pipe)
+    throw std::invalid_argument("weft: a process can be given `input` only if `in` is a pipe");
   result<process> child = start(argv, how);
   if (!child) return child.error();
   process_output output;
@@ -92,8 +95,13 @@ process& process::operator=(process&& other) noexcept {
   return *this;
 }
 
+// A child that has become another user can't be killed. It is waited for all the same, so it must not wait for a pipe.
 process::~process() {
-  if (child_) child_->kill_and_reap();
+  if (!child_) return;
+  child_->kill(SIGKILL);
+  in_.close(), out_.close(), err_.close();
+  const shield patient;
+  if (!child_->is_reaped()) static_cast<void>(child_->wait());
 }
 
 result<exit_status> process::wait() noexcept {

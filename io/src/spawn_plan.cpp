@@ -1,5 +1,7 @@
 #include "io/src/spawn_plan.hpp"
 
+#include <unistd.h>
+
 #include <csignal>
 
 #include "io/src/pipe_ends.hpp"
@@ -74,8 +76,10 @@ result<pid_t> spawn_plan::carry_out(const std::vector<std::string>& argv, const 
   // The call waits until the program has been read from the disk. And a thread of a pool has no worker's affinity.
   pid_t started = 0;
   auto spawn = [&] {
-    return posix_spawnp(&started, arguments[0], &actions_, &attributes_, arguments.data(),
-                        how.environment ? variables.data() : environ);
+    const int error = posix_spawnp(&started, arguments[0], &actions_, &attributes_, arguments.data(),
+                                   how.environment ? variables.data() : environ);
+    // Otherwise a missing folder would read as a missing program.
+    return error == ENOENT && !how.directory.empty() && ::access(how.directory.c_str(), F_OK) != 0 ? ENOTDIR : error;
   };
   blocking_call<decltype(spawn)&> call(spawn);
   if (const result<void> ran = run_on_pool(pool_kind::files, call, "start of a process", true); !ran)

@@ -35,12 +35,25 @@ void rate_limiter::fill_until(clock::time_point when) noexcept {
   tokens_ = std::min(tokens_ + span.count() * per_second_, static_cast<double>(burst_));
 }
 
+clock::time_point rate_limiter::time_of(double wanted) const noexcept {
+  return saturating_add(filled_until_, saturate(std::chrono::duration<double>((wanted - tokens_) / per_second_)));
+}
+
+void rate_limiter::take_at(double wanted, clock::time_point when, clock::time_point now) noexcept {
+  fill_until(when);
+  tokens_ = std::max(tokens_ - wanted, 0.0);
+  lateness_ = std::max(now - filled_until_, clock::duration::zero());
+}
+
+// The bucket stays behind the clock by the lateness, and catches up only as far as it must. Otherwise what is to be
+// made up would spill over a small burst.
 bool rate_limiter::take_unless_others_wait(double wanted, clock::time_point now) noexcept {
   if (waiters_ != 0) return false;
-  fill_until(now);
-  if (tokens_ < wanted) return false;
-  tokens_ -= wanted;
-  return true;
+  fill_until(now - lateness_);
+  if (tokens_ >= wanted) return tokens_ -= wanted, true;
+  const clock::time_point due = time_of(wanted);
+  if (due <= now) take_at(wanted, due, now);
+  return due <= now;
 }
 
 result<void> rate_limiter::try_acquire(std::ptrdiff_t tokens) {
@@ -69,11 +82,10 @@ result<void> rate_limiter::take_in_turn(double wanted, clock::time_point arrival
   constexpr std::chrono::milliseconds most_made_up(2);
   const result<semaphore::permit> turn = turn_.acquire();
   if (!turn) return turn.error();
-  const clock::time_point due =
-      saturating_add(filled_until_, saturate(std::chrono::duration<double>((wanted - tokens_) / per_second_)));
+  const clock::time_point due = time_of(wanted);
   if (const result<void> slept = this_fiber::sleep_until(due); !slept) return slept;
-  fill_until(std::max({due, arrival, clock::now() - most_made_up}));
-  tokens_ = std::max(tokens_ - wanted, 0.0);
+  const clock::time_point now = clock::now();
+  take_at(wanted, std::max({due, arrival, now - most_made_up}), now);
   return {};
 }
 

@@ -1,5 +1,7 @@
 #include <weft/task_group.hpp>
 
+#include "runtime/src/wait/waiter.hpp"
+
 namespace weft {
 namespace detail {
 namespace {
@@ -8,7 +10,7 @@ namespace {
 bool only_reports_an_interrupt(const std::exception_ptr& error) noexcept try {
   std::rethrow_exception(error);
 } catch (const std::system_error& failure) {
-  return failure.code() == std::errc::operation_canceled || failure.code() == std::errc::timed_out;
+  return is_interrupt(failure.code());
 } catch (...) {
   return false;
 }

@@ -4,6 +4,7 @@
 
 #include "tests/support/harness.hpp"
 #include "tests/support/sockets.hpp"
+#include "tests/tls/certificates.hpp"
 
 namespace {
 
@@ -63,6 +64,26 @@ io_wait writing(const Link& link, Write write) {
           [=] { link->near.close(); }};
 }
 
+/// The same over TLS. The peer only takes the bytes from its socket.
+template <class Write>
+io_wait writing_over_tls(Write write) {
+  const certificate own;
+  weft::runtime for_handshake({.workers = 1});
+  auto link = make_shared<tls_link>(for_handshake, own.server(), own.trusting_client());
+  link->client->socket().set_send_buffer_size(4096).value();
+  link->server->socket().set_receive_buffer_size(64 << 10).value();
+  while (send(link->client->socket().native_handle(), much.data(), much.size(), 0) > 0) continue;
+  return {[=] {
+            const std::error_code error = write(*link->client).error();
+            if (!error) link->client->close();
+            return error;
+          },
+          [=] {
+            for (std::vector<char> buffer(1 << 16); link->server->socket().read(buffer);) continue;
+          },
+          [=] { link->client->close(); }};
+}
+
 std::array<char, 5> room;
 constexpr auto read_some = [](auto& from) { return from.read(room); };
 constexpr auto read_exactly = [](auto& from) { return from.read_exact(room); };
@@ -101,6 +122,14 @@ const std::map<std::string, std::function<io_wait()>> waits{
        return writing(unix_ends(), [](auto& to) {
          weft::buffered_writer writer(to);
          return writer.write_all(much).and_then([&] { return writer.flush(); });
+       });
+     }},
+    {"tls_write_all", [] { return writing_over_tls(write_all); }},
+    {"tls_write_and_flush",
+     [] {
+       return writing_over_tls([](auto& to) {
+         return until_failure_or_much([](auto& stream) { return stream.write(much); })(to).and_then(
+             [&](std::size_t) { return to.flush(); });
        });
      }},
     {"pipe_read", [] { return reading(pipe_ends(), read_some); }},

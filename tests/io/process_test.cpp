@@ -30,7 +30,10 @@ TEST_P(processes, fail_to_start_with_the_cause) {
     EXPECT_EQ(process::start({"no such program"}).error(), std::errc::no_such_file_or_directory);
     EXPECT_EQ(process::start({"/etc/passwd"}).error(), std::errc::permission_denied);
     EXPECT_EQ(process::start({"echo", std::string("a\0b", 3)}).error(), std::errc::invalid_argument);
+    EXPECT_EQ(process::start({"true"}, {.directory = "/no such folder"}).error(), std::errc::not_a_directory);
     EXPECT_THROW(static_cast<void>(process::start({})), std::invalid_argument);
+    EXPECT_THROW(static_cast<void>(process::run({"cat"}, {.in = weft::process_options::stream::null, .input = "x"})),
+                 std::invalid_argument);
   });
   EXPECT_FALSE(has_children());
 }
@@ -96,6 +99,14 @@ TEST(process, gets_default_signals_every_cpu_and_only_its_own_descriptors) {
     // The fourth is the folder that ls reads.
     EXPECT_EQ(process::run({"ls", "/proc/self/fd"}).value().out, "0\n1\n2\n3\n");
   });
+}
+
+// As one that has become another user.
+TEST(process, that_cannot_be_killed_has_its_pipes_closed_before_it_is_waited_for) {
+  ASSERT_TRUE(filter_calls({SYS_kill}, SECCOMP_RET_ERRNO | EPERM));
+  for (const char* program : {"cat", "yes"})
+    EXPECT_EQ(process::start({program})->kill().error(), std::errc::operation_not_permitted);
+  EXPECT_FALSE(has_children());
 }
 
 TEST(process, is_waited_for_without_a_pidfd_and_when_sigchld_is_ignored) {

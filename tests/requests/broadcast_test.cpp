@@ -37,7 +37,8 @@ TEST(broadcast, keeps_a_value_only_while_somebody_has_yet_to_receive_it) {
   while (first.recv().error() != weft::errc::closed) continue;
   EXPECT_EQ(value.use_count(), 1);
   for (const int bad : {0, -1})
-    EXPECT_THROW(weft::broadcast<int>(static_cast<std::size_t>(bad)), std::invalid_argument);
+    EXPECT_THAT([&] { return weft::broadcast<int>(static_cast<std::size_t>(bad)); },
+                testing::ThrowsMessage<std::invalid_argument>(HasSubstr("capacity of " + std::to_string(bad))));
 }
 
 AT_EACH_WORKER_COUNT(broadcasts);

@@ -1,4 +1,5 @@
 #include "tests/support/harness.hpp"
+#include "tests/support/simulated.hpp"
 
 namespace {
 
@@ -41,7 +42,7 @@ TEST_P(offloading, starts_nothing_for_a_caller_that_is_cancelled) {
 }
 
 // The worker is kept busy, so the callers can't leave the queue before the thread comes to their calls.
-TEST(offload, starts_no_call_after_its_deadline) {
+void expect_no_start_after(void (*interrupt)(weft::deadline&, weft::task_group&), std::errc reason) {
   constexpr std::size_t callers = 200;
   weft::runtime one({.workers = 1, .blocking_threads = 1});
   std::atomic<int> started = 0;
@@ -52,15 +53,35 @@ TEST(offload, starts_no_call_after_its_deadline) {
     weft::deadline limit(1h);
     weft::task_group all;
     for (std::size_t count = 0; count < callers; ++count)
-      all.go([&] { EXPECT_EQ(weft::offload([&] { ++started; }).error(), timed_out); });
+      all.go([&] { EXPECT_EQ(weft::offload([&] { ++started; }).error(), reason); });
     while (one.stats().blocking.queued < callers) this_fiber::yield();
-    limit.reset(0s);
+    interrupt(limit, all);
     may_end.set();
     spin_until([&] { return one.stats().blocking.queued == 0; });
     const weft::shield patient;
     all.wait();
   });
   EXPECT_EQ(started, 0);
+}
+
+TEST(offload, starts_no_call_after_its_deadline) {
+  expect_no_start_after([](weft::deadline& limit, weft::task_group&) { limit.reset(0s); }, timed_out);
+}
+
+TEST(offload, starts_no_call_after_a_cancel) {
+  expect_no_start_after([](weft::deadline&, weft::task_group& all) { all.cancel(); }, canceled);
+}
+
+TEST(offload, runs_under_a_shield_although_its_caller_is_cancelled) {
+  in_simulations([] {
+    auto caller = weft::spawn([] {
+      this_fiber::sleep_for(1h);
+      const weft::shield finishing;
+      return weft::offload([] { return 7; });
+    });
+    caller.cancel();
+    EXPECT_EQ(caller.get().value(), 7);
+  });
 }
 
 TEST(offload, is_interruptible_on_a_plain_thread) {

@@ -38,7 +38,8 @@ TEST_P(parallel_loops, stop_at_an_exception_a_failure_or_an_interrupt) {
     EXPECT_THROW(static_cast<void>(weft::parallel_for(endless, throwing)), std::range_error);
     auto failing = [](std::size_t index) { return index == 1000 ? std::errc::io_error : weft::result<void>(); };
     EXPECT_EQ(weft::parallel_for(endless, failing).error(), std::errc::io_error);
-    EXPECT_THROW(static_cast<void>(weft::parallel_for(-1, [](int) {})), std::invalid_argument);
+    EXPECT_THAT([] { return weft::parallel_for(-1, [](int) {}); },
+                testing::ThrowsMessage<std::invalid_argument>(HasSubstr("count to -1")));
     const weft::deadline limit(2ms);
     EXPECT_EQ(weft::parallel_for(endless, [](std::size_t) {}).error(), timed_out);
   });

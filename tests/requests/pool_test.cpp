@@ -33,7 +33,8 @@ TEST(pool, loses_no_place_when_making_fails_and_may_end_before_its_leases) {
     kept = texts.acquire().value();
   }
   EXPECT_EQ(*kept, "made");
-  EXPECT_THROW(weft::pool(0, [] { return 1; }), std::invalid_argument);
+  EXPECT_THAT([] { weft::pool(0, [] { return 1; }); },
+              testing::ThrowsMessage<std::invalid_argument>(HasSubstr("limit of 0")));
 }
 
 TEST(pool, destroys_its_objects_before_their_maker) {

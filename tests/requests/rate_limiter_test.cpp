@@ -42,6 +42,15 @@ TEST(rate_limiter, lets_nobody_overtake_and_an_interrupted_wait_takes_nothing) {
   });
 }
 
+TEST(rate_limiter, lets_a_lone_caller_make_up_for_a_late_wake_up) {
+  weft::runtime({.workers = 1, .spare_workers = 0}).run([] {
+    weft::rate_limiter calls(1000, 1);
+    auto hog = weft::spawn([] { spin_for(5ms); });
+    while (!hog.done()) calls.acquire().value();
+    EXPECT_TRUE(calls.try_acquire() && calls.try_acquire());
+  });
+}
+
 TEST(rate_limiter, refuses_what_makes_no_sense) {
   for (const double rate : {0.0, -1.0, std::nan(""), HUGE_VAL})
     EXPECT_THROW(weft::rate_limiter(rate, 1), std::invalid_argument);

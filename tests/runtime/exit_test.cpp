@@ -30,6 +30,7 @@ TEST_P(process, exits_in_a_blocking_call) { expect_clean("exit-blocking", scaled
 TEST_P(process, stops_its_fibers_before_statics_are_destroyed) { expect_clean("statics", 3); }
 TEST_P(process, stops_fibers_on_their_own_threads_too) { expect_clean("statics-own-thread", 2); }
 TEST_P(process, exits_on_a_fibers_own_thread) { expect_clean("exit-own-thread", scaled(50)); }
+TEST_P(process, destroys_a_static_coroutine_that_awaits_a_task) { expect_clean("coroutine", 10); }
 TEST_P(process, is_not_held_up_by_a_spinning_fiber) { expect_clean("spinning", 2); }
 TEST_P(process, forks_and_execs_from_a_fiber) { expect_clean("fork-exec", 3); }
 

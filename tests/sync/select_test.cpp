@@ -1,4 +1,5 @@
 #include "tests/support/harness.hpp"
+#include "tests/support/simulated.hpp"
 
 namespace {
 
@@ -170,6 +171,19 @@ TEST_P(selecting, chooses_otherwise_only_if_nothing_was_ready_at_one_instant) {
   });
   for (int i = 0; i < scaled(300'000); ++i)
     ASSERT_NE(weft::select(on_event(flags[0]), on_event(flags[1]), otherwise()).value(), 2);
+}
+
+TEST(select, gets_a_permit_that_comes_in_time_and_takes_none_when_it_times_out) {
+  in_simulations([] {
+    weft::semaphore slots(1);
+    auto held = slots.acquire().value();
+    auto ask = [&](auto patience) { return weft::select(on_acquire(slots), weft::on_timeout(patience)).value(); };
+    auto hasty = weft::spawn(ask, 1s), patient = weft::spawn(ask, 3s);
+    this_fiber::sleep_for(2s);
+    held.release();
+    EXPECT_THAT((std::array{hasty.get(), patient.get()}), ElementsAre(1, 0));
+    EXPECT_TRUE(slots.try_acquire());
+  });
 }
 
 }  // namespace

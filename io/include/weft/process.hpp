@@ -45,8 +45,8 @@ struct process_options {
   /// Its whole environment, as "NAME=value". Unset means this process's, whose PATH finds the program either way.
   std::optional<std::vector<std::string>> environment{};
   std::string input{};  ///< For run(): what it is given to read.
-  std::size_t output_limit = std::size_t{1}
-                             << 30;  ///< For run(): the most bytes that are kept of `out` and `err` together.
+  /// For run(): the most bytes that are kept of `out` and `err` together.
+  std::size_t output_limit = std::size_t{1} << 30;
 };
 
 /// What process::run() gives.
@@ -68,11 +68,13 @@ class process {
   ~process();
 
   /// `argv[0]` is the program, which is looked for in PATH unless it has a slash. One that is missing or can't be run
-  /// is an error, and so is a NUL in any text. The child has default signals, no pinned worker's affinity, and only its
-  /// three standard descriptors. Throws std::invalid_argument if `argv` is empty.
+  /// is an error, and so is a NUL in any text. A missing `directory` is std::errc::not_a_directory. The child has
+  /// default signals, no pinned worker's affinity, and only its three standard descriptors. Throws
+  /// std::invalid_argument if `argv` is empty.
   [[nodiscard]] static result<process> start(const std::vector<std::string>& argv, const process_options& how = {});
   /// Starts it, writes its input while it reads both outputs to their ends, and waits for it. A status that isn't zero
-  /// is no failure. At an interrupt, or at errc::too_long for the limit, the child is killed.
+  /// is no failure. At an interrupt, or at errc::too_long for the limit, the child is killed. Throws
+  /// std::invalid_argument if there is `input` and `in` is no pipe.
   [[nodiscard]] static result<process_output> run(const std::vector<std::string>& argv,
                                                   const process_options& how = {});
 

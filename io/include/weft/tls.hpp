@@ -126,7 +126,7 @@ class tls_stream {
   /// The protocol that both sides agreed on, or empty.
   std::string_view alpn() const noexcept;
   /// The connection, for its addresses and options. Between calls it may be moved out and back, as for
-  /// go_when_readable.
+  /// go_when_readable. The stream reads ahead, so do that only after a flush, and when on_readable is not ready.
   tcp_stream& socket() const noexcept;
   /// OpenSSL's SSL. Use it only while no other call is under way.
   ssl_st* native_handle() const noexcept;

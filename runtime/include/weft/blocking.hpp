@@ -73,9 +73,6 @@ class blocking_call final : public blocking_job {
 /// Returns once `work` has run. A plain thread runs it itself. It fails, and `work` has not run, if no thread can be
 /// started, or if `can_interrupt` and an interrupt comes before the start.
 result<void> run_blocking(blocking_job& work, const char* action, bool can_interrupt) noexcept;
-/// The same for a task that does nothing else. The thread of the pool looks for an interrupt too, just before it
-/// starts.
-result<void> run_offloaded(blocking_job& work) noexcept;
 
 }  // namespace detail
 

@@ -6,16 +6,36 @@
 
 #include <concepts>
 #include <functional>
+#include <memory>
 #include <stop_token>
 #include <type_traits>
 #include <utility>
 #include <weft/blocking.hpp>
+#include <weft/detail/spin_lock.hpp>
 #include <weft/result.hpp>
 #include <weft/runtime.hpp>
 #include <weft/this_fiber.hpp>
 
 namespace weft {
 namespace detail {
+
+/// Whoever called offload. The pool asks it directly, because a cancelled fiber may wait long for the turn in which it
+/// would pass that on.
+class offload_caller {
+ public:
+  offload_caller() noexcept;
+
+  /// For the caller, if it returns before its call has ended.
+  void leave() noexcept;
+  /// For the task that owns the call: as run_blocking(), but the pool looks for an interrupt just before it starts.
+  result<void> run(blocking_job& work) noexcept;
+  /// Why it was cancelled, or zero.
+  std::errc cancel_reason() noexcept;
+
+ private:
+  spin_lock lock_;
+  const fiber* waiting_;  // null once it has left, and under a shield
+};
 
 template <class F>
 auto bind_stop_token(F& f) {
@@ -28,10 +48,10 @@ auto bind_stop_token(F& f) {
 
 /// The body of the task that owns `f`, and stays behind with it if the caller leaves.
 template <class F>
-auto call_offloaded(F f) {
+auto call_offloaded(const std::shared_ptr<offload_caller>& caller, F f) {
   auto bound = bind_stop_token(f);
   blocking_call<decltype(bound)&> call(bound);
-  return run_offloaded(call).transform([&] { return call.take(); });
+  return caller->run(call).transform([&] { return call.take(); });
 }
 
 }  // namespace detail
@@ -42,13 +62,15 @@ auto call_offloaded(F f) {
 template <class F>
   requires std::invocable<std::decay_t<F>> || std::invocable<std::decay_t<F>, std::stop_token>
 [[nodiscard]] auto offload(F&& f) {
-  using value = decltype(detail::call_offloaded(std::declval<std::decay_t<F>>()))::value_type;
+  using value = decltype(detail::call_offloaded({}, std::declval<std::decay_t<F>>()))::value_type;
   if (const result<void> may_start = this_fiber::checkpoint(); !may_start) return detail::failed_with<value>(may_start);
+  const auto caller = std::make_shared<detail::offload_caller>();
   // Child first, so that the call doesn't wait for a turn before it waits for a thread.
-  auto owner = spawn({.child_first = true}, detail::call_offloaded<std::decay_t<F>>, std::forward<F>(f));
+  auto owner = spawn({.child_first = true}, detail::call_offloaded<std::decay_t<F>>, caller, std::forward<F>(f));
   const result<void> joined = owner.join();
   if (joined || owner.done()) return owner.get();
   owner.cancel();
+  caller->leave();
   owner.detach();
   return detail::failed_with<value>(joined);
 }

@@ -18,26 +18,6 @@ result<void> run_in_place(blocking_job& work, bool can_interrupt) noexcept {
   return {};
 }
 
-// On a busy runtime, an interrupted task may get its turn to leave the queue only after a thread has come free.
-struct unless_interrupted final : blocking_job {
-  unless_interrupted(blocking_job& inner, const fiber& waiting) noexcept : work(inner), task(waiting) {}
-
-  void run() noexcept override {
-    if (const std::errc reason = task.cancelled.load(acquire); reason != std::errc{}) {
-      status = reason;
-    } else if (task.inherited && !is_simulated && task.inherited->earliest() <= clock::now()) {
-      status = std::errc::timed_out;
-    } else {
-      work.run();
-    }
-  }
-
-  blocking_job& work;
-  const fiber& task;
-  const bool is_simulated = is_time_simulated();  // the pool's threads have the real time
-  result<void> status;
-};
-
 }  // namespace
 
 result<void> run_blocking(blocking_job& work, const char* action, bool can_interrupt) noexcept {
@@ -45,12 +25,6 @@ result<void> run_blocking(blocking_job& work, const char* action, bool can_inter
   if (!here) return run_in_place(work, can_interrupt);
   work.values = inheritance::of_caller();
   return here->crew().owner().blocking().for_users().run(work, action, can_interrupt);
-}
-
-result<void> run_offloaded(blocking_job& work) noexcept {
-  unless_interrupted guarded(work, current_fiber());
-  const result<void> ran = run_blocking(guarded, "offloaded call", true);
-  return ran ? guarded.status : ran;
 }
 
 result<void> run_on_pool(pool_kind kind, blocking_job& work, const char* action, bool can_interrupt) noexcept {

@@ -43,6 +43,10 @@ inline std::errc pending_interrupt(const fiber& self) noexcept {
   return find_interrupt(self);
 }
 
+inline bool is_interrupt(std::error_code error) noexcept {
+  return error == std::errc::timed_out || error == std::errc::operation_canceled;
+}
+
 /// The deadline that a child of the caller inherits, or null.
 std::shared_ptr<shared_deadline> deadline_for_children();
 

@@ -6,9 +6,11 @@
 
 #include <coroutine>
 #include <exception>
+#include <optional>
 #include <system_error>
 #include <type_traits>
 #include <utility>
+#include <weft/detail/supervisor.hpp>
 #include <weft/event.hpp>
 #include <weft/future.hpp>
 #include <weft/runtime.hpp>
@@ -25,21 +27,22 @@ class fiber_awaiter {
   explicit fiber_awaiter(Source& source) noexcept : source_(source) {}
   fiber_awaiter(const fiber_awaiter&) = delete;
   fiber_awaiter& operator=(const fiber_awaiter&) = delete;
-  /// If the coroutine is destroyed while it is suspended, that fiber must be gone first.
+  /// If the coroutine is destroyed while it is suspended, that fiber must be gone first, or left behind by an exit.
   ~fiber_awaiter() {
     if (!is_suspended_.exchange(false, acq_rel)) return;
     abandoned_.set();
-    fiber_has_left_.wait();
+    fiber_->cancel_and_wait();  // NOLINT(bugprone-unchecked-optional-access): it is made before a suspension.
   }
 
   bool await_ready() const noexcept { return false; }
   void await_suspend(std::coroutine_handle<> suspended) {
+    supervisor& started = fiber_.emplace(current_scheduler(), 1);
     is_suspended_.store(true, relaxed);
     try {
-      weft::go([this, suspended] {
+      weft::go([this, suspended, &started] {
         // The end of the runtime interrupts this, and then get() deals with that.
         static_cast<void>(weft::select(weft::on_done(source_), weft::on_event(abandoned_)));
-        is_suspended_.exchange(false, acq_rel) ? suspended.resume() : fiber_has_left_.done();
+        is_suspended_.exchange(false, acq_rel) ? suspended.resume() : void(started.child_ended());
       });
     } catch (...) {
       is_suspended_.store(false, relaxed);
@@ -52,7 +55,7 @@ class fiber_awaiter {
   Source& source_;
   atomic<bool> is_suspended_{false};
   event abandoned_;
-  wait_group fiber_has_left_{1};
+  std::optional<supervisor> fiber_;
 };
 
 /// What a fiber waits for in await(): the end of a coroutine that does nothing.

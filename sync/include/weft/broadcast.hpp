@@ -42,7 +42,8 @@ class subscription {
   explicit subscription(detail::broadcast_cursor cursor) noexcept : cursor_(std::move(cursor)) {}
 
   /// Waits for the next value. If that has been dropped, it gives broadcast_errc::lagged once, and then goes on from
-  /// the oldest that is kept. When the broadcast is closed and all is received, it gives errc::closed.
+  /// the oldest that is kept. When the broadcast is closed and all is received, it gives errc::closed. If a copy of
+  /// a value throws, that value is skipped.
   [[nodiscard]] result<T> recv() { return detail::copy_of<T>(cursor_.recv()); }
   /// Fails with errc::would_block instead of waiting.
   [[nodiscard]] result<T> try_recv() { return detail::copy_of<T>(cursor_.try_recv()); }

@@ -27,6 +27,8 @@ class rate_limiter {
 
  private:
   double checked(std::ptrdiff_t tokens) const;
+  clock::time_point time_of(double wanted) const noexcept;
+  void take_at(double wanted, clock::time_point when, clock::time_point now) noexcept;
   void fill_until(clock::time_point when) noexcept;
   bool take_unless_others_wait(double wanted, clock::time_point now) noexcept;
   result<void> take_in_turn(double wanted, clock::time_point arrival);
@@ -38,6 +40,7 @@ class rate_limiter {
   std::size_t waiters_ = 0;
   double tokens_;
   clock::time_point filled_until_ = clock::now();
+  clock::duration lateness_{};  // of the last waiter, less what has been made up since
 };
 
 }  // namespace weft

@@ -90,7 +90,8 @@ template <class Handler = detail::no_handler>
   return detail::signal_argument<detail::supervisor&, Handler>{detail::access::children(awaited), std::move(handler)};
 }
 
-/// Ready while the event is set.
+/// Ready while the event is set. A select that has just woken in vain, as above, can miss a set() that reset() follows
+/// at once.
 template <class Handler = detail::no_handler>
 [[nodiscard]] auto on_event(event& awaited, Handler handler = {}) {
   return detail::signal_argument<event&, Handler>{awaited, std::move(handler)};

@@ -69,6 +69,28 @@ int stop_fibers_before_statics_go() {
   return success;
 }
 
+struct owned_coroutine {
+  struct promise_type {
+    owned_coroutine get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
+    std::suspend_never initial_suspend() { return {}; }
+    std::suspend_always final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() { std::terminate(); }
+  };
+  ~owned_coroutine() { own.destroy(); }
+
+  std::coroutine_handle<> own;
+};
+
+owned_coroutine await_for_ever() {
+  co_await weft::spawn([] { weft::wait_group(1).wait(); });
+}
+
+int destroy_a_suspended_coroutine() {
+  static const owned_coroutine suspended = await_for_ever();
+  return success;
+}
+
 int exit_on_a_fiber() {
   leave_fibers_behind();
   weft::run([] { std::exit(success); });
@@ -192,6 +214,7 @@ int main(int argc, char** argv) {
                                               {"statics", stop_fibers_before_statics_go<false>},
                                               {"statics-own-thread", stop_fibers_before_statics_go<true>},
                                               {"exit-own-thread", exit_on_an_own_thread},
+                                              {"coroutine", destroy_a_suspended_coroutine},
                                               {"exit-fiber", exit_on_a_fiber},
                                               {"exit-thread", exit_on_a_thread},
                                               {"blocking", return_during_blocking_calls},

@@ -109,7 +109,8 @@ client::outcome client::forward_messages() {
   topics::listener& listener = *listener_;  // NOLINT(bugprone-unchecked-optional-access): the caller has checked.
   outcome next = outcome::goes_on;
   auto forward = [&](weft::result<topics::shared_message> got) {
-    for (std::size_t more = listener.inbox.size() + 1; got && next == outcome::goes_on;
+    // The one at hand, those that wait, and the look that finds the inbox closed.
+    for (std::size_t more = listener.inbox.size() + 2; got && next == outcome::goes_on;
          got = listener.inbox.try_recv()) {
       listener.has_taken(**got);
       if (listener.own().contains((*got)->topic))

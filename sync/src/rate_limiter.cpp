@@ -49,6 +49,7 @@ void rate_limiter::take_at(double wanted, clock::time_point when, clock::time_po
 // made up would spill over a small burst.
 bool rate_limiter::take_unless_others_wait(double wanted, clock::time_point now) noexcept {
   if (waiters_ != 0) return false;
+  if (now - filled_until_ > std::chrono::seconds(1)) lateness_ = {};  // after a pause, there is only the burst
   fill_until(now - lateness_);
   if (tokens_ >= wanted) return tokens_ -= wanted, true;
   const clock::time_point due = time_of(wanted);

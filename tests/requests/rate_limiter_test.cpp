@@ -51,6 +51,18 @@ TEST(rate_limiter, lets_a_lone_caller_make_up_for_a_late_wake_up) {
   });
 }
 
+TEST(rate_limiter, makes_up_for_nothing_after_a_pause) {
+  weft::runtime({.workers = 1, .spare_workers = 0}).run([] {
+    weft::rate_limiter calls(1000, 1);
+    auto hog = weft::spawn([] { spin_for(5ms); });
+    while (!hog.done()) calls.acquire().value();
+    this_fiber::sleep_for(1100ms);
+    const auto start = weft::clock::now();
+    for (int count = 0; count < 3; ++count) calls.acquire().value();
+    EXPECT_GE(ms_since(start), 2);
+  });
+}
+
 TEST(rate_limiter, refuses_what_makes_no_sense) {
   for (const double rate : {0.0, -1.0, std::nan(""), HUGE_VAL})
     EXPECT_THROW(weft::rate_limiter(rate, 1), std::invalid_argument);

@@ -40,8 +40,16 @@ TEST(shares_of_time, are_not_saved_up) {
   EXPECT_EQ(background_turns, 1);
 }
 
+/// Since the calling thread last asked. Not inlined, because a fiber may be on another thread the next time.
+[[gnu::noinline]] std::chrono::nanoseconds length_of_turn() {
+  thread_local weft::clock::time_point last = weft::clock::now();
+  const weft::clock::time_point now = weft::clock::now();
+  return now - std::exchange(last, now);
+}
+
 struct priorities : on_any_workers {
-  /// Loops of each `level` share the workers until those of the first have had 2,000 turns. Returns the others' turns.
+  /// Loops of each `level` share the workers until those of the first have had 2,000 turns of 10 µs. Returns the
+  /// others' time in such turns: it is time that is shared, also what the kernel takes away in the middle of a turn.
   /// The first have taken over every worker by the time that the others start, and those all start on one.
   int turns_beside(priority first, priority others) {
     std::atomic<int> of_first = 0, of_others = 0, warm_up = 0, arrived = 0;
@@ -51,7 +59,8 @@ struct priorities : on_any_workers {
       auto loop = [&](priority level, std::atomic<int>& turns) {
         for (++arrived; of_first < 2000; this_fiber::yield()) {
           spin_for(10us);
-          ++(arrived == 2 * loops && warm_up > 2000 ? turns : warm_up);
+          const int lengths = std::max(static_cast<int>(length_of_turn() / 10us), 1);
+          arrived == 2 * loops&& warm_up > 2000 ? turns += level == first ? 1 : lengths : ++warm_up;
           EXPECT_EQ(this_fiber::get_priority(), level);
         }
       };

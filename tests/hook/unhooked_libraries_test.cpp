@@ -61,7 +61,14 @@ TEST(a_blocked_thread_with_tied_fibers, is_reported_with_the_call_its_library_an
   std::mutex lock;
   stderr_capture log;
   std::unique_lock held(lock);
+  // Whether clang fortifies a call depends on the version of glibc, and TSan holds back signals during a fortified one.
+#if defined(__clang__) || defined(WEFT_TSAN)
+  const std::string receive = "recv";
+  const held_up known("libc_library", [&] { count_timeouts(link[0], 1); });
+#else
+  const std::string receive = "recv_chk";
   const held_up known("libc_library", [&] { wait_for_bytes(1, link[0], 1); });
+#endif
 #ifndef WEFT_TSAN
   const held_up unknown("", [&] { wait_on_futex(&word); });
 #endif
@@ -72,10 +79,8 @@ TEST(a_blocked_thread_with_tied_fibers, is_reported_with_the_call_its_library_an
     EXPECT_EQ(which.pool.stats().blocked_calls, 1);
   };
   expect_report(locked, "pthread_mutex_lock, called by the program");
-#ifdef WEFT_TSAN
-  expect_report(known, "recv, called by libc_library.so");
-#else
-  expect_report(known, "recv_chk, called by libc_library.so");
+  expect_report(known, receive + ", called by libc_library.so");
+#ifndef WEFT_TSAN
   expect_report(unknown, "syscall, called by libc_library.so");
 #endif
   put(link[1], "x");

@@ -85,11 +85,11 @@ long mappings() {
 void spike(weft::runtime& pool, int count, int spacing) {
   weft::wait_group everyone_waits(count), others_have_ended(count);
   for (int index = 0; index < count; ++index)
-    pool.go([&, index] {
+    pool.go([&, stays = index % spacing == 0] {
       everyone_waits.done();
       everyone_waits.wait();
       others_have_ended.done();
-      if (index % spacing == 0) this_fiber::sleep_for(1h);
+      if (stays) this_fiber::sleep_for(1h);
     });
   others_have_ended.wait();
 }

@@ -35,7 +35,10 @@ TEST(a_forked_child, fails_when_its_blocking_call_returns) {
 TEST(a_forked_child, finds_no_lock_of_wefts_held) {
   auto use_weft = [] {
     weft::fiber_local<int> key;
-    return weft::generator<int>([](auto& yield) { yield(7); }).resume().value_or(0);
+    int sum = 0;
+    // To its end: an unfinished one is unwound, and some builds of libgcc then hold the dynamic loader's lock.
+    for (const int value : weft::generator<int>([](auto& yield) { yield(7); })) sum += value;
+    return sum + *key;
   };
   const std::jthread busy([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) use_weft();

@@ -76,6 +76,29 @@ TEST_F(alone, jobs_of_unrelated_parents_start_about_in_order) {
   EXPECT_LE(furthest, parents);
 }
 
+// The fiber that it wakes runs first, while the child lies on the tree stack.
+TEST_F(alone, a_child_that_is_waited_for_does_not_fall_behind_a_later_batch) {
+  constexpr int batch_size = 2000;
+  for (const bool yields : {true, false}) {
+    int started = 0;
+    bool child_has_run = false;
+    weft::event begin;
+    auto batcher = spawn_parked(*pool, [&] {
+      weft::task_group batch;
+      begin.wait().value();
+      for (int i = 0; i < batch_size; ++i) batch.go([&] { ++started; });
+      while (!child_has_run) yields ? this_fiber::yield() : (spin_for(100us), this_fiber::checkpoint().value());
+      batch.wait();
+    });
+    const int ahead = pool->run([&] {
+      begin.set();
+      return weft::spawn([&] { return child_has_run = true, started; }).get();
+    });
+    batcher.get();
+    EXPECT_LT(ahead, batch_size / 2) << (yields ? "after a yield" : "after whole slices");
+  }
+}
+
 TEST_P(jobs, do_not_pile_up_in_a_closed_loop) {
   const int loops = scaled(5000);
   for (const int each_round : {1, 5}) {

@@ -47,6 +47,8 @@ class lane {
 
   bool empty() const noexcept { return !has_started() && !has_jobs(); }
   bool has_jobs() const noexcept { return may_have_jobs_ && !jobs_.empty(); }
+  /// Whether it has more jobs than anything that has started is made to wait for.
+  bool has_batch() const noexcept { return jobs_.movable_size() > longest_run_of_jobs; }
 
   /// For pushing. A started fiber among the jobs is one that has yielded to them.
   turn_queue& open(queue_kind kind) noexcept {

@@ -69,10 +69,10 @@ void ready_queue::push_to(queue_kind kind, resumable& self, bool is_pinned) noex
 }
 
 void ready_queue::push_yielded(resumable& self, bool is_pinned, std::uint64_t turn) noexcept {
-  if (!tree_.empty()) queue_jobs(tree_.take_newest_jobs());
+  // The jobs of earlier turns have a parent waiting, and may be older than a batch.
+  if (!tree_.empty()) lanes_[running_].has_batch() ? release_children(turn) : queue_jobs(tree_.take_newest_jobs());
   const lane& own = lanes_[self.priority];
-  const bool waits_for_jobs = own.has_jobs() && (own.of(queue_kind::jobs).movable_size() <= lane::longest_run_of_jobs ||
-                                                 has_made_a_batch(turn));
+  const bool waits_for_jobs = own.has_jobs() && (!own.has_batch() || has_made_a_batch(turn));
   push_to(waits_for_jobs ? queue_kind::jobs : queue_kind::started, self, is_pinned);
 }
 
@@ -114,7 +114,9 @@ runnable_list ready_queue::age_tree() noexcept {
 void ready_queue::queue_split_off(runnable_list oldest) noexcept {
   if (oldest.empty()) return;
   has_moved_fibers_ = true;
-  lane_for(running_).open(oldest.front()->started ? queue_kind::started : queue_kind::jobs).push_all(oldest);
+  lane& own = lane_for(running_);
+  // A split is meant to bring them forward, and behind a batch they would wait for longer than in the tree.
+  own.open(oldest.front()->started || own.has_batch() ? queue_kind::started : queue_kind::jobs).push_all(oldest);
 }
 
 void ready_queue::queue_slice(runnable* top) noexcept {

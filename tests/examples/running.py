@@ -12,6 +12,7 @@ from pathlib import Path
 
 EXAMPLES = Path(os.environ["WEFT_BUILD"], "examples")
 SANITIZED = "-fsanitize" in os.environ["CXXFLAGS"]
+EMULATED = "QEMU_LD_PREFIX" in os.environ
 
 
 def run(name, *args, **env):

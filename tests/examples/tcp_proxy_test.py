@@ -7,7 +7,7 @@ import time
 import unittest
 import zlib
 
-from running import SANITIZED, begin_drain, connect, http_server, peak_memory_kib, run, serving
+from running import EMULATED, SANITIZED, begin_drain, connect, http_server, peak_memory_kib, run, serving
 
 
 def send_much(to, seed, size):
@@ -43,7 +43,8 @@ class Proxy(unittest.TestCase):
             sent = [pool.submit(send_much, end, seed, size) for seed, end in enumerate(ends)]
             received = [pool.submit(receive_all, end) for end in reversed(ends)]
             self.assertEqual([each.result() for each in received], [each.result() for each in sent])
-        self.assertTrue(SANITIZED or peak_memory_kib(proxy) - before < 1024, peak_memory_kib(proxy) - before)
+        if not (SANITIZED or EMULATED):  # They have memory of their own.
+            self.assertLess(peak_memory_kib(proxy) - before, 1024)
 
     def test_a_half_close_is_passed_on_and_the_other_direction_goes_on(self):
         for step in 1, -1:

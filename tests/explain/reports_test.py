@@ -66,10 +66,12 @@ class Stalls(unittest.TestCase):
     @unittest.skipIf(SANITIZED, "a sanitizer stands between a signal and its handler")
     @unittest.skipIf(EMULATED, "/proc shows qemu's system calls")
     def test_a_system_call_is_named_once_and_not_cut_short(self):
-        done = run("nap", WEFT_STALL_MS="100", WEFT_WORKERS="1")
-        self.assertRegex(done.stderr, r'^weft: stall: fiber 1 "napper" has held worker 0 for \d+ ms\n.*nanosleep')
-        self.assertRegex(done.stderr, r"nap\b.* at .*troubled.cpp")
-        self.assertEqual((done.stderr.count("stall:"), done.stdout), (1, "slept\n"))
+        with started("nap", WEFT_STALL_MS="100", WEFT_WORKERS="1") as child:
+            report = read_through(child.stderr, "spawned by")
+            done = finish(child)
+        self.assertRegex(report, r'^weft: stall: fiber 1 "napper" has held worker 0 for \d+ ms\n.*nanosleep')
+        self.assertRegex(report, r"nap\b.* at .*troubled.cpp")
+        self.assertEqual((done.stderr, done.stdout), ("", "slept\n"))
 
     @unittest.skipIf(EMULATED, "/proc shows qemu's system calls")
     def test_a_write_is_not_cut_short(self):
@@ -82,8 +84,10 @@ class Stalls(unittest.TestCase):
 
     def test_they_are_rate_limited_and_off_unless_set(self):
         start = time.monotonic()
-        reports = run("many-stalls", WEFT_STALL_MS="5").stderr.count("weft: stall:")
-        self.assertTrue(1 <= reports <= time.monotonic() - start + 1, reports)
+        with started("many-stalls", WEFT_STALL_MS="5") as child:
+            read_through(child.stderr, "weft: stall:")
+            later_reports = finish(child).stderr.count("weft: stall:")
+        self.assertLessEqual(later_reports, time.monotonic() - start)
         self.assertEqual(run("nap").stderr, "")
 
     @unittest.skipIf(SANITIZED, "a sanitizer has a thread that ticks")

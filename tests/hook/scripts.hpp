@@ -130,8 +130,13 @@ struct scripted : on_workers<1> {
 
 /// Whether another fiber of the only worker gets a turn during `call`.
 bool switches_in(const auto& call) {
-  bool ran = false;
-  const auto other = weft::spawn([&] { ran = true; });
+  bool has_begun = false, ran = false;
+  const auto other = weft::spawn([&] {
+    while (!has_begun) this_fiber::yield();
+    ran = true;
+  });
+  this_fiber::yield();  // A job might stay behind a caller whose timer is due at once. A started fiber doesn't.
+  has_begun = true;
   call();
   return ran;
 }

@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 
+#include "runtime/src/fiber/fiber.hpp"
 #include "tests/hook/programs/c_library.h"
 #include "tests/hook/scripts.hpp"
 #include "tests/support/sockets.hpp"
@@ -89,9 +90,17 @@ TEST_F(hooked_wait, is_not_slowed_down_when_one_connection_after_another_is_give
   while (idle.size() < 100) idle.push_back(s.unix_pair()[0]);
   pool->run([&] {
     const weft::deadline passed(0s);
-    EXPECT_FALSE(switches_in([&] {
-      for (const int fd : idle) EXPECT_EQ(read(fd, s.buffer, 1), -1);
-    }));
+    // The end of a time slice may bring a switch too, but no wait.
+    const auto& wait = weft::detail::current_fiber().word;
+    bool is_over = false;
+    auto has_waited = weft::spawn([&] {
+      while (!is_over && !wait.is_open()) this_fiber::yield();
+      return !is_over;
+    });
+    this_fiber::yield();
+    for (const int fd : idle) EXPECT_EQ(read(fd, s.buffer, 1), -1);
+    is_over = true;
+    EXPECT_FALSE(has_waited.get());
   });
 }
 

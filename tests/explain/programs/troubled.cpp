@@ -1,4 +1,5 @@
 // Gets into the trouble that its argument names. A scene that prints "ready" goes on when a line comes on stdin.
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -156,9 +157,18 @@ void shop() {
   weft::spawn({.name = "hog"}, [] { crunch(false); }).get();
 }
 
+// For scenes that go on until the test has read their report, which an exit would not wait for.
+bool has_line() {
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  return poll(&input, 1, 0) == 1;
+}
+
 [[gnu::noinline]] void nap() {
   const timespec span{1, 0};
-  say(nanosleep(&span, nullptr) == 0 ? "slept" : "interrupted");
+  bool is_whole = true;
+  do is_whole = nanosleep(&span, nullptr) == 0;
+  while (is_whole && !has_line());
+  say(is_whole ? "slept" : "interrupted");
 }
 
 void write_slowly() {
@@ -307,7 +317,7 @@ const std::map<std::string_view, void (*)()> scenes{
     {"in-generator", [] { weft::generator<int>({.stack_size = 32 << 10}, [](auto&) { wait_as_clerk({}); }).resume(); }},
     {"many-stalls",
      [] {
-       for (int stall = 0; stall < 30; ++stall) weft::run(hog_for, 50ms);
+       for (int stall = 0; stall < 30 || !has_line(); ++stall) weft::run(hog_for, 50ms);
      }},
     {"depths", [] { spawn_deep(), spawn_shallow(), spawn_shallow(), spawn_lasting(); }},
     {"trimmed", [] { spawn_lasting(), std::this_thread::sleep_for(2500ms); }},

@@ -2,7 +2,8 @@
 # The platforms of `./dev matrix`. docs/platforms.md describes them.
 
 platforms=(static shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64
-  large-clients jemalloc tcmalloc old-glibc apx gvisor io-uring-on io-uring-off io-uring-refused no-liburing no-openssl)
+  large-clients jemalloc tcmalloc old-glibc apx gvisor io-uring-on io-uring-off io-uring-refused no-liburing no-openssl
+  fetch-content mutations)
 with_clang=(-DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19)
 with_gcc=(-DCMAKE_CXX_COMPILER=g++ -DCMAKE_C_COMPILER=gcc)
 
@@ -91,6 +92,14 @@ run_platform() {
       ;;
     no-openssl)
       python3 tests/platforms/no_openssl.py "$folder"
+      return
+      ;;
+    fetch-content)
+      python3 tests/project/routes_test.py Fetched
+      return
+      ;;
+    mutations)
+      models
       return
       ;;
     boost)

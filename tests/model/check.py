@@ -1,6 +1,6 @@
 """Runs each model on the source as it is, where it must pass, and with each of its mutations, where it must fail.
 
-usage: check.py COMPILE_COMMANDS [MODEL..]
+usage: check.py COMPILE_COMMANDS [--no-mutations] [MODEL..]
 """
 
 import concurrent.futures
@@ -27,7 +27,6 @@ def run(model, mutation=None):
     with tempfile.TemporaryDirectory() as folder:
         if mutation:
             source = (ROOT / mutation["file"]).read_text()
-            assert source.count(mutation["old"]) == 1, f"the source no longer fits: {mutation}"
             copy = Path(folder, mutation["file"].rpartition("include/")[2])
             copy.parent.mkdir(parents=True)
             copy.write_text(source.replace(mutation["old"], mutation["new"]))
@@ -50,11 +49,16 @@ def check(model, mutation):
     return holds
 
 
-names = [name.lower().replace("-", "_") for name in sys.argv[2:]] or list(COMMANDS)
+mutates = "--no-mutations" not in sys.argv
+names = [name.lower().replace("-", "_") for name in sys.argv[2:] if name != "--no-mutations"] or list(COMMANDS)
 if unknown := set(names) - set(COMMANDS):
     sys.exit(f"there is no model {min(unknown)!r}: expected {', '.join(COMMANDS)}")
+mutations = [(name, mutation) for name in names for mutation in MUTATIONS[name]]
+for _, mutation in mutations:
+    assert (ROOT / mutation["file"]).read_text().count(mutation["old"]) == 1, f"the source no longer fits: {mutation}"
 with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-    checks = [pool.submit(check, name, mutation) for name in names for mutation in [None, *MUTATIONS[name]]]
+    checks = [pool.submit(check, name, None) for name in names]
+    checks += [pool.submit(check, name, mutation) for name, mutation in mutations if mutates]
 outcomes = [each.result() for each in checks]
 print(f"{outcomes.count(True)} passed, {outcomes.count(False)} failed")
 sys.exit(not all(outcomes))

@@ -1,4 +1,7 @@
-"""A server outside the checkout, with the hook and TLS, built by each route that docs/installing.md gives."""
+"""A server outside the checkout, with the hook and TLS, built by each route that docs/installing.md gives.
+
+The suite runs `Routes`. `Fetched` compiles weft once more, so it is left to the matrix.
+"""
 
 import os
 import re
@@ -35,7 +38,7 @@ int main() {
 """
 
 
-class Routes(unittest.TestCase):
+class Server(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (self.folder / "server.cpp").write_text(SERVER)
@@ -62,6 +65,8 @@ class Routes(unittest.TestCase):
         self.call("cmake", "--build", "out", "--target", "server")
         self.assert_serves("out/server")
 
+
+class Routes(Server):
     def pack(self, kind):
         self.call("cpack", "--config", f"{os.environ['WEFT_BUILD']}/CPackConfig.cmake", "-G", kind, "-B", "packed")
 
@@ -86,6 +91,8 @@ class Routes(unittest.TestCase):
         self.assertIn(f"{ROOT}/runtime/src/", commands)
         self.assertNotRegex(commands, f"-Werror|(/weft|{re.escape(str(ROOT))})/(tests|examples|bench)")
 
+
+class Fetched(Server):
     def test_fetch_content_from_a_git_url(self):
         origin = self.folder / "origin"
         shutil.copytree(ROOT, origin, ignore=shutil.ignore_patterns("build", ".git"))
@@ -95,4 +102,4 @@ class Routes(unittest.TestCase):
         self.build_with_cmake(FETCH, f"-DWEFT_URL=file://{origin}")
 
 
-unittest.main()
+unittest.main(defaultTest="Routes")

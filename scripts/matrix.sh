@@ -99,7 +99,7 @@ run_platform() {
       return
       ;;
     mutations)
-      models
+      ./dev models
       return
       ;;
     boost)

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 #include <fstream>
 #include <functional>
@@ -130,7 +131,7 @@ struct scripted : on_workers<1> {
 
 /// Whether another fiber of the only worker gets a turn during `call`.
 bool switches_in(const auto& call) {
-  bool has_begun = false, ran = false;
+  std::atomic<bool> has_begun = false, ran = false;
   const auto other = weft::spawn([&] {
     while (!has_begun) this_fiber::yield();
     ran = true;

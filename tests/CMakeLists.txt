@@ -105,6 +105,10 @@ target_compile_definitions(runtime_tests PRIVATE ENDING="$<TARGET_FILE:ending>")
 add_executable(troubled explain/programs/troubled.cpp)
 target_link_libraries(troubled PRIVATE weft::weft)
 weft_strict(troubled)
+# At -Og, libbacktrace finds no line for some of weft's templates, so a dump can't tell them from the user's frames.
+if(CMAKE_CXX_FLAGS_RELWITHDEBINFO MATCHES "-Og")
+  target_compile_options(troubled PRIVATE -O1)
+endif()
 
 add_executable(planted sanitizers/planted.cpp)
 target_link_libraries(planted PRIVATE weft::hook)

@@ -108,13 +108,22 @@ TEST_F(beneath_glibc, a_listing_of_users_keeps_the_thread) {
 }
 
 TEST_F(beneath_glibc, a_librarys_constructor_and_destructor_keep_the_thread) {
-  pool->run([] {
+  scene s;
+  const auto link = s.tcp_pair();
+  set_answering_server(link[0]);
+  auto loader = pool->spawn([] {
     void* plugin = nullptr;
     EXPECT_FALSE(switches_in([&] { plugin = dlopen(PLUGIN, RTLD_NOW); }));
     EXPECT_TRUE(switches_in(ask_server));
     EXPECT_FALSE(switches_in([&] { EXPECT_EQ(dlclose(plugin), 0); }));
     EXPECT_TRUE(switches_in(ask_server));
   });
+  for (const unsigned in_poll : {1U, 3U}) {
+    spin_until([&] { return pool->stats().blocked_calls >= in_poll; });
+    put(link[1], "x");
+  }
+  loader.get();
+  set_answering_server(-1);
   EXPECT_EQ(pool->stats().blocked_calls, 4) << "a poll and a sleep in each";
 }
 

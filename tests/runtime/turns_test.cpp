@@ -242,9 +242,13 @@ TEST_F(rescue, takes_the_oldest_first) {
     spin_until([&] { return is_held.load(); });
     std::atomic<int> started = 0, furthest = 0;
     constexpr int count = 20'000;
-    // None may start early. A few may be late, if the kernel stops the rescuer while it carries them.
+    // The other worker may be rescued in its turn, and while its backlog is being carried it starts younger jobs. So
+    // the whole order is for turn_queue's test.
     for (int place = 0; place < count; ++place)
-      all.go([&, place] { furthest = std::max(furthest.load(), place - started++); });
+      all.go([&, place] {
+        if (started++ < 10) furthest = std::max(furthest.load(), place);
+      });
+    spin_until([&] { return pool->stats().shared_queue_depth == count; });
     may_go = true;
     spin_until([&] { return started == count; });
     EXPECT_LT(furthest, 1000);

@@ -37,6 +37,15 @@ long wait_for_bytes(int way, int fd, unsigned long size) {
 /* A poll whose time has passed by when it would park gives no turn away. A sleep always does. */
 void ask_server(void) { poll(NULL, 0, 1), usleep(1); }
 
+static int answering_server = -1;
+
+void set_answering_server(int fd) { answering_server = fd; }
+
+void await_answer(void) {
+  if (answering_server >= 0) wait_for_bytes(3, answering_server, 1);
+  usleep(1);
+}
+
 void wait_on_futex(const volatile int* word) {
   while (__atomic_load_n(word, __ATOMIC_ACQUIRE) == 0) syscall(SYS_futex, word, FUTEX_WAIT, 0, NULL);
 }

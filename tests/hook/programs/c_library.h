@@ -15,6 +15,10 @@ long wait_for_bytes(int way, int fd, unsigned long size);
 /* Takes a millisecond, in poll. */
 void ask_server(void);
 
+/* await_answer() polls the descriptor that was set, if any, until it can read a byte. Then it sleeps. */
+void set_answering_server(int fd);
+void await_answer(void);
+
 /* Waits on a futex, which no hook sees, until `word` is not zero. */
 void wait_on_futex(const volatile int* word);
 

@@ -77,6 +77,9 @@ TEST_P(processes, leave_no_zombie_and_install_no_handler) {
     const weft::deadline limit(id * 1ms);
     EXPECT_EQ(process::run({"sleep", "1000"}).error(), timed_out);
   });
+  auto running = spawn_parked(*pool, [] { return process::run({"sleep", "1000"}).error(); });
+  running.cancel();
+  EXPECT_EQ(running.get(), canceled);
   EXPECT_FALSE(has_children());
   EXPECT_EQ(signal(SIGCHLD, SIG_DFL), SIG_DFL);
 }

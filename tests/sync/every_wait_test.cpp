@@ -119,7 +119,7 @@ void expect_flat_memory(weft::runtime& pool, int total, Step step) {
 }
 
 TEST_P(every_timed_wait, leaves_nothing_behind_when_it_times_out) {
-  if (std::get<0>(GetParam()).starts_fibers) {
+  if (std::get<0>(GetParam()).starts_helpers) {
     const std::unique_ptr<waitable> subject = make();
     fan_out(*pool, 20, [&](int) {
       for (int round = 0; round < 20; ++round) EXPECT_FALSE(subject->wait_for(100us));

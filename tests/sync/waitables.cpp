@@ -1,5 +1,8 @@
 #include "tests/sync/waitables.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <weft/asio.hpp>
 // After weft's header, which works round a missing include in Asio 1.74.
 #include <boost/asio/io_context.hpp>
@@ -392,24 +395,46 @@ class process_wait final : public interruptible {
   std::atomic<bool> was_released_ = false;
 };
 
-class tls_read final : public interruptible {
+/// Each wait runs a program that needs a file's lock, and the release gives that up.
+class process_run final : public interruptible {
  public:
-  explicit tls_read(weft::runtime& pool) : link_(pool, contexts().first, contexts().second) {}
+  process_run() { EXPECT_EQ(flock(holder_->get(), LOCK_EX), 0); }
 
  private:
-  // On a thread, because no fiber may wait inside a static's initialiser.
-  static std::pair<weft::tls_context, weft::tls_context> make_contexts() {
-    return std::async(std::launch::async,
-                      [] {
-                        const certificate own;
-                        return std::pair(own.server(), own.trusting_client());
-                      })
-        .get();
+  std::error_code wait() override {
+    const auto output = weft::process::run({"flock", "--no-fork", folder_.path, "echo", "locked"});
+    EXPECT_TRUE(!output || (was_released_ && output->out == "locked\n"));
+    return output.error();
   }
-  static const std::pair<weft::tls_context, weft::tls_context>& contexts() {
-    static const auto both = make_contexts();
-    return both;
+  void release() override {
+    const auto own = std::move(holder_);
+    was_released_ = true;
   }
+
+  temporary_folder folder_;
+  std::unique_ptr<weft::detail::scoped_fd> holder_ =
+      std::make_unique<weft::detail::scoped_fd>(open(folder_.path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::atomic<bool> was_released_ = false;
+};
+
+struct tls_contexts {
+  weft::tls_context serving, asking;
+};
+
+const tls_contexts& shared_contexts() {
+  // Made on a thread, because no fiber may wait inside a static's initialiser.
+  static const tls_contexts both = std::async(std::launch::async, [] {
+                                     const certificate own;
+                                     return tls_contexts{own.server(), own.trusting_client()};
+                                   }).get();
+  return both;
+}
+
+class tls_read final : public interruptible {
+ public:
+  explicit tls_read(weft::runtime& pool) : link_(pool, shared_contexts().serving, shared_contexts().asking) {}
+
+ private:
   std::error_code wait() override {
     std::array<char, 8> buffer;
     return link_.client->read(buffer).error();
@@ -417,6 +442,36 @@ class tls_read final : public interruptible {
   void release() override { static_cast<void>(link_.server->write("!")); }
 
   tls_link link_;
+};
+
+/// A handshake that fails takes its connection with it, so each wait has a new one. Its peer is silent until the
+/// release.
+template <bool IsServer>
+class tls_handshake final : public interruptible {
+ public:
+  explicit tls_handshake(weft::runtime& pool) : pool_(pool) {}
+
+ private:
+  weft::result<weft::tls_stream> shake_hands(bool as_server, connection& over) const {
+    return as_server ? weft::tls_stream::accept(std::move(over.far), contexts_.serving)
+                     : weft::tls_stream::connect(std::move(over.near), contexts_.asking, "localhost");
+  }
+  std::error_code wait() override {
+    std::optional<weft::shield> patient(std::in_place);
+    connection plain;
+    auto peer = pool_.spawn([&] { return may_answer_.wait().and_then([&] { return shake_hands(!IsServer, plain); }); });
+    patient.reset();
+    const weft::result<weft::tls_stream> own = shake_hands(IsServer, plain);
+    patient.emplace();
+    if (!own) peer.cancel();
+    EXPECT_TRUE(peer.get() || !own);
+    return own.error();
+  }
+  void release() override { may_answer_.set(); }
+
+  weft::runtime& pool_;
+  const tls_contexts& contexts_ = shared_contexts();
+  weft::event may_answer_;
 };
 
 class asio_post final : public waitable {
@@ -478,7 +533,10 @@ const std::vector<waitable_kind>& every_waitable() {
       {"select_acquire_beside_socket", make<select_io_wait<3>>},
       {"pipe_read", make<pipe_read>},
       {"process", make<process_wait>, true, false, 20},
+      {"process_run", make<process_run>, true, true, 10},
       {"tls_read", make<tls_read>, true, false, 20},
+      {"tls_accept", make<tls_handshake<true>>, true, true, 10},
+      {"tls_connect", make<tls_handshake<false>>, true, true, 10},
       {"use_fiber", make<asio_post>, false},
       {"await", make<on_runtime<await_future>>, false},
       {"call_once", make<call_once_wait>, false},

@@ -25,8 +25,8 @@ struct waitable_kind {
   std::string name;
   std::function<std::unique_ptr<waitable>(weft::runtime&)> make;
   bool can_time_out = true;
-  bool starts_fibers = false;  // whose stacks and threads stay for a while
-  int rounds = 400;            // also under a sanitizer, for which these are the best chance to find something
+  bool starts_helpers = false;  // fibers or processes, whose memory stays for a while
+  int rounds = 400;             // also under a sanitizer, for which these are the best chance to find something
 };
 
 const std::vector<waitable_kind>& every_waitable();

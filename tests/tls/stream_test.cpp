@@ -48,6 +48,22 @@ TEST_F(tls, says_that_plain_text_is_no_tls) {
   }
 }
 
+TEST_F(tls, ends_a_handshake_at_a_cancel_or_when_the_peer_leaves) {
+  const weft::tls_context serving = valid.server(), asking = valid.trusting_client();
+  for (const bool is_server : {true, false})
+    for (const bool is_canceled : {true, false}) {
+      connection plain;
+      auto shaking = spawn_parked(*pool, [&] {
+        return is_server ? weft::tls_stream::accept(std::move(plain.near), serving).error()
+                         : weft::tls_stream::connect(std::move(plain.near), asking, "localhost").error();
+      });
+      is_canceled ? shaking.cancel() : plain.far.shutdown_write().value();
+      EXPECT_EQ(shaking.get(), is_canceled ? make_error_code(canceled) : make_error_code(weft::errc::truncated));
+      // The failure has closed the connection.
+      for (std::array<char, 4096> greeting; plain.far.read(greeting);) continue;
+    }
+}
+
 TEST_F(tls, tells_a_clean_end_from_a_cut) {
   tls_link link(*pool, valid.server(), valid.trusting_client());
   link.client->write_all({"last ", "words"}).value();

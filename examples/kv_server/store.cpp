@@ -51,16 +51,21 @@ void store::record(const Texts& command) {
 store::entry* store::find(const std::string& key) {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return nullptr;
-  const std::int64_t expiry = found->second.expires_at;
-  if (expiry == 0 || is_replaying_ || expiry > ms_since_1970()) return &found->second;
+  const std::int64_t expiry = found->held.expires_at;
+  if (expiry == 0 || is_replaying_ || expiry > ms_since_1970()) return &found->held;
   record({"DEL", key});
   erase(key);
   return nullptr;
 }
 
+store::entry& store::find_or_add(const std::string& key) {
+  const auto found = entries_.find(key);
+  return (found != entries_.end() ? found : entries_.insert({key, {}}).first)->held;
+}
+
 void store::erase(const std::string& key) {
   const auto found = entries_.find(key);
-  set_expiry(key, found->second, 0);
+  set_expiry(key, found->held, 0);
   entries_.erase(found);
 }
 
@@ -113,8 +118,11 @@ void store::set(resp::command& command, std::string& out) {
   const std::int64_t expiry = command.size() == 5 ? expiry_of(command[3], command[4]) : 0;
   if (expiry == 0 && command.size() > 3) return void(out += "-ERR expected EX, PX or PXAT and a time above zero\r\n");
   expiry == 0 ? record(command) : record({"SET", command[1], command[2], "PXAT", std::to_string(expiry)});
-  entry& changed = entries_[command[1]];
-  changed.text.swap(command[2]);
+  entry& changed = find_or_add(command[1]);
+  // A key's first buffer tends to lie beside its entry, where it is cheaper to read. So it is kept while it suits.
+  const std::size_t size = command[2].size(), room = changed.text.capacity();
+  const bool suits = size <= room && room <= 2 * size;
+  suits ? void(changed.text = command[2]) : changed.text.swap(command[2]);
   changed.list.reset();
   set_expiry(command[1], changed, expiry);
   out += "+OK\r\n";
@@ -126,7 +134,7 @@ void store::incr(resp::command& command, std::string& out) {
   const std::int64_t before = found ? resp::to_integer(found->text).value_or(INT64_MAX) : 0;
   if (before == INT64_MAX) return void(out += "-ERR value is not an integer or out of range\r\n");
   record(command);
-  entries_[command[1]].text = std::to_string(before + 1);
+  find_or_add(command[1]).text = std::to_string(before + 1);
   resp::add_number(out, ':', before + 1);
 }
 
@@ -141,7 +149,7 @@ void store::del(resp::command& command, std::string& out) {
 void store::rpush(resp::command& command, std::string& out) {
   if (const entry* const found = find(command[1]); found && !found->list) return void(out += wrong_type);
   record(command);
-  auto& list = entries_[command[1]].list;
+  auto& list = find_or_add(command[1]).list;
   if (!list) list = std::make_unique<std::deque<std::string>>();
   std::ranges::move(std::span(command).subspan(2), std::back_inserter(*list));
   resp::add_number(out, ':', std::ssize(*list));
@@ -164,7 +172,7 @@ bool store::pop(std::span<const std::string> keys, reply& out) {
   const std::lock_guard guard(lock_);
   const auto key = std::ranges::find_if(keys, [this](const std::string& each) { return find(each) != nullptr; });
   if (key == keys.end()) return false;
-  if (entry& found = entries_.at(*key); found.list) {
+  if (entry& found = entries_.find(*key)->held; found.list) {
     resp::add_number(out.text, '*', 2);
     resp::add_text(out.text, *key);
     pop_front(*key, found, out.text);
@@ -194,6 +202,6 @@ store::list_watch::~list_watch() {
     const auto line = home_.watches_.find(key);
     line->second.erase(*place++);
     if (line->second.empty()) home_.watches_.erase(line);
-    if (home_.entries_.contains(key)) home_.wake_first_watch(key);
+    if (home_.entries_.count(key) != 0) home_.wake_first_watch(key);
   }
 }

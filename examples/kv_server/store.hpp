@@ -1,6 +1,9 @@
 // The keys, under one lock, so that the log has the changes in the order in which they were made.
 #pragma once
 
+#include <boost/multi_index/hashed_index.hpp>
+#include <boost/multi_index/member.hpp>
+#include <boost/multi_index_container.hpp>
 #include <cstdint>
 #include <deque>
 #include <list>
@@ -56,6 +59,14 @@ class store {
     std::unique_ptr<std::deque<std::string>> list;  // null for a text, and never empty
     std::int64_t expires_at = 0;                    // in ms since 1970, or zero
   };
+  struct slot {
+    std::string key;
+    mutable entry held;
+  };
+  // Its buckets point to their first entry. Those of std::unordered_map point to the one before, which costs every
+  // lookup one more cache miss.
+  using by_key = boost::multi_index::hashed_unique<boost::multi_index::member<slot, std::string, &slot::key>,
+                                                   std::hash<std::string>>;
 
   void dispatch(resp::command& command, std::string& out);
   void get(resp::command& command, std::string& out);
@@ -67,6 +78,7 @@ class store {
   void pop_front(const std::string& key, entry& from, std::string& out);
 
   entry* find(const std::string& key);
+  entry& find_or_add(const std::string& key);
   void erase(const std::string& key);
   void set_expiry(const std::string& key, entry& changed, std::int64_t when);
   void remove_expired();
@@ -75,7 +87,7 @@ class store {
   void record(const Texts& command);
 
   weft::mutex lock_;
-  std::unordered_map<std::string, entry> entries_;
+  boost::multi_index_container<slot, boost::multi_index::indexed_by<by_key>> entries_;
   std::set<std::pair<std::int64_t, std::string>> by_expiry_;
   std::unordered_map<std::string, std::list<list_watch*>> watches_;
   bool is_replaying_ = true;

@@ -83,6 +83,13 @@ class KvServer(unittest.TestCase):
         self.cli("-x", "set", "binary", input=binary)
         self.assertEqual(self.cli("get", "binary"), binary + b"\n")
 
+    def test_a_value_replaces_one_of_any_size(self):
+        self.start()
+        client = self.client()
+        for letter, size in zip("abcdefgh", [100, 100, 70, 101, 5000, 3, 12, 40]):
+            self.assertEqual(client(f"SET key {letter * size}"), "OK")
+            self.assertEqual(client("GET key"), letter * size)
+
     def test_redis_benchmark_loses_no_pipelined_increment(self):
         self.start("--file", self.file)
         subprocess.run(["redis-benchmark", "-h", "127.0.0.1", "-p", str(self.server.port), "-n", "8000", "-c", "20",

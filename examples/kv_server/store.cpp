@@ -119,9 +119,10 @@ void store::set(resp::command& command, std::string& out) {
   if (expiry == 0 && command.size() > 3) return void(out += "-ERR expected EX, PX or PXAT and a time above zero\r\n");
   expiry == 0 ? record(command) : record({"SET", command[1], command[2], "PXAT", std::to_string(expiry)});
   entry& changed = find_or_add(command[1]);
-  // A key's first buffer tends to lie beside its entry, where it is cheaper to read. So it is kept while it suits.
+  // A key's first buffer tends to lie beside its entry, where it is cheaper to read. So a small one is kept while it
+  // suits. A large one would gain nothing, and be copied under the lock.
   const std::size_t size = command[2].size(), room = changed.text.capacity();
-  const bool suits = size <= room && room <= 2 * size;
+  const bool suits = size <= room && room <= 2 * size && room <= 1024;
   suits ? void(changed.text = command[2]) : changed.text.swap(command[2]);
   changed.list.reset();
   set_expiry(command[1], changed, expiry);

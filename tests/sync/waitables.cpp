@@ -407,7 +407,7 @@ class process_run final : public interruptible {
     return output.error();
   }
   void release() override {
-    const auto own = std::move(holder_);
+    const auto own = std::move(holder_);  // closed last, because the waiter may then destroy this
     was_released_ = true;
   }
 

@@ -32,8 +32,9 @@ class supervisor;
 struct fiber_extras {
   std::string name;
   std::stop_source stop{std::nostopstate};
-  std::forward_list<std::stop_source> unrequested_stop;  // a copy, which a cancel takes, so that it needs no memory
-  local_values locals;                                   // only the fiber itself uses these
+  std::forward_list<std::stop_source> unrequested_stop;      // a copy, which a cancel takes, so that it needs no memory
+  local_values locals;                                       // only the fiber itself uses these
+  std::shared_ptr<atomic<std::uint64_t>> watched_interrupt;  // a copy of `latest_interrupt`, which may outlive it
 };
 
 /// Stop tokens of cancelled fibers. Stopping one runs users' callbacks, so it is done when this is destroyed, outside
@@ -157,6 +158,7 @@ struct fiber : resumable, timer {
   list_hook<fiber> hook;       // in its runtime's registry
   std::size_t stack_size = 0;  // of its own stack, also while it is on a generator's
   wake_note last_wake;
+  mutable std::uint64_t latest_interrupt = 0, interrupted_identity = 0;  // wait/interrupts.hpp explains these
 };
 
 /// Null on a plain thread. It is out of date after a switch.

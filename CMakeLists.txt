@@ -36,11 +36,14 @@ target_compile_options(weft
   PUBLIC $<$<COMPILE_LANGUAGE:C,CXX>:-fstack-clash-protection>
   PRIVATE -fno-semantic-interposition -Wconversion -Wshadow)
 target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context ${WEFT_BACKTRACE_LIBRARY} ${CMAKE_DL_LIBS}
+target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context ${weft_backtrace} ${CMAKE_DL_LIBS}
   ${weft_uring} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-target_compile_definitions(weft PRIVATE WEFT_BACKTRACE_HEADER="${WEFT_BACKTRACE_HEADER}")
+if(weft_backtrace)
+  target_compile_definitions(weft PRIVATE WEFT_BACKTRACE_HEADER="${WEFT_BACKTRACE_HEADER}")
+endif()
 # Link-time optimisation doesn't see what a file defines in assembly.
-set_source_files_properties(runtime/src/explain/saved_stacks.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+set_source_files_properties(runtime/src/stacks/saved_stacks.cpp runtime/src/fiber/other_copies.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-lto)
 # liburing's header defines many macros, so this file stays out of the batches.
 if(weft_uring)
   set_source_files_properties(runtime/src/poll/call_ring.cpp PROPERTIES COMPILE_OPTIONS -DWEFT_HAS_LIBURING)

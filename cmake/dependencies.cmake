@@ -3,21 +3,26 @@ find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 
 find_package(nlohmann_json 3.4 CONFIG REQUIRED)
 
+include(CheckCXXSourceCompiles)
+function(weft_check_library outcome library program)
+  set(CMAKE_REQUIRED_LIBRARIES ${library})
+  set(CMAKE_REQUIRED_QUIET ON)
+  check_cxx_source_compiles("${program}" ${outcome})
+  if(NOT ${outcome})
+    unset(${outcome} CACHE)  # so that it is found once it has been installed
+  endif()
+endfunction()
+
 # Without liburing 2.3 or later, each socket call is made alone.
 option(WEFT_USE_LIBURING "Batch socket calls through io_uring, if liburing is found" ON)
 set(weft_uring "")
 if(WEFT_USE_LIBURING)
-  include(CheckCXXSourceCompiles)
-  set(CMAKE_REQUIRED_LIBRARIES uring)
-  set(CMAKE_REQUIRED_QUIET ON)
-  check_cxx_source_compiles("#include <liburing.h>
-    int main() { return io_uring_queue_init(1, nullptr, IORING_SETUP_DEFER_TASKRUN); }" WEFT_HAS_LIBURING)
-  unset(CMAKE_REQUIRED_LIBRARIES)
+  weft_check_library(WEFT_HAS_LIBURING uring "#include <liburing.h>
+    int main() { return io_uring_queue_init(1, nullptr, IORING_SETUP_DEFER_TASKRUN); }")
   if(WEFT_HAS_LIBURING)
     set(weft_uring uring)
   else()
     message(STATUS "weft: liburing 2.3 was not found, so socket calls won't be batched")
-    unset(WEFT_HAS_LIBURING CACHE)  # so that it is found once it has been installed
   endif()
 endif()
 
@@ -32,10 +37,19 @@ if(WEFT_USE_OPENSSL)
   endif()
 endif()
 
-# libbacktrace comes with g++, in a folder whose other headers are not for clang.
-find_file(WEFT_BACKTRACE_HEADER backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} PATH_SUFFIXES include
-  DOC "libbacktrace's header")
-set(WEFT_BACKTRACE_LIBRARY backtrace CACHE STRING "libbacktrace, by name or path")
-if(NOT WEFT_BACKTRACE_HEADER)
-  message(FATAL_ERROR "weft needs libbacktrace: install Debian's g++, or set WEFT_BACKTRACE_HEADER and WEFT_BACKTRACE_LIBRARY")
+# libbacktrace comes with Debian's g++, in a folder whose other headers are not for clang.
+option(WEFT_USE_LIBBACKTRACE "Give files and lines in dumps, if libbacktrace is found" ON)
+set(weft_backtrace "")
+if(WEFT_USE_LIBBACKTRACE)
+  find_file(WEFT_BACKTRACE_HEADER backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} PATH_SUFFIXES include
+    DOC "libbacktrace's header")
+  set(WEFT_BACKTRACE_LIBRARY backtrace CACHE STRING "libbacktrace, by name or path")
+  # Some builds of g++ ship the header without the library.
+  weft_check_library(WEFT_HAS_LIBBACKTRACE ${WEFT_BACKTRACE_LIBRARY} "#include \"${WEFT_BACKTRACE_HEADER}\"
+    int main() { return backtrace_create_state(nullptr, 0, nullptr, nullptr) != nullptr; }")
+  if(WEFT_HAS_LIBBACKTRACE)
+    set(weft_backtrace ${WEFT_BACKTRACE_LIBRARY})
+  else()
+    message(STATUS "weft: libbacktrace was not found, so dumps give symbols and addresses, but no files or lines")
+  endif()
 endif()

@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154  # the variables that it lacks are in ./dev, which sources this
 # The platforms of `./dev matrix`. docs/platforms.md describes them.
 
-platforms=(static shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64
+platforms=(static debian-13 shared lto clang clang-shared-lto clang-asan gcc-tsan old-kernel boost aarch64
   large-clients jemalloc tcmalloc old-glibc apx gvisor io-uring-on io-uring-off io-uring-refused no-liburing no-openssl
-  fetch-content mutations)
+  systemd-filter fetch-content mutations)
 with_clang=(-DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19)
 with_gcc=(-DCMAKE_CXX_COMPILER=g++ -DCMAKE_C_COMPILER=gcc)
 
@@ -55,6 +55,11 @@ run_platform() {
       build release
       folder=build/release
       ;;
+    debian-13)
+      need debootstrap
+      scripts/in_debian.sh trixie "$folder" bash -c './dev test && ./dev demo'
+      return
+      ;;
     shared) build_platform release -DBUILD_SHARED_LIBS=ON ;;
     lto) build_platform release -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON ;;
     clang)
@@ -85,6 +90,13 @@ run_platform() {
       folder=build/release labels=(--label-regex '^(io|examples)$') wrapper=(env WEFT_IO_URING="${platform##*-}")
       [[ $platform != *refused ]] || wrapper=(/usr/bin/python3 scripts/without_io_uring.py)
       "${wrapper[@]}" ./dev stress 30
+      ;;
+    systemd-filter)
+      need python3-seccomp systemd
+      build release
+      build stress
+      folder=build/release labels=(--label-regex '^(examples|tls)$') wrapper=(/usr/bin/python3 scripts/as_systemd_service.py)
+      "${wrapper[@]}" build/stress/tests/stress/stress 30
       ;;
     no-liburing)
       target=io_tests labels=(--label-regex '^io$')

@@ -20,6 +20,7 @@ has_package() {
     libboost-context-dev) has_library boost_context && has_header boost/context/detail/fcontext.hpp ;;
     libboost-fiber-dev) has_library boost_fiber ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    systemd) command -v systemd-analyze ;;
     prometheus) command -v promtool ;;
     libgtest-dev) has_library gtest ;;
     libgmock-dev) has_library gmock ;;

@@ -67,6 +67,12 @@ weft_tests(explain explain/*_test.cpp)
 weft_tests(simulate simulate/*_test.cpp)
 # What depends on how weft is linked. The presets `shared` and `lto` build only this.
 weft_tests(linking runtime/linking/*_test.cpp)
+add_library(plugin_with_weft MODULE runtime/programs/plugin.cpp)
+target_link_libraries(plugin_with_weft PRIVATE weft::weft)
+weft_strict(plugin_with_weft)
+add_dependencies(linking_tests plugin_with_weft)
+target_compile_definitions(linking_tests PRIVATE PLUGIN_WITH_WEFT="$<TARGET_FILE:plugin_with_weft>"
+  WEFT_IS_SHARED=$<BOOL:${BUILD_SHARED_LIBS}>)
 # These replace functions of libc for their whole program, to make faults that a test can't cause.
 weft_tests(faults faults/*_test.cpp)
 

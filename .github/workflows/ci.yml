@@ -23,12 +23,13 @@ jobs:
       matrix:
         command:
           - .ci/run
+          - ./dev matrix debian-13
           - ./dev matrix shared lto
           - ./dev matrix clang clang-shared-lto
           - ./dev matrix clang-asan gcc-tsan old-kernel
           - ./dev matrix large-clients jemalloc tcmalloc
           - ./dev matrix boost old-glibc apx
-          - ./dev matrix io-uring-off io-uring-refused no-liburing no-openssl
+          - ./dev matrix io-uring-off io-uring-refused no-liburing no-openssl systemd-filter
           - ./dev matrix fetch-content mutations
           - sudo ./dev matrix gvisor
           - ./dev matrix aarch64

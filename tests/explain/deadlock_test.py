@@ -1,3 +1,4 @@
+import itertools
 import os
 import resource
 import signal
@@ -45,8 +46,8 @@ class Fires(unittest.TestCase):
 
     @unittest.skipIf(SANITIZED or EMULATED, "these need more address space themselves")
     def test_a_tree_that_runs_out_of_address_space_is_one(self):
-        for workers in "1", "2":
-            done = run("wide-tree", preexec_fn=limit_address_space, WEFT_WORKERS=workers, WEFT_STACK_SIZE="4M")
+        for scene, workers in itertools.product(("wide-tree", "late-children"), "12"):
+            done = run(scene, preexec_fn=limit_address_space, WEFT_WORKERS=workers, WEFT_STACK_SIZE="4M")
             self.assertEqual(done.returncode, -signal.SIGABRT, done.stderr)
             self.assertRegex(done.stderr, "^weft: no address space .*\nweft: deadlock: .*\n.*all the address space")
 

@@ -35,6 +35,7 @@ namespace weft::detail {
 constinit atomic<std::size_t> context::saved_frame_size_{1};
 std::size_t context::measure_saved_frame() noexcept { return 1; }
 void context::adopt_thread() noexcept {}
+void movable_guard::enter() noexcept { misuse("no model's stack has a guard"); }
 
 // NOLINTBEGIN(misc-new-delete-overloads): as at the declaration.
 void* job::operator new(std::size_t size) { return ::operator new(size); }
@@ -49,7 +50,6 @@ cpu_claims::~cpu_claims() = default;
 int cpu_claims::confine(pthread_t, std::size_t) const noexcept { return 0; }
 void cpu_claims::confine_this_spare(std::size_t) const noexcept {}
 void cpu_claims::adopt_thread() const noexcept {}
-bool has_child_processes() noexcept { return false; }
 void end_forked_child() noexcept { misuse("no model forks"); }
 void ask_for_short_kernel_slices() noexcept {}
 std::chrono::nanoseconds cpu_time_of(pthread_t) noexcept { return {}; }

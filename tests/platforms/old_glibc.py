@@ -1,4 +1,7 @@
-"""Builds the core against an old glibc, and runs a program on it: old_glibc.py PREFIX FOLDER"""
+"""Builds the core against an old glibc, with a g++ that has no libbacktrace, and runs a program on it.
+
+usage: old_glibc.py PREFIX FOLDER
+"""
 
 import os
 import re
@@ -6,17 +9,13 @@ import subprocess
 import sys
 
 prefix, folder = sys.argv[1:]
-# conda-forge has no libbacktrace. Debian's is a static library that needs nothing new.
-header, library = (subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
-                   for name in ("include/backtrace.h", "libbacktrace.a"))
 subprocess.run(["cmake", "-GNinja", "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}", "-DWEFT_BUILD_TESTS=OFF",
-                "-DWEFT_BUILD_BENCH=OFF", "-DWEFT_BUILD_EXAMPLES=OFF", "-DWEFT_WERROR=ON",
-                f"-DWEFT_BACKTRACE_HEADER={header}", f"-DWEFT_BACKTRACE_LIBRARY={library}"], check=True)
+                "-DWEFT_BUILD_BENCH=OFF", "-DWEFT_BUILD_EXAMPLES=OFF", "-DWEFT_WERROR=ON"], check=True)
 subprocess.run(["cmake", "--build", folder, "--target", "weft"], check=True)
 program = f"{folder}/ending"
 subprocess.run([os.environ["CXX"], "-std=c++20", "tests/runtime/programs/ending.cpp", "-o", program, "-pthread",
                 *(f"-I{each}/include" for each in ("runtime", "sync", "io", folder)), f"{folder}/libweft.a",
-                f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lboost_context", library, "-ldl"], check=True)
+                f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lboost_context", "-ldl"], check=True)
 versions = re.findall(r"GLIBC_2\.(\d+)", subprocess.check_output(["objdump", "-T", program], text=True))
 assert max(map(int, versions)) <= 28, versions
 for way in "return", "blocking", "fork":

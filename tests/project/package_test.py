@@ -82,6 +82,16 @@ class Package(unittest.TestCase):
         said = subprocess.run([self.folder / "a.out"], capture_output=True, text=True).stderr
         self.assertIn("built with -fsanitize=address and weft was not", said)
 
+    def test_a_compiler_that_is_too_old_gets_one_error_from_each_header(self):
+        folders = [f"-I{each}" for each in ROOT.glob("*/include")]
+        as_gcc_11 = "-E", "-std=c++20", "-U__GNUC__", "-D__GNUC__=11"
+        for header in "weft", "runtime", "channel", "mutex", "tcp", "tls", "task_group", "generator":
+            for flags in ["-fsyntax-only", "-std=c++17"], as_gcc_11:
+                said = subprocess.run(["g++", *flags, *folders, "-w", "-xc++", "-"], text=True,
+                                      input=f"#include <weft/{header}.hpp>", capture_output=True).stderr
+                self.assertRegex(" ".join(re.findall("error: .*", said)),
+                                 r"^error: #error .weft needs g\+\+ 12[^:]* error: weft needs a newer compiler[^#]*$")
+
     def test_a_select_handler_that_does_not_fit_gets_one_error(self):
         (self.folder / "wrong.cpp").write_text("""#include <weft/select.hpp>
             bool wait(weft::channel<int> line) { return !weft::select(weft::on_recv(line, [](int) {})); }""")

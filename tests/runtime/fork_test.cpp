@@ -1,7 +1,9 @@
+#include <link.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
+#include <sstream>
 
 #include "tests/support/harness.hpp"
 #include "tests/support/sockets.hpp"
@@ -50,6 +52,21 @@ TEST(a_forked_child, finds_no_lock_of_wefts_held) {
   }
 }
 
+TEST(a_forked_child, finds_the_lock_of_the_loader_free_beside_dumps) {
+  weft::runtime pool({.workers = 2});
+  const auto sleeper = spawn_parked(pool, [] { this_fiber::sleep_for(1h); });
+  std::atomic<int> dumps = 0;
+  const std::jthread busy([&](const std::stop_token& stop) {
+    for (std::ostringstream text; !stop.stop_requested(); text.str(""), ++dumps) pool.dump(text);
+  });
+  // The first dump holds that lock for long, while it reads the debug information.
+  for (int round = 0; round < 50 || dumps < 2; ++round) {
+    const pid_t child = fork();
+    if (child == 0) std::_Exit(dl_iterate_phdr([](dl_phdr_info*, std::size_t, void*) { return 7; }, nullptr));
+    ASSERT_EQ(exit_status_of(child), 7);
+  }
+}
+
 /// A child that dies with the thread that has forked it.
 class dependant {
  public:
@@ -90,26 +107,15 @@ TEST(a_thread_that_has_forked, stays_in_its_pool_until_the_child_has_ended) {
   }
 }
 
-TEST(a_spare_that_has_forked, stays_until_the_child_has_ended) {
+TEST(a_spare_that_has_forked, does_not_take_the_child_with_it_when_it_retires) {
   weft::runtime pool({.workers = 1, .spare_workers = 4});
-  auto await_spares = [&](std::size_t most) {
-    while (pool.stats().spares.threads > most) std::this_thread::sleep_for(5ms);
-  };
   dependant child;
   std::atomic<int> stage = 0;
-  auto hog = [&](int reached) {
-    return pool.spawn([&, reached] { stage = reached, spin_until([&] { return stage == 3; }); });
-  };
-  auto on_worker = hog(1);
+  auto hog = pool.spawn([&] { stage = 1, spin_until([&] { return stage == 2; }); });
   spin_until([&] { return stage == 1; });
-  auto on_spare = pool.spawn([&] { child.start(), stage = 2, spin_until([&] { return stage == 3; }); });
-  spin_until([&] { return stage == 2; });
-  hog(3).get();
-  await_spares(1);
-  std::this_thread::sleep_for(100ms);  // in which it would have followed the other
-  EXPECT_EQ(pool.stats().spares.threads, 1);
+  pool.run([&] { child.start(), stage = 2; });
+  while (pool.stats().spares.threads > 0) std::this_thread::sleep_for(5ms);
   EXPECT_TRUE(child.ends_by_itself());
-  await_spares(0);
 }
 
 }  // namespace

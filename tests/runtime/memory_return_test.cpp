@@ -1,8 +1,10 @@
 // What goes back to the kernel when fibers have been parked for a while, or a spike is over.
 #include <sys/mman.h>
+#include <ucontext.h>
 
-#include <fstream>
 #include <numeric>
+#include <span>
+#include <sstream>
 
 #include "tests/support/harness.hpp"
 
@@ -58,7 +60,65 @@ TEST(a_parked_fiber, loses_the_pages_of_the_last_one_on_its_stack_unless_that_is
   EXPECT_TRUE(is_resident(kept));
 }
 
-#ifndef WEFT_SANITIZED  // which has threads, page tables and a heap of its own
+/// Returns once the trimmer has been past every fiber that is parked now.
+void await_trim(weft::runtime& pool) {
+  for (int pass = 0; pass < 2; ++pass) {
+    std::uintptr_t address = 0;
+    const auto witness = spawn_parked(pool, [&] { address = go_deep(), this_fiber::sleep_for(1h); });
+    sleep_until_true([&] { return !is_resident(address); });
+  }
+}
+
+[[gnu::noinline]] int at_depth(int frames, const std::function<void()>& body) {
+  const volatile int own = frames;
+  return frames == 0 ? (body(), 0) : at_depth(frames - 1, body) + own;
+}
+
+TEST(a_parked_fiber, is_trimmed_under_hundreds_of_frames_and_inside_a_generator) {
+  weft::runtime pool({.workers = 1});
+  std::array<std::uintptr_t, 2> addresses{};
+  auto park = [&](int index) { addresses[index] = go_deep(), this_fiber::sleep_for(1h); };
+  const auto deep = spawn_parked(pool, [&] { at_depth(300, [&] { park(0); }); });
+  const auto inside = spawn_parked(pool, [&] { weft::generator<int>([&](auto&) { park(1); }).resume(); });
+  sleep_until_true([&] { return !is_resident(addresses[0]) && !is_resident(addresses[1]); });
+}
+
+#ifndef WEFT_SANITIZED  // which has threads, page tables and a heap of its own, and isn't told of a library's stacks
+
+/// Waits for `go_on` in a coroutine on `buffer`. Returns how many bytes of its own frame have changed meanwhile.
+[[gnu::noinline]] long wait_in_coroutine(std::span<char> buffer, weft::event& go_on) {
+  static weft::event* awaited = nullptr;
+  awaited = &go_on;
+  std::array<volatile char, 32 << 10> frame;
+  for (volatile char& each : frame) each = 1;
+  ucontext_t caller, coroutine;
+  getcontext(&coroutine);
+  coroutine.uc_stack = {buffer.data(), 0, buffer.size()};
+  coroutine.uc_link = &caller;
+  makecontext(&coroutine, [] { awaited->wait().value(); }, 0);
+  swapcontext(&caller, &coroutine);
+  return std::ranges::count_if(frame, [](char each) { return each != 1; });
+}
+
+TEST(a_fiber_that_waits_in_a_coroutine, loses_no_frame_wherever_the_stack_of_that_lies) {
+  weft::runtime pool({.workers = 1});
+  weft::event go_on;
+  constexpr std::size_t size = 64 << 10;
+  static std::array<char, size> below_every_stack;
+  std::array<char, size> above_every_stack;
+  auto inside = spawn_parked(pool, [&] {
+    std::array<char, size> local;
+    return wait_in_coroutine(local, go_on);
+  });
+  auto below = spawn_parked(pool, [&] { return wait_in_coroutine(below_every_stack, go_on); });
+  auto above = spawn_parked(pool, [&] { return wait_in_coroutine(above_every_stack, go_on); });
+  await_trim(pool);
+  std::ostringstream dump;
+  pool.dump(dump);
+  EXPECT_THAT(dump.str(), HasSubstr("parked in event"));
+  go_on.set();
+  for (auto* each : {&inside, &below, &above}) EXPECT_EQ(each->get(), 0);
+}
 
 long switches_of_other_threads() {
   rusage all{}, own{};
@@ -76,11 +136,6 @@ TEST(a_runtime_of_parked_fibers, comes_to_rest_once_they_are_trimmed) {
   });
 }
 
-long mappings() {
-  std::ifstream maps("/proc/self/maps");
-  return std::count(std::istreambuf_iterator(maps), {}, '\n');
-}
-
 /// Starts so many fibers at once, and lets all end but one in each `spacing`.
 void spike(weft::runtime& pool, int count, int spacing) {
   weft::wait_group everyone_waits(count), others_have_ended(count);
@@ -96,7 +151,7 @@ void spike(weft::runtime& pool, int count, int spacing) {
 
 TEST(after_a_spike, page_tables_go_back_though_a_few_stacks_stay_in_each_slab) {
   weft::runtime pool({.workers = 1});
-  // Where guards are mappings, the first 16,000 stacks keep theirs.
+  // Where guards are mappings, the first 8,000 stacks keep theirs.
   const bool has_mapped_guards = pool.settings().stack_guard == weft::guard_kind::mprotect;
   const long before = status_bytes("VmPTE");
   spike(pool, has_mapped_guards ? 200'000 : 30'000, 200);

@@ -90,7 +90,8 @@ TEST_P(spares, show_in_stats_metrics_and_dumps_apart_from_the_workers) {
     EXPECT_THAT(text.str(), testing::ContainsRegex(line));
 }
 
-TEST_P(spares, retire_leave_nothing_behind_and_come_again) {
+TEST_P(spares, retire_without_their_descriptors_and_come_again_on_the_same_threads) {
+  restart_with_spares(2);
   const std::size_t descriptors = open_descriptors(), threads = running_threads();
   for (std::uint64_t round = 1; round <= 2; ++round) {
     hogs(*pool, workers + 2).release();
@@ -98,7 +99,7 @@ TEST_P(spares, retire_leave_nothing_behind_and_come_again) {
     EXPECT_EQ(now().on_duty, 0);
     EXPECT_GE(now().started, 2 * round);
     EXPECT_EQ(open_descriptors(), descriptors);
-    await([&] { return running_threads() <= threads; });
+    await([&] { return running_threads() <= threads + 2; });
   }
 }
 
@@ -200,25 +201,29 @@ TEST(a_spare, puts_the_cpu_of_a_blocked_worker_to_use_for_a_batch) {
   EXPECT_GE(pool.stats().spares.started, 1);
 }
 
-TEST_P(spares, hold_nobody_up_while_their_thread_locals_are_destroyed) {
-  struct slow_to_end {
-    ~slow_to_end() {
-      has_begun = true, await([this] { return may_end.load(); });
-    }
-    std::atomic<bool>&has_begun, &may_end;
-  };
-  std::atomic<bool> has_begun = false, may_end = false;
-  {
-    const hogs stuck(*pool, workers);
-    pool->run([&] { thread_local const slow_to_end local{has_begun, may_end}; });
-  }
-  await([&] { return has_begun.load(); });
-  {
-    const hogs stuck(*pool, workers);
-    EXPECT_EQ(pool->run([] { return 7; }), 7);
-  }
-  may_end = true;
+// As a logging library's statement does, when one of its arguments waits.
+TEST_P(spares, keep_their_thread_locals_for_a_fiber_that_still_points_there) {
+  weft::event go_on;
+  std::weak_ptr<int> threads_own;
+  hogs stuck(*pool, workers);
+  auto logger = spawn_parked(*pool, [&] {
+    thread_local const auto line = std::make_shared<int>(7);
+    threads_own = line;
+    const int* const kept = line.get();
+    return go_on.wait() ? *kept : 0;
+  });
+  stuck.release();
+  await([&] { return now().threads == 0; });
+  ASSERT_FALSE(threads_own.expired());
+  go_on.set();
+  EXPECT_EQ(logger.get(), 7);
   pool.reset();
+  EXPECT_TRUE(threads_own.expired());
+}
+
+TEST_P(spares, have_no_scheduling_flag_that_a_fiber_could_not_clear) {
+  const hogs stuck(*pool, workers);
+  EXPECT_EQ(pool->run([] { return sched_getscheduler(0); }), sched_getscheduler(0));
 }
 
 TEST_P(spares, keep_to_their_limit) {
@@ -261,6 +266,8 @@ TEST_P(spares, lose_nothing_when_there_is_no_room_for_a_thread) {
 TEST_P(spares, end_with_their_runtime) {
   const std::size_t threads = running_threads();
   hogs(*pool, workers + 3).release();
+  await([&] { return now().threads == 0; });
+  hogs(*pool, workers + 1).release();
   pool.reset();
   await([&] { return running_threads() <= threads - workers - 1; });
   EXPECT_LT(running_threads(), threads);

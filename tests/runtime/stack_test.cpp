@@ -2,7 +2,6 @@
 #include <sys/syscall.h>
 
 #include <csignal>
-#include <fstream>
 #include <regex>
 
 #include "tests/support/harness.hpp"
@@ -131,27 +130,6 @@ TEST_P(guards, name_the_fiber_that_has_no_room_for_the_frame_of_a_signal) {
 
 TEST(the_default_stack, is_enough_for_a_regex_on_a_long_line) {
   EXPECT_TRUE(weft::runtime().run([] { return std::regex_match(std::string(1200, 'x'), std::regex(".*")); }));
-}
-
-TEST(unguarded_stacks, are_checked_at_a_switch) {
-  auto overflow = [] {
-    weft::runtime pool({.workers = 1, .stack_guard = guard_kind::mprotect});
-    long mappings = 0;
-    std::ifstream("/proc/sys/vm/max_map_count") >> mappings;
-    const long count = std::min(mappings / 4, 100'000L) + 300;
-    weft::wait_group started(count);
-    for (long i = 0; i < count; ++i) pool.go([&] { started.done(), this_fiber::sleep_for(1h); });
-    started.wait();
-    pool.spawn({.name = "late"}, descend, 4 << 10,
-               [] {
-                 const volatile std::size_t size = 16 << 10;  // or clang keeps only the byte that is used
-                 auto* beyond = static_cast<volatile char*>(alloca(size));
-                 this_fiber::sleep_for(1ms);
-                 beyond[0] = 1;
-               })
-        .get();
-  };
-  EXPECT_DEATH(overflow(), "stack overflow in fiber [0-9]+ \"late\"");
 }
 
 #endif

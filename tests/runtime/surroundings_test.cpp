@@ -1,6 +1,7 @@
 // What operators, daemons and libraries do to the process around a runtime.
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 #include <fstream>
@@ -8,6 +9,7 @@
 #include <sstream>
 
 #include "tests/support/harness.hpp"
+#include "tests/support/seccomp.hpp"
 #include "tests/support/sockets.hpp"
 
 namespace {
@@ -77,6 +79,21 @@ TEST(under_mlockall, a_fiber_costs_only_the_pages_that_it_touches) {
   for (auto& each : parked) each.cancel();
 }
 #endif
+
+// `./dev matrix systemd-filter` has the whole of systemd's filter, and more programs.
+TEST(under_a_filter_that_kills, for_what_systemd_calls_resources_a_runtime_and_its_spares_run) {
+  auto serve = [] {
+    if (!filter_calls({SYS_ioprio_set, SYS_mbind, SYS_mincore, SYS_sched_setaffinity, SYS_sched_setattr,
+                       SYS_sched_setparam, SYS_sched_setscheduler, SYS_set_mempolicy, SYS_setpriority, SYS_setrlimit},
+                      SECCOMP_RET_KILL_PROCESS))
+      std::_Exit(1);
+    weft::runtime pool({.workers = 1, .spare_workers = 1});
+    std::atomic<int> arrived = 0;
+    fan_out(pool, 2, [&](int) { ++arrived, spin_until([&] { return arrived == 2; }); });
+    std::_Exit(pool.run([] { return weft::blocking([] { return 7; }); }));
+  };
+  EXPECT_EXIT(serve(), testing::ExitedWithCode(7), "");
+}
 
 struct french_numbers : std::numpunct<char> {
   char do_decimal_point() const override { return ','; }

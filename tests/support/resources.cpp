@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <fstream>
@@ -20,6 +21,11 @@ std::size_t entries_in(const char* folder) {
 std::size_t open_descriptors() { return entries_in("/proc/self/fd"); }
 
 std::size_t running_threads() { return entries_in("/proc/self/task"); }
+
+long mappings() {
+  std::ifstream maps("/proc/self/maps");
+  return std::count(std::istreambuf_iterator(maps), {}, '\n');
+}
 
 long status_bytes(const std::string& field) {
   std::ifstream status("/proc/self/status");

@@ -10,6 +10,7 @@
 
 std::size_t open_descriptors();
 std::size_t running_threads();
+long mappings();
 /// A line of /proc/self/status that is in kB, such as "VmRSS", in bytes.
 long status_bytes(const std::string& field);
 long heap_in_use();

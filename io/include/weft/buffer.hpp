@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <weft/detail/compiler_check.hpp>
 
 namespace weft {
 namespace detail {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <type_traits>
+#include <weft/detail/compiler_check.hpp>
 
 namespace weft {
 

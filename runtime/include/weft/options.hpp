@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <weft/detail/compiler_check.hpp>
 
 namespace weft {
 
@@ -12,7 +13,7 @@ namespace weft {
 enum class guard_kind {
   automatic,  ///< `madvise` where the kernel has it, otherwise `mprotect`.
   madvise,    ///< MADV_GUARD_INSTALL (Linux 6.13), which guards any number of stacks.
-  mprotect,   ///< Works on every kernel, but only for as many stacks as vm.max_map_count allows.
+  mprotect,   ///< Works on every kernel, but is slower with more stacks than vm.max_map_count has room for.
 };
 
 /// Whether a worker makes the socket calls of several fibers in one system call, through io_uring. Only the speed

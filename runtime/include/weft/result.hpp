@@ -10,6 +10,7 @@
 #include <system_error>
 #include <type_traits>
 #include <utility>
+#include <weft/detail/compiler_check.hpp>
 #include <weft/errno.hpp>
 
 namespace weft {

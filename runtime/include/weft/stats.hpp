@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <vector>
+#include <weft/detail/compiler_check.hpp>
 
 namespace weft {
 
@@ -34,9 +35,9 @@ struct blocking_stats {
 
 /// The threads that stand in for stuck workers.
 struct spare_stats {
-  std::size_t threads = 0;  ///< That exist now.
+  std::size_t threads = 0;  ///< That have started and not yet retired.
   std::size_t on_duty = 0;  ///< Those of them that stand in now. The others are about to retire, or have pinned fibers.
-  std::uint64_t started = 0;  ///< Threads that have ever been started.
+  std::uint64_t started = 0;  ///< How often one has started, on a new thread or a retired one's.
   worker_stats work{};        ///< The sum of what they have done.
 };
 

@@ -51,7 +51,7 @@ priority get_priority() noexcept;
 std::stop_token stop_token();
 /// The time until the deadline in force, which is never negative, or nothing if there is none.
 std::optional<clock::duration> time_left() noexcept;
-/// Bytes of stack below the caller.
+/// Bytes of stack below the caller. It is zero on a stack that a library has allocated for a coroutine.
 std::size_t stack_left() noexcept;
 
 }  // namespace weft::this_fiber

@@ -29,8 +29,8 @@ constinit thread_local scheduler* runtime_during_exit = nullptr;
 
 // The code that goes on to run on this stack, in exit() or in a forked child, has no worker to park on.
 void leave_fiber_behind() noexcept {
-  fiber& left = current_fiber();
-  if (!crew_of(left)) return;
+  if (!current_fiber_if_any() || !crew_of(current_fiber())) return;
+  const fiber& left = current_fiber();
   current_fiber_slot().store(nullptr, relaxed);
   current_fiber().scope = left.scope;
   current_fiber().pins = left.pins;
@@ -80,9 +80,9 @@ void after_fork_in_child() noexcept {
   threads_blocking_pool = nullptr;
   descriptor::reset_all_after_fork();
   diagnostics::reset_after_fork();
-  fiber& forker = current_fiber();
+  fiber* const forker = current_fiber_if_any();
   leave_fiber_behind();
-  forker.host = nullptr;
+  if (forker) forker->host = nullptr;
 }
 
 [[gnu::constructor]] void watch_process() noexcept {

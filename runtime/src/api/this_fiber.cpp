@@ -104,7 +104,8 @@ std::size_t stack_left() noexcept {
   context& machine = current_fiber().machine;
   if (!machine.memory.bottom) machine.adopt_thread();
   const auto* frame = static_cast<const std::byte*>(__builtin_frame_address(0));
-  return frame > machine.memory.bottom ? static_cast<std::size_t>(frame - machine.memory.bottom) : 0;
+  const bool is_inside = frame > machine.memory.bottom && frame < machine.memory.top;
+  return is_inside ? static_cast<std::size_t>(frame - machine.memory.bottom) : 0;
 }
 
 }  // namespace weft::this_fiber

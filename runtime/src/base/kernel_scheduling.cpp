@@ -23,9 +23,7 @@ void ask_for_short_kernel_slices() noexcept {
     std::uint32_t priority;
     std::uint64_t slice_ns, deadline, period;
   } own{};
-  constexpr std::uint64_t reset_on_fork = 1;  // which would also take a negative nice value from the children
-  if (system_call(SYS_sched_getattr, 0, &own, sizeof own, 0) != 0 || own.policy != SCHED_OTHER || own.nice < 0) return;
-  own.flags = reset_on_fork;
+  if (system_call(SYS_sched_getattr, 0, &own, sizeof own, 0) != 0 || own.policy != SCHED_OTHER) return;
   own.slice_ns = 100'000;
   system_call(SYS_sched_setattr, 0, &own, 0);
 }

@@ -9,7 +9,8 @@
 namespace weft::detail {
 
 /// For a thread that wakes often and briefly beside others that compute. From Linux 6.12 it then gets a CPU sooner,
-/// though no more of it. Threads and processes that it starts don't inherit this.
+/// though no more of it. What it starts inherits this. Reset-on-fork would prevent that, but a thread without
+/// privileges can't clear that flag, and every later change of its policy would then fail.
 void ask_for_short_kernel_slices() noexcept;
 
 std::chrono::nanoseconds cpu_time_of(pthread_t thread) noexcept;

@@ -1,9 +1,8 @@
-// Unlike dladdr, these don't wait while another thread runs a library's constructors.
+// What the dynamic loader knows of the program's files.
 #pragma once
 
 #include <link.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -11,39 +10,38 @@
 
 namespace weft::detail {
 
+/// A fork waits while one of these lives. dl_iterate_phdr takes a lock of the loader's that glibc doesn't reset in a
+/// child, so every call that may reach it is made under one. libbacktrace's do, and an older libgcc's unwinder.
+/// They may nest.
+class fork_delay {
+ public:
+  fork_delay() noexcept;
+  fork_delay(const fork_delay&) = delete;
+  fork_delay& operator=(const fork_delay&) = delete;
+  ~fork_delay();
+};
+
+/// Calls `visit(library, segment)` for each segment of the program and of each library, while none can be unloaded.
+template <class Visit>
+void for_each_segment(Visit visit) noexcept {
+  auto visit_library = [](dl_phdr_info* library, std::size_t /*size*/, void* erased) {
+    for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum))
+      (*static_cast<Visit*>(erased))(*library, segment);
+    return 0;
+  };
+  const fork_delay in_loader;
+  dl_iterate_phdr(visit_library, &visit);
+}
+
 struct loaded_library {
   const char* path;  // empty for the program itself
   std::uintptr_t base;
 };
 
-/// The first for which `test(dl_phdr_info)` holds.
-template <class Test>
-std::optional<loaded_library> find_loaded_library(Test test) noexcept {
-  struct search {
-    Test& test;
-    std::optional<loaded_library> found;
-  } state{test, {}};
-  auto visit = [](dl_phdr_info* library, std::size_t /*size*/, void* erased) {
-    auto& own = *static_cast<search*>(erased);
-    if (own.test(*library)) own.found = {library->dlpi_name, library->dlpi_addr};
-    return own.found ? 1 : 0;
-  };
-  dl_iterate_phdr(visit, &state);
-  return state.found;
-}
-
-inline std::optional<loaded_library> library_at(std::uintptr_t address) noexcept {
-  return find_loaded_library([&](const dl_phdr_info& library) {
-    return std::ranges::any_of(std::span(library.dlpi_phdr, library.dlpi_phnum), [&](const auto& part) {
-      return part.p_type == PT_LOAD && address - library.dlpi_addr - part.p_vaddr < part.p_memsz;
-    });
-  });
-}
+/// Unlike dladdr, it doesn't wait while another thread runs a library's constructors.
+std::optional<loaded_library> library_at(std::uintptr_t address) noexcept;
 
 /// Empty for the program itself, and for code that is in no file.
-inline const char* path_of_library_at(std::uintptr_t address) noexcept {
-  const std::optional<loaded_library> found = library_at(address);
-  return found ? found->path : "";
-}
+const char* path_of_library_at(std::uintptr_t address) noexcept;
 
 }  // namespace weft::detail

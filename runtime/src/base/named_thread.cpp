@@ -44,9 +44,4 @@ void named_thread::join() noexcept {
   handle_.reset();
 }
 
-bool named_thread::try_join() noexcept {
-  if (pthread_tryjoin_np(handle(), nullptr) == 0) handle_.reset();
-  return !joinable();
-}
-
 }  // namespace weft::detail

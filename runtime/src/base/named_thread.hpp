@@ -19,8 +19,6 @@ class named_thread {
   /// Throws std::system_error.
   void start(const std::string& name, const sigset_t& blocked, std::function<void()> body);
   void join() noexcept;
-  /// Returns whether it had ended.
-  bool try_join() noexcept;
 
   bool joinable() const noexcept { return handle_.has_value(); }
   pthread_t handle() const noexcept { return handle_.value_or(pthread_t{}); }

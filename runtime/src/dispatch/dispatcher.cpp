@@ -8,7 +8,6 @@
 #include "runtime/src/base/backoff.hpp"
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/fiber/forked_child.hpp"
-#include "runtime/src/fiber/overflow.hpp"
 
 namespace weft::detail {
 
@@ -23,9 +22,6 @@ dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, p
       ready_(has_peers_) {}
 
 [[gnu::always_inline]] inline void dispatcher::switch_to(fiber& from, fiber& to) noexcept {
-  // The only check that a stack without a guard of its own gets.
-  if (__builtin_frame_address(0) < from.machine.memory.bottom) [[unlikely]]
-    abort_for_overflow(from);
   const int saved_errno = *errno_;
   // One field at a time, as they were written: a wider load would have to wait for those stores.
   void* const caught = exceptions_->caught;

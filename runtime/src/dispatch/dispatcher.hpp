@@ -161,7 +161,7 @@ class dispatcher {
   /// Zero unless its thread is running.
   pid_t thread_id() const noexcept { return thread_id_.load(acquire); }
   /// Null while it is in its loop. The caller holds the fiber_allocator, or the fiber and the thread may be gone at any
-  /// moment. The watcher, which is the one to join a spare's thread, needs that only to look at the fiber.
+  /// moment. The watcher, which ends before the threads do, needs that only to look at the fiber.
   fiber* running() const noexcept {
     fiber* seen = thread_id() != 0 ? running_->load(relaxed) : nullptr;
     return seen == &loop_ ? nullptr : seen;

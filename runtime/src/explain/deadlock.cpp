@@ -31,6 +31,10 @@ bool any_runtime(Test test) {
 bool has_self_ending_wait(scheduler& runtime) noexcept {
   std::uint64_t sum = 0;
   for (const dispatcher* each : runtime.crew().members()) sum += each->self_ending_waits();
+  // A dormant job takes its wait off the count only once it has a stack.
+  if (!runtime.shared().without_stack.empty())
+    for (dispatcher* each : runtime.crew().members())
+      each->dormant().for_each([&](const dormant_job& one) { sum -= one.is_woken() ? one.weight() : 0; });
   return sum != 0;
 }
 

@@ -6,7 +6,6 @@
 #include "runtime/src/explain/monitor.hpp"
 #include "runtime/src/explain/runtime_registry.hpp"
 #include "runtime/src/explain/stack_use.hpp"
-#include "runtime/src/explain/symbols.hpp"
 #include "runtime/src/explain/thread_sample.hpp"
 #include "runtime/src/explain/trace.hpp"
 #include "runtime/src/fiber/thread_registry.hpp"
@@ -110,7 +109,6 @@ void diagnostics::reset_after_fork() noexcept {
   thread_registry::reset_after_fork();
   reset_sampling_after_fork();
   monitor::reset_after_fork();
-  symbols::reset_after_fork();
 }
 
 }  // namespace weft::detail

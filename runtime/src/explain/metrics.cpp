@@ -66,7 +66,7 @@ std::string metrics_text(const runtime_stats& stats) {
   using of = worker_stats;
   metrics_writer out(stats);
   out.one("workers", stats.workers.size(), "Threads that run fibers, apart from spares.");
-  out.one("spare_threads", stats.spares.threads, "Spare workers that exist.");
+  out.one("spare_threads", stats.spares.threads, "Spare workers that have not retired.");
   out.one("spares_on_duty", stats.spares.on_duty, "Spare workers that stand in for stuck ones.");
   out.one("spares_started_total", stats.spares.started, "Spare workers that have been started.");
   out.one("own_threads", stats.own_threads, "Threads for own_thread fibers and long hooked waits.");

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/src/explain/saved_stacks.hpp"
 #include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/stacks/saved_stacks.hpp"
 
 namespace weft::detail {
 

@@ -5,28 +5,14 @@
 #include <algorithm>
 #include <boost/core/demangle.hpp>
 #include <cerrno>
-#include <memory>
-#include <mutex>
 #include <string_view>
 
 #include "runtime/src/base/loaded_libraries.hpp"
+#include "runtime/src/explain/debug_info.hpp"
 #include "runtime/src/fiber/wait_reason.hpp"
-#include WEFT_BACKTRACE_HEADER
 
 namespace weft::detail {
 namespace {
-
-void ignore_error(void* /*data*/, const char* /*text*/, int /*number*/) {}
-
-// Two threads would each read all of it, and TSan can't see how libbacktrace hands it over.
-std::mutex one_reader;
-
-// libbacktrace can't free it. It reads the debug information on first use. The caller holds `one_reader`.
-backtrace_state* debug_information() {
-  static constinit backtrace_state* state = nullptr;
-  if (!state) state = backtrace_create_state(nullptr, 1, ignore_error, nullptr);
-  return state;
-}
 
 bool is_plumbing(std::string_view file) {
   constexpr std::string_view own = __FILE__, root = own.substr(0, own.rfind("runtime/src/"));
@@ -58,11 +44,7 @@ std::string readable(const char* symbol) {
 // NOLINTBEGIN(performance-no-int-to-ptr)
 
 std::string function_by_symbol(std::uintptr_t address) {
-  const char* symbol = nullptr;
-  auto keep = [](void* out, std::uintptr_t, const char* found, std::uintptr_t, std::uintptr_t) {
-    *static_cast<const char**>(out) = found;
-  };
-  if (debug_information()) backtrace_syminfo(debug_information(), address, keep, ignore_error, &symbol);
+  const char* symbol = symbol_at(address);
   // libbacktrace doesn't know a library that was loaded after it first looked.
   if (Dl_info loaded{}; !symbol && dladdr(reinterpret_cast<void*>(address), &loaded)) symbol = loaded.dli_sname;
   return symbol ? readable(symbol) : "??";
@@ -94,25 +76,13 @@ bool is_in_system(std::uintptr_t address) {
 const std::vector<symbols::frame>& symbols::frames_at(std::uintptr_t address) {
   std::vector<frame>& found = known_[address];
   if (!found.empty()) return found;
-  const std::lock_guard guard(one_reader);
-  auto keep = [](void* out, std::uintptr_t at, const char* file, int line, const char* function) noexcept {
-    try {
-      // Code can have lines but no name, as assembly does.
-      if (file)
-        static_cast<std::vector<frame>*>(out)->push_back(
-            {(function ? readable(function) : function_by_symbol(at)) + " at " + file + ":" + std::to_string(line),
-             is_plumbing(file)});
-      return 0;
-    } catch (const std::bad_alloc&) {
-      return 1;
-    }
-  };
-  if (debug_information()) backtrace_pcinfo(debug_information(), address, keep, ignore_error, &found);
+  for (const auto& [file, line, function] : source_places_at(address))
+    found.push_back(
+        {(function ? readable(function) : function_by_symbol(address)) + " at " + file + ":" + std::to_string(line),
+         is_plumbing(file)});
   if (found.empty()) found.push_back({function_by_symbol(address) + " at " + place_in_file(address), false});
   return found;
 }
-
-void symbols::reset_after_fork() noexcept { std::construct_at(&one_reader); }
 
 std::string symbols::lines_of(const backtrace& frames) {
   std::string users, all;
@@ -129,7 +99,6 @@ std::string symbols::libc_call_in(const backtrace& frames) {
   const auto caller = std::find_if(outside, frames.end(), [this](std::uintptr_t address) {
     return address == 0 || !frames_at(address).back().is_plumbing;
   });
-  const std::lock_guard guard(one_reader);
   return call_from(function_by_symbol(outside[-1]), caller == frames.end() ? 0 : *caller);
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/src/explain/backtrace.hpp"
+#include "runtime/src/stacks/backtrace.hpp"
 
 namespace weft::detail {
 
@@ -22,8 +22,6 @@ class symbols {
   std::string libc_call_in(const backtrace& frames);
   /// The same for a call that is known. A `caller` of zero is left out.
   static std::string call_from(const std::string& name, std::uintptr_t caller);
-
-  static void reset_after_fork() noexcept;
 
  private:
   struct frame {

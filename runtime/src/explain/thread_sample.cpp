@@ -9,6 +9,7 @@
 #include <weft/clock.hpp>
 #include <weft/detail/atomic.hpp>
 
+#include "runtime/src/base/loaded_libraries.hpp"
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/explain/thread_status.hpp"
 
@@ -51,6 +52,7 @@ bool signal_and_await(pid_t thread) noexcept {
 
 backtrace sample_thread(pid_t thread) {
   const std::lock_guard guard(request.lock);
+  const fork_delay in_unwinder;
   // The unwinder sets itself up on first use, which a handler must not be left to do.
   _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_NORMAL_STOP; }, nullptr);
   request.unwound.size = 0;

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "runtime/src/explain/backtrace.hpp"
+#include "runtime/src/stacks/backtrace.hpp"
 
 namespace weft::detail {
 

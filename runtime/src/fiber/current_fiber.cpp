@@ -1,5 +1,6 @@
 #include "runtime/src/fiber/current_fiber.hpp"
 
+#include "runtime/src/fiber/other_copies.hpp"
 #include "runtime/src/fiber/plain_thread.hpp"
 #include "runtime/src/fiber/thread_registry.hpp"
 
@@ -24,6 +25,7 @@ struct thread_cleanup {
 }  // namespace
 
 [[gnu::noinline]] fiber& become_plain_thread() noexcept {
+  stop_if_called_from_other_copy();
   this_thread.id_or_mark.store(reinterpret_cast<std::uintptr_t>(&this_thread) | fiber::thread_mark, relaxed);
   this_thread.random = quick_random(&this_thread);
   weft_running_fiber.store(&this_thread, relaxed);

@@ -4,7 +4,6 @@
 #include <ucontext.h>
 
 #include <csignal>
-#include <cstdlib>
 
 #include "runtime/src/base/message.hpp"
 #include "runtime/src/fiber/fiber.hpp"
@@ -72,11 +71,6 @@ void watch_for_overflows() noexcept {
   action.sa_sigaction = on_fault;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigaction(SIGSEGV, &action, &previous_action);
-}
-
-void abort_for_overflow(const fiber& culprit) noexcept {
-  report(culprit);
-  std::abort();
 }
 
 // The program's own handler runs here too, and may well print a backtrace.

@@ -6,13 +6,8 @@
 
 namespace weft::detail {
 
-struct fiber;
-
 /// Installs the handler of SIGSEGV, once. Any fault that isn't an overflow goes on to the handler that it found.
 void watch_for_overflows() noexcept;
-
-/// For an overflow that no guard stopped, but a check at a switch found.
-[[noreturn, gnu::cold]] void abort_for_overflow(const fiber& culprit) noexcept;
 
 /// The stack that a worker's signal handlers run on, since the fiber's own is full when it overflows.
 class signal_stack {

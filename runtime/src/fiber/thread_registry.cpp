@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/src/base/system_call.hpp"
+#include "runtime/src/fiber/other_copies.hpp"
 
 namespace weft::detail {
 
@@ -78,6 +79,7 @@ void thread_registry::wake_up() noexcept {
 
 registered_wait::registered_wait(const fiber& self, wait_end ends_by, clock::time_point limit) noexcept
     : counts_as_asleep_(ends_by == wait_end::idleness || (ends_by == wait_end::other_code && limit == never)) {
+  stop_if_called_from_other_copy();
   show_wait(&self, ends_by == wait_end::idleness);
   if (counts_as_asleep_) thread_registry::fall_asleep();
 }

@@ -10,7 +10,7 @@ namespace weft::detail {
 ///
 ///   on  --dismiss-->  off  --retire-->  retired
 ///   on  <--recall---  off
-///   on  <--restart---------------------  retired, once its thread has been joined
+///   on  <--restart---------------------  retired, once it has left its thread
 class duty {
  public:
   bool is_on() const noexcept { return stage_.load(seq_cst) == stage::on; }

@@ -5,7 +5,6 @@
 #include <system_error>
 #include <utility>
 
-#include "runtime/src/base/kernel_scheduling.hpp"
 #include "runtime/src/scheduler/rescue.hpp"
 
 namespace weft::detail {
@@ -44,8 +43,7 @@ void roster::start_fixed_pool() {
 }
 
 void roster::join_all() noexcept {
-  for (named_thread& each : threads_)
-    if (each.joinable()) each.join();
+  for (worker_thread& each : threads_) each.join();
 }
 
 bool roster::call_spare() {
@@ -73,7 +71,6 @@ void roster::start_spare(std::size_t index) {
                           [this, &spare, index, earlier_starts = spares_started_.get()] {
                             cpus_.adopt_thread();
                             cpus_.confine_this_spare(index);
-                            ask_for_short_kernel_slices();
                             // Or its fibers could see stats in which it doesn't exist.
                             for (backoff delay; spares_started_.get() == earlier_starts;) delay.pause();
                             body_(spare);
@@ -98,9 +95,8 @@ bool roster::join_retired() noexcept {
   bool any_is_ending = false;
   for (std::size_t index = end; index < shared_.crew.active().size(); ++index) {
     if (has_thread(index) && workers_[index]->duty().is_retired()) {
-      // The destructors of its thread-locals may take long, or wait for a fiber.
       rescue_from_retired(workers_[index]->turns());
-      if (threads_[index].try_join()) {
+      if (threads_[index].try_finish()) {
         workers_[index]->events().close();
         spares_joined_.add();
       }

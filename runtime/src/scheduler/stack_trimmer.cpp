@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <new>
+
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/scheduler/look_period.hpp"
 
@@ -13,6 +15,9 @@ constexpr clock::duration time_between_passes = std::chrono::milliseconds(900);
 
 // The watcher must still look on time, and the kernel wakes a thread late if it uses all its share.
 constexpr clock::duration longest_stint = look_period::shortest / 2;
+
+// It bounds the memory of a pass in which no two stacks look alike.
+constexpr std::size_t most_remembered = 1024;
 
 }  // namespace
 
@@ -36,17 +41,24 @@ void stack_trimmer::work(clock::time_point now) noexcept {
   }
   while (pass_.visits_left != 0 && clock::now() < now + longest_stint)
     if (fiber* parked = fibers.hold_next_to_trim(pass_)) trim(*parked);
+  if (pass_.visits_left == 0 || unwound_.size() > most_remembered) unwound_ = {};
+}
+
+// A low stack pointer is not enough. A coroutine may be running on a buffer inside the stack, above live frames.
+bool stack_trimmer::has_no_frames_below(const context& parked) noexcept try {
+  const std::byte* const stack_pointer = parked.saved_stack_pointer();
+  return stack_pointer > parked.memory.bottom && stack_pointer < parked.memory.top && unwound_.is_unbroken(parked);
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 // The kernel refuses after mlockall, and the pages then stay, as the program has asked.
-void stack_trimmer::trim(fiber& parked) const noexcept {
-  shared_.observer->stack_will_be_trimmed(parked);
-  const stack& memory = parked.machine.memory;
-  const std::byte* in_use = parked.machine.saved_stack_pointer() - context::saved_frame_size();
-  // It may be on a stack that a library has made.
-  if (in_use > memory.bottom && in_use < memory.top) {
-    const std::size_t unused = static_cast<std::size_t>(in_use - memory.bottom) / page_size() * page_size();
-    system_call(SYS_madvise, memory.bottom, unused, MADV_DONTNEED);
+void stack_trimmer::trim(fiber& parked) noexcept {
+  if (const context& machine = parked.machine; has_no_frames_below(machine)) {
+    shared_.observer->stack_will_be_trimmed(parked);
+    const std::byte* in_use = machine.saved_stack_pointer() - context::saved_frame_size();
+    const std::size_t unused = static_cast<std::size_t>(in_use - machine.memory.bottom) / page_size() * page_size();
+    system_call(SYS_madvise, machine.memory.bottom, unused, MADV_DONTNEED);
   }
   parked.trim.let_go(true);
 }

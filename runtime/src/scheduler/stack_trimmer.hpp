@@ -4,6 +4,7 @@
 #include <weft/clock.hpp>
 
 #include "runtime/src/scheduler/shared_state.hpp"
+#include "runtime/src/stacks/saved_stacks.hpp"
 
 namespace weft::detail {
 
@@ -20,10 +21,12 @@ class stack_trimmer {
 
  private:
   bool has_work() const noexcept;
-  void trim(fiber& parked) const noexcept;
+  bool has_no_frames_below(const context& parked) noexcept;
+  void trim(fiber& parked) noexcept;
 
   shared_state& shared_;
   fiber_allocator::trim_pass pass_;
+  saved_stacks unwound_;
   clock::time_point next_pass_;
   std::uint64_t turns_at_last_pass_ = 0;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/src/base/kernel_scheduling.hpp"
 #include "runtime/src/fiber/thread_registry.hpp"
 #include "runtime/src/poll/poller.hpp"
 
@@ -33,8 +32,6 @@ void standby::sleep() noexcept {
   full_fence();
   shared_.drain.report_if_done();
   const bool may_retire = !own_.has_pinned_fibers();
-  if (may_retire && clock::now() >= retire_at_ && has_child_processes())
-    retire_at_ = clock::now() + time_before_retiring;
   if (may_retire && clock::now() >= retire_at_ && duty_.retire()) {
     if (own_.idle_fibers().give_up_sweeping()) shared_.crew.call_searcher();
     return;

@@ -12,7 +12,8 @@ namespace weft::detail {
 /// to it. Every other fiber it sends to the shared queue. Once it has had nothing pinned for a while, it retires.
 class standby {
  public:
-  /// Starting a thread again takes about 100 µs, so this is only to keep a steady load from doing that all the time.
+  /// Opening its descriptors again takes some tens of microseconds, so this is only to keep a steady load from doing
+  /// that all the time.
   static constexpr clock::duration time_before_retiring = std::chrono::seconds(1);
 
   standby(dispatcher& own, shared_state& shared, duty& own_duty) noexcept

@@ -4,6 +4,7 @@
 #include <system_error>
 #include <utility>
 
+#include "runtime/src/base/call_filter.hpp"
 #include "runtime/src/base/kernel_scheduling.hpp"
 #include "runtime/src/fiber/thread_registry.hpp"
 #include "runtime/src/scheduler/look_period.hpp"
@@ -29,7 +30,13 @@ void count_unhooked_block(dispatcher& blocked) noexcept {
 
 void watcher::start() try {
   // A program that sends its signals to certain threads doesn't know of this one.
-  thread_.start("weft-watcher", named_thread::every_signal(), [this] { run(); });
+  thread_.start("weft-watcher", named_thread::every_signal(), [this, may_ask = !may_be_filtered()] {
+    if (may_ask) ask_for_short_kernel_slices();  // for the spares too, which inherit them
+    has_started_.store(true, release);
+    run();
+  });
+  // The program may go on to install a filter on all its threads. Acquire: pairs with the release above.
+  for (backoff delay; !has_started_.load(acquire);) delay.pause();
 } catch (const std::system_error& error) {
   throw std::system_error(error.code(), "weft: can't start the thread that watches the workers");
 }
@@ -42,7 +49,6 @@ void watcher::stop() noexcept {
 }
 
 void watcher::run() noexcept {
-  ask_for_short_kernel_slices();
   thread_registry::add_this_thread();
   look_period period;
   std::uint64_t turns = 0;

@@ -41,7 +41,7 @@ class watcher {
   delay_gauge delays_{shared_.crew};
   stack_trimmer trimmer_{shared_};
   spike_watch spikes_;
-  atomic<bool> is_stopping_{false};
+  atomic<bool> has_started_{false}, is_stopping_{false};
   named_thread thread_;
 };
 

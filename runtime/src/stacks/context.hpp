@@ -6,6 +6,7 @@
 #include <weft/detail/atomic.hpp>
 
 #include "runtime/src/base/cpu.hpp"
+#include "runtime/src/stacks/movable_guard.hpp"
 #include "runtime/src/stacks/sanitizer_stack.hpp"
 #include "runtime/src/stacks/stack.hpp"
 
@@ -31,6 +32,7 @@ class context {
   void create(const stack& where, std::byte* top, void (*entry)(transfer)) noexcept {
     if (saved_frame_size() == 0) saved_frame_size_.store(measure_saved_frame(), relaxed);
     memory = where;
+    memory.first_frame = top;
     sanitizer_.create(memory);
     const auto size = static_cast<std::size_t>(top - memory.bottom);
     registers_.store(boost::context::detail::make_fcontext(top, size, entry), relaxed);
@@ -47,6 +49,8 @@ class context {
   }
 
   [[gnu::always_inline]] void switch_to(context& next) noexcept {
+    if (next.memory.guard) [[unlikely]]
+      next.memory.guard->enter();
     void* target = next.registers_.load(relaxed);
     next.registers_.store(nullptr, relaxed);
     [[maybe_unused]] float_mode mode;
@@ -66,10 +70,11 @@ class context {
   /// The last step of the previous context's departure, which can only be taken from another stack.
   [[gnu::always_inline]] void arrive(transfer from) noexcept {
     sanitizer_.arrive();
-    static_cast<context*>(from.data)->registers_.store(from.fctx, release);
+    auto& left = *static_cast<context*>(from.data);
+    if (left.memory.guard) [[unlikely]]
+      left.memory.guard->leave();
+    left.registers_.store(from.fctx, release);
   }
-
-  stack memory;
 
  private:
 #if defined(__x86_64__) && !(defined(__CET__) && (__CET__ & 2)) && !defined(WEFT_ASAN) && !defined(WEFT_TSAN)
@@ -117,6 +122,9 @@ class context {
   static atomic<std::size_t> saved_frame_size_;  // known once a context has been made; the gdb extension reads it
   atomic<void*> registers_{nullptr};             // null while the context runs
   [[no_unique_address]] sanitizer_stack sanitizer_;
+
+ public:
+  stack memory;  // last, so that a switch finds `guard` beside the registers
 };
 
 }  // namespace weft::detail

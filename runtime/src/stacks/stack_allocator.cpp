@@ -78,13 +78,18 @@ void remap_long_runs(const guard_layout& layout, std::size_t from, stack_slab::s
   }
 }
 
+// A slot whose guard is a mapping is never mapped anew.
+bool restore_guard(const stack& bare) noexcept {
+  return install_by_madvise({bare.fence, bare.slab->layout.size, bare.slab->layout.stride, 1}) == 1;
+}
+
 stack take_slot(stack_slab& slab) noexcept {
   const std::size_t slot = slab.free_slots.back();
   slab.free_slots.pop_back();
   const auto [first, guard, stride, count] = slab.layout;
   return {.top = first + (slot + 1) * stride,
           .bottom = first + slot * stride + guard,
-          .fence = first + std::min(slot, slab.guards.count - 1) * stride,
+          .fence = first + slot * stride,
           .slab = &slab};
 }
 
@@ -103,14 +108,9 @@ stack_slab* stack_allocator::map_slab(std::size_t size, std::size_t wanted) cons
 
   slab->layout = {static_cast<std::byte*>(fresh.base), guard, stride, count};
   slab->guards = install_guards(kind_, slab->layout);
-  if (slab->guards.count == 0) {
-    unmap(slab->layout);
-    return nullptr;
-  }
   // The pages that are touched stay in memory, as the program has asked.
   if (fresh.is_to_be_locked) system_call(SYS_mlock2, fresh.base, count * stride, MLOCK_ONFAULT);
-  // Stacks without a guard of their own rely on the last that has one.
-  slab->may_remap = !fresh.is_to_be_locked && (slab->guards.by_mprotect != 0 || slab->guards.count == count);
+  slab->may_remap = !fresh.is_to_be_locked;
   while (count > 0) slab->free_slots.push_back(static_cast<std::uint16_t>(--count));
   return slab.release();
 }
@@ -130,32 +130,37 @@ std::optional<stack> stack_allocator::acquire(std::size_t size) noexcept try {
     sized.with_room.push_front(*fresh);
   }
   stack_slab& slab = *sized.with_room.front();
-  const stack taken = take_slot(slab);
+  stack taken = take_slot(slab);
   if (slab.free_slots.empty()) sized.with_room.erase(slab);
-  const bool lacks_guard = slab.bare[slot_of(taken)] && slot_of(taken) < slab.guards.count;
-  slab.bare[slot_of(taken)] = false;
+  const std::size_t slot = slot_of(taken);
+  const bool was_bare = slab.bare[slot], keeps_its_guard = slot < slab.guards.count;
+  slab.bare[slot] = false;
   guard.unlock();
-  return !lacks_guard || restore_guard(taken) ? std::optional(taken) : std::nullopt;
+  if ((keeps_its_guard && (!was_bare || restore_guard(taken))) || attach_movable_guard(taken)) return taken;
+  release(taken);
+  return std::nullopt;
 } catch (const std::bad_alloc&) {
   return std::nullopt;
 }
 
-bool stack_allocator::restore_guard(const stack& bare) noexcept {
-  stack_slab& slab = *bare.slab;
-  const installed_guards added = install_guards(kind_, {bare.fence, slab.layout.size, slab.layout.stride, 1});
-  if (added.count == 1 && added.by_mprotect == 0) return true;
-  std::unique_lock guard(lock_);
-  slab.may_remap = false;
-  slab.guards.by_mprotect += added.by_mprotect;
-  if (added.count == 1) return true;
-  slab.bare[slot_of(bare)] = true;
-  add_free_slot(slab, slot_of(bare));
-  unlock_and_unmap_if_unused(slab, guard);
-  return false;
+bool stack_allocator::attach_movable_guard(stack& unguarded) noexcept {
+  stack_slab& slab = *unguarded.slab;
+  {
+    const std::lock_guard guard(lock_);
+    // A slot whose guard couldn't be restored tries again at its next use.
+    slab.bare[slot_of(unguarded)] = slot_of(unguarded) < slab.guards.count;
+    if (!slab.movable) slab.movable.reset(new (std::nothrow) movable_guard[slab.layout.count]);
+    if (!slab.movable) return false;
+  }
+  // The kernel merges the parts of a mapping again only if they had a page of memory before they were split.
+  *static_cast<volatile std::byte*>(unguarded.top - 1) = {};
+  unguarded.guard = &slab.movable[slot_of(unguarded)];
+  return unguarded.guard->attach(unguarded.fence, slab.layout.size);
 }
 
 void stack_allocator::release(const stack& unused) noexcept {
   constexpr int madv_dontneed_locked = 24;  // Linux 5.18; older headers lack the name
+  if (unused.guard) unused.guard->detach();
   const bool is_locked = system_call(SYS_madvise, unused.bottom, unused.size(), MADV_DONTNEED) == -EINVAL;
   if (is_locked) system_call(SYS_madvise, unused.bottom, unused.size(), madv_dontneed_locked);
   stack_slab& slab = *unused.slab;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -11,6 +12,7 @@
 #include <weft/detail/spin_lock.hpp>
 #include <weft/options.hpp>
 
+#include "runtime/src/stacks/movable_guard.hpp"
 #include "runtime/src/stacks/stack.hpp"
 #include "runtime/src/stacks/stack_guards.hpp"
 
@@ -24,11 +26,12 @@ struct stack_slab {
   list_hook<stack_slab> hook;         // listed while it has a free slot
   list_hook<stack_slab> untidy_hook;  // listed while `is_untidy`
   guard_layout layout{};
-  installed_guards guards;
+  installed_guards guards;                   // of its first slots
+  std::unique_ptr<movable_guard[]> movable;  // one for each slot, but made only if some slot needs one
   std::vector<std::uint16_t> free_slots;
   slot_set bare;           // free slots that have been mapped anew, and so have no guard and no page table
   bool is_untidy = false;  // a slot has come free since then
-  bool may_remap = true;   // false once that could lose a lock on its memory, or a guard that is a mapping
+  bool may_remap = true;   // false once that could lose a lock on its memory
 };
 
 /// Address space for stacks. A stack costs memory only for the pages that are touched, until it is released.
@@ -52,7 +55,7 @@ class stack_allocator {
   };
 
   stack_slab* map_slab(std::size_t size, std::size_t wanted) const;
-  bool restore_guard(const stack& bare) noexcept;
+  bool attach_movable_guard(stack& unguarded) noexcept;
 
   // These need the lock.
   size_class& class_of(const stack_slab& slab) noexcept;

@@ -9,7 +9,6 @@
 #include <stdexcept>
 #include <weft/detail/atomic.hpp>
 
-#include "runtime/src/base/message.hpp"
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/base/text_file.hpp"
 
@@ -22,11 +21,12 @@ constexpr int madv_guard_install = 102;  // Linux 6.13; older headers lack the n
 atomic<std::size_t> mprotect_guards{0};
 atomic<std::size_t> mprotect_share{0};
 
-// Each guard splits a mapping in three, which adds two. Half of the limit is left to the rest of the program.
+// Each guard splits a mapping in three, which adds two. Half of the limit is left to the rest of the program, and the
+// other half is divided between guards that stay and guards that move.
 std::size_t read_mprotect_share() {
   std::size_t limit = 65530;  // the kernel's default
   open_text("/proc/sys/vm/max_map_count") >> limit;
-  return limit / 4;
+  return limit / 8;
 }
 
 // qemu-user reports success without guarding, so ask the kernel to read from a guard.
@@ -44,6 +44,22 @@ bool madvise_guards_work() {
   return works;
 }
 
+}  // namespace
+
+std::size_t page_size() noexcept { return static_cast<std::size_t>(getpagesize()); }
+
+guard_kind choose_guard_kind(guard_kind requested) {
+  mprotect_share.store(read_mprotect_share(), relaxed);
+  if (requested == guard_kind::mprotect) return requested;
+  if (madvise_guards_work()) return guard_kind::madvise;
+  if (requested == guard_kind::automatic) return guard_kind::mprotect;
+  throw std::invalid_argument(
+      "weft: WEFT_STACK_GUARD=\"madvise\" needs MADV_GUARD_INSTALL (Linux 6.13), which doesn't work here; "
+      "expected auto or mprotect");
+}
+
+std::size_t guards_of_each_sort() noexcept { return mprotect_share.load(relaxed); }
+
 std::size_t install_by_madvise(const guard_layout& layout) noexcept {
   std::size_t done = 0;
   // process_madvise takes many ranges in one call, but sandboxes often refuse it.
@@ -60,39 +76,13 @@ std::size_t install_by_madvise(const guard_layout& layout) noexcept {
   return done;
 }
 
-void warn_of_unguarded_stacks() noexcept {
-  static atomic<bool> warned{false};
-  if (warned.exchange(true, relaxed)) return;
-  (message() << mprotect_guards.load(relaxed) << " stacks have guards, which is all that vm.max_map_count allows. "
-             << "Further stacks share a guard and are checked at each switch, so an overflow may do damage before it "
-             << "is noticed. Raise that sysctl, or use Linux 6.13 or later.")
-      .log();
-}
-
-}  // namespace
-
-std::size_t page_size() noexcept { return static_cast<std::size_t>(getpagesize()); }
-
-guard_kind choose_guard_kind(guard_kind requested) {
-  mprotect_share.store(read_mprotect_share(), relaxed);
-  if (requested == guard_kind::mprotect) return requested;
-  if (madvise_guards_work()) return guard_kind::madvise;
-  if (requested == guard_kind::automatic) return guard_kind::mprotect;
-  throw std::invalid_argument(
-      "weft: WEFT_STACK_GUARD=\"madvise\" needs MADV_GUARD_INSTALL (Linux 6.13), which doesn't work here; "
-      "expected auto or mprotect");
-}
-
 installed_guards install_guards(guard_kind kind, const guard_layout& layout) noexcept {
   installed_guards done;
   // Where madvise fails, the rest fall to mprotect.
   if (kind == guard_kind::madvise) done.count = install_by_madvise(layout);
   for (; done.count < layout.count; ++done.count, ++done.by_mprotect) {
-    const bool allowed = done.count == 0 || mprotect_guards.load(relaxed) < mprotect_share.load(relaxed);
-    if (!allowed || system_call(SYS_mprotect, layout.first + done.count * layout.stride, layout.size, PROT_NONE) != 0) {
-      if (done.count > 0) warn_of_unguarded_stacks();
-      break;
-    }
+    if (mprotect_guards.load(relaxed) >= guards_of_each_sort()) break;
+    if (system_call(SYS_mprotect, layout.first + done.count * layout.stride, layout.size, PROT_NONE) != 0) break;
     mprotect_guards.fetch_add(1, relaxed);
   }
   return done;

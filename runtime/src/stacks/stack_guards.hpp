@@ -22,7 +22,12 @@ struct installed_guards {
 /// Turns `automatic` into what this kernel can do. Throws if `madvise` is asked for and doesn't work.
 guard_kind choose_guard_kind(guard_kind requested);
 
-/// With `mprotect`, a slab gets only its first guard once weft has used its share of vm.max_map_count.
+/// How many guards mprotect may make that stay with their stacks, and how many more that move.
+std::size_t guards_of_each_sort() noexcept;
+
+/// Returns how many it has installed, counted from the first.
+std::size_t install_by_madvise(const guard_layout& layout) noexcept;
+/// Installs guards that stay. With `mprotect`, it stops when weft has used their share of vm.max_map_count.
 installed_guards install_guards(guard_kind kind, const guard_layout& layout) noexcept;
 /// For guards whose mapping is gone.
 void forget_guards(installed_guards gone) noexcept;

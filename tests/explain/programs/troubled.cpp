@@ -137,6 +137,13 @@ int count_leaves(int depth) {
 }
 
 /// A fiber has no stack for longer than weft would wait in a deadlock, and then the main thread makes room.
+// The other parents have taken every stack by the time that the child is due.
+void await_late_child() {
+  weft::task_group child;
+  child.go_after(std::chrono::milliseconds(500), [](weft::result<void>) {});
+  child.wait();
+}
+
 void make_room_late() {
   weft::run([] {});
   constexpr std::size_t size = 600 << 20;
@@ -271,6 +278,14 @@ const std::map<std::string_view, void (*)()> scenes{
        if (wait(&status) > 0 && WIFSIGNALED(status)) static_cast<void>(std::raise(WTERMSIG(status)));
      }},
     {"wide-tree", [] { weft::run(count_leaves, 16); }},
+    {"late-children",
+     [] {
+       weft::run([] {
+         weft::task_group parents;
+         for (int count = 0; count < 1000; ++count) parents.go(await_late_child);
+         parents.wait();
+       });
+     }},
     {"own-log",
      [] {
        weft::set_log_handler([](std::string_view text) { std::cout << "[" << text << "]\n" << std::flush; });

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <weft/detail/atomic_type.hpp>
+#include <weft/detail/compiler_check.hpp>
 
 namespace weft::detail {
 

@@ -41,6 +41,9 @@ class dormant_job : public job, public timer {
   void wake(wakeups& woken) noexcept {
     if (stage_.exchange(stage::woken, seq_cst) == stage::asleep) woken.add(*this);
   }
+  bool is_woken() const noexcept { return stage_.load(seq_cst) == stage::woken; }
+  /// What its wait adds to the count of those that end by themselves.
+  std::uint64_t weight() const noexcept;
   /// Where it lay down.
   dispatcher& host() const noexcept { return *host_; }
   /// Zero if it waits only for a time.
@@ -59,7 +62,6 @@ class dormant_job : public job, public timer {
   bool finds_reason_to_start() noexcept;
   bool start_because(std::errc why) noexcept;
   clock::time_point deadline() const noexcept;
-  std::uint64_t weight() const noexcept;
 
   atomic<stage> stage_{stage::woken};
   bool is_due_ = false;

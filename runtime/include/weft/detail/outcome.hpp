@@ -4,6 +4,7 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <weft/detail/compiler_check.hpp>
 
 namespace weft::detail {
 

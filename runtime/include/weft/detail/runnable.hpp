@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <weft/detail/compiler_check.hpp>
 
 namespace weft::detail {
 

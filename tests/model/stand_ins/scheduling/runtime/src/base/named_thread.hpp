@@ -39,12 +39,11 @@ class named_thread {
     slot_->has_ended.await();
     std::exchange(slot_, nullptr)->body = nullptr;
   }
-  bool try_join() { return slot_->has_ended.has_rung() && (join(), true); }
 
   bool joinable() const { return slot_ != nullptr; }
   pthread_t handle() { return {}; }
 
- private:
+ protected:
   model_threads::slot* slot_ = nullptr;
 };
 

@@ -20,7 +20,7 @@ class stack_allocator {
 
   std::optional<stack> acquire(std::size_t /*size*/) {
     auto& buffer = buffers.at(taken_++);
-    return stack{buffer.end(), buffer.begin(), buffer.begin()};
+    return stack{.top = buffer.end(), .bottom = buffer.begin(), .fence = buffer.begin()};
   }
   void release(const stack&) {}
   bool free_some_page_tables() { return false; }

@@ -1,7 +1,9 @@
-#include "runtime/src/explain/saved_stacks.hpp"
+#include "runtime/src/stacks/saved_stacks.hpp"
 
 #include <algorithm>
 #include <optional>
+
+#include "runtime/src/base/loaded_libraries.hpp"
 
 // Calls `unwind(collect, frames)` from a frame whose unwind table says that its caller is the saved context below
 // `stack_pointer`. The offsets are those of Boost's jump_fcontext, counted from the end of what it pushes.
@@ -77,22 +79,48 @@ std::optional<std::size_t> find_slot(const std::byte* base, std::size_t low, std
   return std::nullopt;
 }
 
+// Collects the innermost frames, and follows the rest for as long as each lies above the one before.
+struct stack_walk {
+  static _Unwind_Reason_Code step(_Unwind_Context* frame, void* erased) noexcept {
+    auto& self = *static_cast<stack_walk*>(erased);
+    const bool has_room = unwound_frames::collect(frame, &self.unwound) == _URC_NO_REASON;
+    if (std::exchange(self.is_in_own_frame, false)) return _URC_NO_REASON;
+    const std::uintptr_t stack_pointer = _Unwind_GetCFA(frame);
+    self.has_only_risen = self.has_only_risen && stack_pointer >= self.reached && stack_pointer <= self.first_frame;
+    self.reached = stack_pointer;
+    return has_room || self.has_only_risen ? _URC_NO_REASON : _URC_NORMAL_STOP;
+  }
+
+  // Any buffer lies further down than the two words with which the first frame begins.
+  bool is_unbroken() const noexcept { return has_only_risen && first_frame - reached <= 2 * word; }
+
+  std::uintptr_t reached, first_frame;
+  bool is_in_own_frame = true;
+  bool has_only_risen = true;
+  unwound_frames unwound{};
+};
+
 }  // namespace
 
-const backtrace& saved_stacks::of(const context& saved) {
+saved_stacks::outcome saved_stacks::unwind(const context& saved) {
   const std::byte* const base = saved.saved_stack_pointer();
   const auto depth = static_cast<std::size_t>(saved.memory.top - base);
   std::vector<pattern>& known = patterns_[{depth, read(base - context::resume_address_offset)}];
   for (const pattern& each : known)
     if (std::ranges::all_of(each.slots, [&](const auto& slot) { return read(base + slot.first) == slot.second; }))
-      return *each.found;
+      return each.found;
 
-  unwound_frames unwound;
-  weft_unwind_saved(unwound_frames::collect, &unwound, base, _Unwind_Backtrace);
-  pattern made{{}, &*distinct_.insert(unwound.from(1)).first};
+  stack_walk walk{.reached = reinterpret_cast<std::uintptr_t>(saved.memory.bottom),
+                  .first_frame = reinterpret_cast<std::uintptr_t>(saved.memory.first_frame)};
+  {
+    const fork_delay in_unwinder;
+    weft_unwind_saved(stack_walk::step, &walk, base, _Unwind_Backtrace);
+  }
+  const unwound_frames& unwound = walk.unwound;
+  pattern made{{}, {&*distinct_.insert(unwound.from(1)).first, walk.is_unbroken()}};
 
   constexpr std::size_t most_patterns = 64;  // beyond that, trying them all would cost more than unwinding
-  if (known.size() == most_patterns) return *made.found;
+  if (known.size() == most_patterns || unwound.size == unwound_frames::most) return made.found;
   auto offset_of = [&](std::size_t frame) {
     return unwound.frames[frame].stack_pointer - reinterpret_cast<std::uintptr_t>(base);
   };
@@ -100,10 +128,10 @@ const backtrace& saved_stacks::of(const context& saved) {
     const std::uintptr_t address = unwound.frames[frame].resume_at;
     const bool is_inside = offset_of(frame - 1) <= offset_of(frame) && offset_of(frame) <= depth;
     const auto slot = is_inside ? find_slot(base, offset_of(frame - 1), offset_of(frame), address) : std::nullopt;
-    if (!slot) return *made.found;
+    if (!slot) return made.found;
     made.slots.emplace_back(*slot, address);
   }
-  return *known.emplace_back(std::move(made)).found;
+  return known.emplace_back(std::move(made)).found;
 }
 
 }  // namespace weft::detail

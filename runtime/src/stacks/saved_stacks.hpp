@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/src/explain/backtrace.hpp"
+#include "runtime/src/stacks/backtrace.hpp"
 #include "runtime/src/stacks/context.hpp"
 
 namespace weft::detail {
@@ -19,13 +19,25 @@ namespace weft::detail {
 class saved_stacks {
  public:
   /// The caller keeps `saved` from being resumed. Equal backtraces are one object, which lives as long as this.
-  const backtrace& of(const context& saved);
+  const backtrace& of(const context& saved) { return *unwind(saved).frames; }
+  /// Whether one unbroken chain of frames leads from the saved stack pointer up to the stack's first frame. It doesn't
+  /// if a library's coroutine was running, on a stack of its own or on a buffer inside this one.
+  bool is_unbroken(const context& saved) { return unwind(saved).is_unbroken; }
+
+  /// How many different stacks it remembers.
+  std::size_t size() const noexcept { return distinct_.size() + patterns_.size(); }
 
  private:
+  struct outcome {
+    const backtrace* frames;
+    bool is_unbroken;
+  };
   struct pattern {
     std::vector<std::pair<std::size_t, std::uintptr_t>> slots;  // an offset from the stack pointer, and its content
-    const backtrace* found;
+    outcome found;
   };
+
+  outcome unwind(const context& saved);
 
   std::set<backtrace> distinct_;
   std::map<std::pair<std::size_t, std::uintptr_t>, std::vector<pattern>> patterns_;  // by depth and resume address

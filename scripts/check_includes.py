@@ -36,7 +36,7 @@ OUTSIDERS: dict[str, tuple[str, str]] = {
     "io/include": ("", ""),
     "io/src": (DESCRIPTORS, "io/src/"),
     "io/hook": (f"{DESCRIPTORS} fiber/fiber.hpp wait/interrupts.hpp api/hook_support.hpp", "io/hook/ io/src/"),
-    "io/tls": ("base/everlasting.hpp", "io/tls/ io/src/whole_transfer.hpp"),
+    "io/tls": ("base/everlasting.hpp", "io/tls/ io/src/retry_delay.hpp io/src/whole_transfer.hpp"),
     "compat": ("", "compat/"),
     "bench": ("", "bench/ examples/support/ tests/support/servers/"),
     "examples": ("", "examples/"),

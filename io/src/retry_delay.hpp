@@ -9,10 +9,13 @@ namespace weft::detail {
 /// For the few conditions of which the kernel sends no event, so that the only way to find out is to ask again.
 class retry_delay {
  public:
-  std::chrono::milliseconds next() noexcept { return std::exchange(delay_, std::min(2 * delay_, longest)); }
+  explicit retry_delay(std::chrono::milliseconds longest = std::chrono::milliseconds(50)) noexcept
+      : longest_(longest) {}
+
+  std::chrono::milliseconds next() noexcept { return std::exchange(delay_, std::min(2 * delay_, longest_)); }
 
  private:
-  static constexpr std::chrono::milliseconds longest{50};
+  std::chrono::milliseconds longest_;
   std::chrono::milliseconds delay_{1};
 };
 

@@ -1,3 +1,4 @@
+#include <linux/sockios.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -122,6 +123,30 @@ result<void> stream_socket::shutdown_write() noexcept {
   const descriptor_key own = key();
   tell_tsan_of_socket_write();
   return error_of(call_on(own, [](int fd) { return system_call(SYS_shutdown, fd, SHUT_WR); }));
+}
+
+result<send_queue> send_queue_of(const stream_socket& ended) noexcept {
+  int unacknowledged = 0, unsent = 0;
+  const long failed = call_on(access::key(ended), [&](int fd) {
+    system_call(SYS_ioctl, fd, SIOCOUTQ, &unacknowledged);
+    system_call(SYS_ioctl, fd, SIOCOUTQNSD, &unsent);
+    return 0L;
+  });
+  if (failed) return error_of(failed);
+  // The kernel counts the FIN, which is last in the queue, as a byte.
+  auto without_fin = [](int count) { return static_cast<std::size_t>(std::max(count - 1, 0)); };
+  return send_queue{without_fin(unacknowledged), without_fin(unsent)};
+}
+
+void discard_input(const stream_socket& from, std::size_t most) noexcept {
+  call_on(access::key(from), [&](int fd) {
+    std::array<char, 1024> bytes;
+    for (std::size_t taken = 0; taken < most; taken += bytes.size())
+      if (system_call(SYS_recvfrom, fd, bytes.data(), bytes.size(), MSG_DONTWAIT, nullptr, nullptr) !=
+          std::ssize(bytes))
+        break;
+    return 0L;
+  });
 }
 
 }  // namespace weft::detail

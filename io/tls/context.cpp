@@ -1,5 +1,7 @@
 #include <openssl/err.h>
+#include <openssl/rand.h>
 
+#include <array>
 #include <stdexcept>
 #include <weft/tls.hpp>
 
@@ -31,19 +33,30 @@ result<void> load_file(const std::string& path, tls_errc if_missing, tls_errc if
   return is_mismatch ? tls_errc::key_mismatch : is_missing ? if_missing : if_bad;
 }
 
+// Without an id, a server that verifies clients fails every handshake that offers a session. A resumed client isn't
+// verified again, so each context has an id of its own.
+void name_sessions(SSL_CTX* context) {
+  std::array<unsigned char, SSL_MAX_SID_CTX_LENGTH> id{};
+  if (RAND_bytes(id.data(), id.size()) != 1 || SSL_CTX_set_session_id_context(context, id.data(), id.size()) != 1)
+    throw std::system_error(take_openssl_error(), "weft: OpenSSL can't make an id for a context's sessions");
+}
+
 }  // namespace
 
 tls_context::tls_context(bool is_server) : settings_(std::make_shared<tls_settings>()) {
   settings_->context.reset(SSL_CTX_new(is_server ? TLS_server_method() : TLS_client_method()));
   SSL_CTX* const context = native_handle();
   if (!context) throw std::system_error(take_openssl_error(), "weft: OpenSSL can't make a context");
-  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  // The system's configuration may ask for more.
+  if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   // A renegotiation would make a write wait for a read.
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
   // Its own would ask on the terminal.
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
-  if (is_server) SSL_CTX_set_alpn_select_cb(context, choose_protocol, settings_.get());
+  if (!is_server) return;
+  SSL_CTX_set_alpn_select_cb(context, choose_protocol, settings_.get());
+  name_sessions(context);
 }
 
 result<tls_context> tls_context::server(const std::string& certificate_file, const std::string& key_file) {
@@ -69,8 +82,12 @@ tls_context tls_context::client() {
 }
 
 result<void> tls_context::trust(const std::string& certificate_file) {
-  return load_file(certificate_file, tls_errc::missing_certificate_file, tls_errc::bad_certificate_file,
-                   [this](const char* path) { return SSL_CTX_load_verify_file(native_handle(), path); });
+  const result<void> loaded =
+      load_file(certificate_file, tls_errc::missing_certificate_file, tls_errc::bad_certificate_file,
+                [this](const char* path) { return SSL_CTX_load_verify_file(native_handle(), path); });
+  // Otherwise a chain may end only at a certificate that signs itself.
+  if (loaded) X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(native_handle()), X509_V_FLAG_PARTIAL_CHAIN);
+  return loaded;
 }
 
 void tls_context::set_alpn(const std::vector<std::string>& protocols) {

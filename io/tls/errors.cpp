@@ -74,6 +74,10 @@ std::error_code cause_of_refusal(long verdict) noexcept {
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
     case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
     case X509_V_ERR_CERT_UNTRUSTED:
+    case X509_V_ERR_CERT_REJECTED:
+    case X509_V_ERR_CERT_SIGNATURE_FAILURE:
+    case X509_V_ERR_SIGNATURE_ALGORITHM_MISMATCH:
+    case X509_V_ERR_INVALID_CA:
       return tls_errc::untrusted_certificate;
     default:
       return {static_cast<int>(verdict), everlasting<verification_category>()};
@@ -91,13 +95,14 @@ std::error_code take_openssl_error() noexcept {
 }
 
 std::error_code take_error_of(const SSL& connection) noexcept {
-  const unsigned long first = ERR_peek_error();
+  const unsigned long first = ERR_peek_error(), last = ERR_peek_last_error();
   const std::error_code own = take_openssl_error();
+  // Before a refusal come the errors of whatever was tried, such as the padding of a signature.
+  const bool is_refusal = ERR_GET_LIB(last) == ERR_LIB_SSL && ERR_GET_REASON(last) == SSL_R_CERTIFICATE_VERIFY_FAILED;
+  if (const long verdict = SSL_get_verify_result(&connection); is_refusal && verdict != X509_V_OK)
+    return cause_of_refusal(verdict);
   if (ERR_GET_LIB(first) != ERR_LIB_SSL) return own;
   switch (ERR_GET_REASON(first)) {
-    case SSL_R_CERTIFICATE_VERIFY_FAILED:
-      return SSL_get_verify_result(&connection) == X509_V_OK ? own
-                                                             : cause_of_refusal(SSL_get_verify_result(&connection));
     case SSL_R_WRONG_VERSION_NUMBER:
     case SSL_R_HTTP_REQUEST:
     case SSL_R_HTTPS_PROXY_REQUEST:

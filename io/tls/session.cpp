@@ -1,19 +1,32 @@
 #include "io/tls/session.hpp"
 
 #include <openssl/err.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <array>
 #include <weft/this_fiber.hpp>
 
+#include "io/src/retry_delay.hpp"
 #include "io/tls/errors.hpp"
 
 namespace weft::detail {
+namespace {
+
+// Counts in the parent as well as in the child, from the first call on.
+unsigned forks_so_far() noexcept {
+  static atomic<unsigned> count{0};
+  [[maybe_unused]] static const int once = pthread_atfork([] { count.fetch_add(1, relaxed); }, nullptr, nullptr);
+  return count.load(relaxed);
+}
+
+}  // namespace
 
 tls_session::tls_session(tcp_stream connection, std::shared_ptr<tls_settings> settings)
     : settings_(std::move(settings)),
       ssl_(SSL_new(settings_->context.get()), SSL_free),
-      socket_(std::move(connection)) {
+      socket_(std::move(connection)),
+      forks_before_(forks_so_far()) {
   if (!ssl_) throw std::bad_alloc();
   SSL_set_bio(handle(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
   if (!SSL_get_rbio(handle()) || !SSL_get_wbio(handle())) throw std::bad_alloc();
@@ -43,7 +56,11 @@ result<void> tls_session::attempt(auto call) {
 result<void> tls_session::receive_more() {
   std::array<char, SSL3_RT_MAX_PACKET_SIZE> bytes;
   const result<std::size_t> count = line_.read(bytes);
-  if (!count) return count.error() == errc::closed ? errc::truncated : count.error();
+  // close() may have discarded what came before these bytes.
+  if (is_closing_.load(seq_cst)) return std::errc::bad_file_descriptor;
+  was_reset_ = was_reset_ || count.error() == std::errc::connection_reset;
+  if (!count && count.error() != errc::closed) return count.error();
+  if (!count) return was_reset_ ? std::make_error_code(std::errc::connection_reset) : errc::truncated;
   if (BIO_write(SSL_get_rbio(handle()), bytes.data(), static_cast<int>(*count)) <= 0)
     health_ = std::errc::not_enough_memory;
   return health_;
@@ -126,7 +143,39 @@ result<void> tls_session::shutdown_write() {
   auto notify = [this] {
     return SSL_get_shutdown(handle()) & SSL_SENT_SHUTDOWN || SSL_shutdown(handle()) >= 0 ? 1 : -1;
   };
-  return as_writer(notify).and_then([this] { return line_.shutdown_write(); });
+  if (!has_shut_socket_down_.load(relaxed)) {
+    const result<void> ended = as_writer(notify).and_then([this] { return line_.shutdown_write(); });
+    if (!ended) return ended;
+    has_shut_socket_down_.store(true, relaxed);
+  }
+  return await_delivery();
+}
+
+// poll(2) has no event for an acknowledgement, so it asks between reads. Most peers end the wait by answering or
+// closing.
+result<void> tls_session::await_delivery() {
+  for (retry_delay delay(std::chrono::seconds(1));;) {
+    const result<send_queue> queue = send_queue_of(socket_);
+    if (!queue || queue->unacknowledged == 0) return queue.error();
+    const deadline brief(delay.next());
+    const std::error_code error = as_reader([this] {
+                                    char first = 0;
+                                    return SSL_peek(handle(), &first, 1);
+                                  }).error();
+    // After data, the caller has to read to the end, and the peer may be waiting for that. After the end, no more
+    // comes.
+    if (!error || error == errc::closed || error == errc::truncated) return {};
+    // A peer that has read all that it wants may close before it acknowledges, so only unsent bytes are surely lost.
+    if (error == std::errc::connection_reset && send_queue_of(socket_).value_or(*queue).unsent == 0) return {};
+    if (error != std::errc::timed_out || !brief.expired()) return error;
+  }
+}
+
+void tls_session::close() noexcept {
+  constexpr std::size_t most_discarded = 64 << 10;
+  // After a fork, the input may be for another process that has the socket.
+  if (!is_closing_.exchange(true, seq_cst) && forks_so_far() == forks_before_) discard_input(socket_, most_discarded);
+  socket_.close();
 }
 
 }  // namespace weft::detail

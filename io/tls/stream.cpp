@@ -14,13 +14,19 @@ using namespace detail;
 namespace {
 
 // OpenSSL would check no name at all for an empty one, and take any host of a domain for one that begins with a dot.
+bool is_host_name(std::string_view name) noexcept {
+  constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+  return !name.empty() && !name.starts_with('.') && name.find_first_not_of(allowed) == std::string_view::npos;
+}
+
 bool expect_host(SSL* connection, std::string name) {
   if (name.ends_with('.')) name.pop_back();
-  if (name.empty() || name.starts_with('.') || name.find('\0') != std::string::npos) return false;
-  SSL_set_hostflags(connection, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-  const bool is_set =
-      X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(connection), name.c_str()) == 1 ||
-      (SSL_set1_host(connection, name.c_str()) == 1 && SSL_set_tlsext_host_name(connection, name.c_str()) == 1);
+  if (name.find('\0') != std::string::npos) return false;
+  X509_VERIFY_PARAM* const checks = SSL_get0_param(connection);
+  SSL_set_hostflags(connection, X509_VERIFY_PARAM_get_hostflags(checks) | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  const bool is_set = X509_VERIFY_PARAM_set1_ip_asc(checks, name.c_str()) == 1 ||
+                      (is_host_name(name) && SSL_set1_host(connection, name.c_str()) == 1 &&
+                       SSL_set_tlsext_host_name(connection, name.c_str()) == 1);
   ERR_clear_error();
   return is_set;
 }
@@ -103,7 +109,7 @@ result<void> tls_stream::shutdown_write() {
 }
 
 void tls_stream::close() noexcept {
-  if (const std::shared_ptr<tls_session> own = session_) own->socket().close();
+  if (const std::shared_ptr<tls_session> own = session_) own->close();
 }
 
 bool tls_stream::is_open() const noexcept { return session_ && socket().is_open(); }

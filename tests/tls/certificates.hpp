@@ -6,14 +6,28 @@
 #include "tests/support/harness.hpp"
 #include "tests/support/sockets.hpp"
 
-/// A certificate for localhost and 127.0.0.1 that signs itself.
+struct certificate_terms {
+  std::string days = "1", subject = "weft";
+  const struct certificate* issuer = nullptr;  // null if it signs itself
+  std::string extensions = "";
+};
+
+/// A certificate for localhost and 127.0.0.1.
 struct certificate {
-  explicit certificate(const std::string& days = "1") {
+  explicit certificate(const certificate_terms& terms = {}) {
     const std::string extensions = folder.path / "extensions", request = folder.path / "request.pem";
-    std::ofstream(extensions) << "subjectAltName=DNS:localhost,IP:127.0.0.1\n";
-    openssl({"req", "-new", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=weft",
-             "-keyout", key, "-out", request});
-    openssl({"x509", "-req", "-in", request, "-signkey", key, "-days", days, "-extfile", extensions, "-out", file});
+    std::ofstream(extensions) << "subjectAltName=DNS:localhost,IP:127.0.0.1\n" << terms.extensions;
+    openssl({"req", "-new", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj",
+             "/CN=" + terms.subject, "-keyout", key, "-out", request});
+    std::vector<std::string> signing{"x509",     "-req",     "-in",      request, "-days",
+                                     terms.days, "-extfile", extensions, "-out",  file};
+    if (terms.issuer) {
+      signing.insert(signing.end(), {"-CA", terms.issuer->file, "-CAkey", terms.issuer->key});
+    } else {
+      signing.insert(signing.end(), {"-signkey", key});
+    }
+    openssl(signing);
+    if (terms.issuer) std::ofstream(chain) << std::ifstream(file).rdbuf() << std::ifstream(terms.issuer->file).rdbuf();
   }
 
   static void openssl(std::vector<std::string> arguments) {
@@ -31,6 +45,7 @@ struct certificate {
 
   temporary_folder folder;
   const std::string file = folder.path / "certificate.pem", key = folder.path / "key.pem";
+  const std::string chain = folder.path / "chain.pem";  // it and its issuer
 };
 
 /// Both sides of a handshake over loopback.

@@ -11,7 +11,7 @@ struct tls : on_workers<2> {
 };
 
 TEST_F(tls, names_the_cause_when_a_certificate_is_refused) {
-  const certificate expired("-1");
+  const certificate expired({.days = "-1"});
   auto error_of = [&](const certificate& shown, const weft::tls_context& asking, const std::string& host) {
     const tls_link link(*pool, shown.server(), asking, host);
     EXPECT_EQ(link.server.has_value(), link.client.has_value());
@@ -21,7 +21,8 @@ TEST_F(tls, names_the_cause_when_a_certificate_is_refused) {
     EXPECT_FALSE(error_of(valid, valid.trusting_client(), right));
   for (const char* wrong : {"elsewhere.test", "127.0.0.2"})
     EXPECT_EQ(error_of(valid, valid.trusting_client(), wrong), tls_errc::wrong_name);
-  for (const char* none : {"", ".localhost"})
+  for (const char* none :
+       {"", ".localhost", "localhost:443", "127.0.0.1:443", "[::1]", "https://localhost", "localhost "})
     EXPECT_EQ(error_of(valid, valid.trusting_client(), none), std::errc::invalid_argument);
   EXPECT_EQ(error_of(valid, weft::tls_context::client(), "localhost"), tls_errc::untrusted_certificate);
   EXPECT_EQ(error_of(expired, expired.trusting_client(), "localhost"), tls_errc::expired_certificate);

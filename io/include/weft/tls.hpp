@@ -54,7 +54,7 @@ class tls_context {
   /// It verifies the server's name, and its chain against the system's authorities.
   [[nodiscard]] static tls_context client();
 
-  /// Trusts the certificates in a PEM file as well.
+  /// Trusts the certificates in a PEM file as well. Each may be a root, an intermediate, or the peer's own.
   [[nodiscard]] result<void> trust(const std::string& certificate_file);
   /// The protocols that a client offers or a server accepts, best first, such as "h2". A server refuses a client that
   /// offers only others. Throws std::invalid_argument unless each has 1 to 255 bytes.
@@ -117,8 +117,12 @@ class tls_stream {
   [[nodiscard]] result<void> update_keys();
 
   /// Sends close_notify, and ends the stream in this direction. Reads go on working. Without it, the peer sees a cut.
+  /// It waits until the peer's kernel has acknowledged all that was written, or the peer has ended its own side, so
+  /// the stream may then be closed. It also returns once there is data to read: then read to the end before closing.
+  /// After an interrupt it can be called again.
   [[nodiscard]] result<void> shutdown_write();
   /// Closes the connection without waiting, as the destructor does. Waiters fail with std::errc::bad_file_descriptor.
+  /// Call shutdown_write() first if what was written has to arrive.
   void close() noexcept;
   /// False for one that is default-made, moved from or closed.
   bool is_open() const noexcept;

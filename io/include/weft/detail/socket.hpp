@@ -97,4 +97,14 @@ class stream_socket : public socket {
   [[nodiscard]] result<void> shutdown_write() noexcept;
 };
 
+/// What a TCP socket has taken and still holds, in bytes. The end of the stream isn't counted.
+struct send_queue {
+  std::size_t unacknowledged, unsent;
+};
+
+/// For a socket whose writing side has been shut down. Both are zero if the kernel doesn't tell.
+result<send_queue> send_queue_of(const stream_socket& ended) noexcept;
+/// Throws away up to `most` bytes that have arrived, without waiting.
+void discard_input(const stream_socket& from, std::size_t most) noexcept;
+
 }  // namespace weft::detail

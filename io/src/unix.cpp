@@ -1,7 +1,9 @@
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cstring>
 #include <weft/this_fiber.hpp>
 #include <weft/unix.hpp>
@@ -45,12 +47,30 @@ bool is_refused(const socket_address& raw, int type) noexcept {
 
 // Linux refuses a datagram socket only if nobody has the file open, and a live listener never notices the attempt.
 // gVisor refuses it in any case, so a stream has the last word.
-bool remove_if_stale(const unix_address& local, const socket_address& raw) noexcept {
+bool is_stale(const unix_address& local, const socket_address& raw) noexcept {
   const char* path = local.to_string().c_str();
   struct stat file{};
   if (local.is_abstract() || system_call(SYS_newfstatat, AT_FDCWD, path, &file, AT_SYMLINK_NOFOLLOW) != 0) return false;
-  return S_ISSOCK(file.st_mode) && is_refused(raw, SOCK_DGRAM) && is_refused(raw, SOCK_STREAM) &&
-         system_call(SYS_unlinkat, AT_FDCWD, path, 0) == 0;
+  return S_ISSOCK(file.st_mode) && is_refused(raw, SOCK_DGRAM) && is_refused(raw, SOCK_STREAM);
+}
+
+// Of two servers that both find the file stale, the slower would remove the other's new socket. So it is checked again
+// under a lock, whose own file its holder removes.
+bool remove_if_stale(const unix_address& local, const socket_address& raw) noexcept {
+  if (!is_stale(local, raw)) return false;
+  constexpr std::string_view suffix = ".weft-lock";
+  std::array<char, longest_path + suffix.size() + 1> lock_path{};
+  suffix.copy(&lock_path[local.to_string().copy(lock_path.data(), longest_path)], suffix.size());
+  const scoped_fd lock(
+      system_call(SYS_openat, AT_FDCWD, lock_path.data(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  struct stat file{};
+  if (system_call(SYS_flock, lock.get(), LOCK_EX | LOCK_NB) != 0 || system_call(SYS_fstat, lock.get(), &file) != 0 ||
+      file.st_nlink == 0)
+    return false;
+  const bool is_removed =
+      is_stale(local, raw) && system_call(SYS_unlinkat, AT_FDCWD, local.to_string().c_str(), 0) == 0;
+  system_call(SYS_unlinkat, AT_FDCWD, lock_path.data(), 0);
+  return is_removed;
 }
 
 }  // namespace

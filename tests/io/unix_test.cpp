@@ -66,6 +66,25 @@ TEST(unix_listeners, replace_only_a_socket_file_that_nobody_has_open) {
   EXPECT_EQ(std::filesystem::file_size(document), 4);
 }
 
+TEST(unix_listeners, let_only_one_replace_a_stale_file) {
+  const temporary_folder folder;
+  const weft::unix_address path = folder.path / "socket";
+  for (int round = 0; round < scaled(2000); ++round) {
+    std::array<weft::result<unix_listener>, 2> rivals;
+    std::atomic<int> ready = 0;
+    auto compete = [&](std::size_t which) {
+      ++ready;
+      spin_until([&] { return ready == 2; });
+      rivals[which] = unix_listener::bind(path);
+    };
+    std::jthread other(compete, 1);
+    compete(0);
+    other.join();
+    ASSERT_EQ(rivals[0].has_value() + rivals[1].has_value(), 1);
+  }
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}), 1);
+}
+
 TEST(unix_listeners, do_not_notice_a_bind_to_their_path) {
   const temporary_folder folder;
   auto first = unix_listener::bind(folder.path / "socket").value();

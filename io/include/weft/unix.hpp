@@ -88,8 +88,8 @@ class unix_listener : public detail::socket {
   unix_listener() noexcept = default;
 
   /// Replaces a socket file that nobody has open, so a server can restart after a crash. Any other file, or a socket
-  /// in use, gives std::errc::address_in_use. Closing the listener leaves the file. Two servers that replace the same
-  /// stale file at the same moment may both succeed, so keep them apart with a lock file.
+  /// in use, gives std::errc::address_in_use. Closing the listener leaves the file. While it replaces one, it locks
+  /// a file beside it whose name ends in ".weft-lock", so that only one of two servers succeeds.
   [[nodiscard]] static result<unix_listener> bind(const unix_address& local, listen_options how = {}) noexcept;
   /// Takes over a listening Unix socket, and makes it non-blocking. If it fails, the descriptor stays the caller's.
   [[nodiscard]] static result<unix_listener> adopt(int fd) noexcept;

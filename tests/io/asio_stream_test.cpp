@@ -8,11 +8,13 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core.hpp>
+#include <boost/beast/http.hpp>
 #include <boost/beast/websocket.hpp>
 #include <boost/beast/websocket/ssl.hpp>
 
 #include "tests/support/harness.hpp"
 #include "tests/support/sockets.hpp"
+#include "tests/tls/certificates.hpp"
 
 namespace {
 
@@ -256,6 +258,44 @@ TEST_F(asio_stream_on_two, gives_a_fiber_that_migrates_its_own_tls_errors) {
   asio::ssl::stream<borrowed> client(link.near, context);
   client.handshake(asio::ssl::stream_base::client);
   EXPECT_NO_THROW(accepted.get());
+}
+
+TEST_F(asio_stream_on_two, tells_a_cut_https_reply_from_a_whole_one_and_keeps_openssls_causes) {
+  const certificate valid;
+  auto read_reply = [&](auto end) {
+    tls_link link(*pool, valid.server(), valid.trusting_client());
+    link.server->write_all("HTTP/1.0 200 OK\r\n\r\nbody").value();
+    end(*link.server);
+    weft::asio_stream stream(*link.client);
+    beast::flat_buffer buffer;
+    beast::http::response<beast::http::string_body> reply;
+    boost::system::error_code error;
+    beast::http::read(stream, buffer, reply, error);
+    return error;
+  };
+  EXPECT_FALSE(read_reply([](weft::tls_stream& own) { own.shutdown_write().value(); }));
+  const auto cut = read_reply([](weft::tls_stream& own) { own.close(); });
+  EXPECT_EQ(cut, weft::to_asio_error(weft::errc::truncated));
+  EXPECT_EQ(cut.message(), make_error_code(weft::errc::truncated).message());
+  const auto corrupt = read_reply([](weft::tls_stream& own) {
+    own.socket().write_all({std::string_view("\x17\x03\x03\x00\x20", 5), std::string(32, 'x')}).value();
+  });
+  EXPECT_THAT(corrupt.message(), HasSubstr("bad record mac"));
+  EXPECT_STREQ(corrupt.category().name(), "openssl");
+}
+
+TEST_F(asio_stream_on_two, tears_tls_down_cleanly_whether_or_not_the_peer_says_close_notify) {
+  const certificate valid;
+  for (const bool is_polite : {true, false}) {
+    tls_link link(*pool, valid.server(), valid.trusting_client());
+    is_polite ? link.server->shutdown_write().value() : link.server->socket().shutdown_write().value();
+    weft::asio_stream stream(*link.client);
+    boost::system::error_code error;
+    teardown(beast::role_type::client, stream, error);
+    EXPECT_FALSE(error);
+    std::array<char, 1> byte;
+    EXPECT_EQ(link.server->read(byte).error(), is_polite ? weft::errc::closed : weft::errc::truncated);
+  }
 }
 
 }  // namespace

@@ -9,13 +9,18 @@
 // clang-format on
 
 #include <array>
+#include <atomic>
 #include <boost/asio/buffer.hpp>
 #include <boost/asio/error.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/beast/core/role.hpp>
 #include <boost/system/system_error.hpp>
 #include <cstddef>
+#include <cstdint>
+#include <new>
 #include <span>
+#include <string>
+#include <system_error>
 #include <type_traits>
 #include <weft/buffer.hpp>
 #include <weft/result.hpp>
@@ -23,12 +28,30 @@
 namespace weft {
 namespace detail {
 
-inline boost::system::error_code to_asio_error(std::error_code error) noexcept {
-  if (!error) return {};
-  if (error == errc::closed || error == errc::truncated) return boost::asio::error::eof;
-  if (error.category() != std::generic_category()) return boost::asio::error::invalid_argument;
-  return {error.value(), boost::system::system_category()};
-}
+/// Boost's form of a standard category, which Boost itself has only in later versions.
+class asio_category final : public boost::system::error_category {
+ public:
+  /// Null if there is no memory. They are never destroyed. If two threads each make one, the two compare equal.
+  static const asio_category* of(const std::error_category& inner) noexcept {
+    static std::atomic<const asio_category*> all{nullptr};
+    for (const asio_category* each = all.load(); each; each = each->next_)
+      if (each->inner_ == inner) return each;
+    auto* const made = new (std::nothrow) asio_category(inner);
+    while (made && !all.compare_exchange_weak(made->next_, made)) continue;
+    return made;
+  }
+
+  const char* name() const noexcept override { return inner_.name(); }
+  using error_category::message;
+  std::string message(int code) const override { return inner_.message(code); }
+
+ private:
+  explicit asio_category(const std::error_category& inner) noexcept
+      : error_category(reinterpret_cast<std::uintptr_t>(&inner)), inner_(inner) {}
+
+  const std::error_category& inner_;
+  const asio_category* next_ = nullptr;
+};
 
 /// Never run and never destroyed. Layers above ask for an executor even when all their calls are synchronous.
 inline boost::asio::io_context& idle_io_context() {
@@ -38,8 +61,21 @@ inline boost::asio::io_context& idle_io_context() {
 
 }  // namespace detail
 
-/// Owns its stream when it is made from an rvalue, and borrows it when it is made from an lvalue. The end of the
-/// stream is asio::error::eof, a deadline asio::error::timed_out, and a cancel asio::error::operation_aborted.
+/// The code that an asio_stream gives when its stream fails with `error`. A clean end is asio::error::eof, a deadline
+/// asio::error::timed_out, a cancel asio::error::operation_aborted, and the kernel's errors are Asio's own too. Any
+/// other keeps its value and message, so a TLS stream that was cut gives `to_asio_error(errc::truncated)`.
+inline boost::system::error_code to_asio_error(std::error_code error) noexcept {
+  if (!error) return {};
+  if (error == errc::closed) return boost::asio::error::eof;
+  if (error.category() == std::generic_category() || error.category() == std::system_category())
+    return {error.value(), boost::system::system_category()};
+  const detail::asio_category* const category = detail::asio_category::of(error.category());
+  if (!category) return boost::asio::error::no_memory;
+  return {error.value(), *category};
+}
+
+/// Owns its stream when it is made from an rvalue, and borrows it when it is made from an lvalue. Its errors are those
+/// of to_asio_error().
 template <class Stream>
 class asio_stream {
  public:
@@ -105,13 +141,17 @@ class asio_stream {
     result<std::size_t> got = 0U;
     if (role == boost::beast::role_type::server) static_cast<void>(self.stream_.shutdown_write());
     for (std::array<char, 1024> discarded; got;) got = self.stream_.read(discarded);
-    error = got.error() == errc::closed ? boost::system::error_code() : detail::to_asio_error(got.error());
+    if (role == boost::beast::role_type::client && got.error() == errc::closed)
+      static_cast<void>(self.stream_.shutdown_write());
+    // The WebSocket's own close frame has come, so nothing is missing even if TLS's close_notify is.
+    const bool has_ended = got.error() == errc::closed || got.error() == errc::truncated;
+    error = has_ended ? boost::system::error_code() : to_asio_error(got.error());
     self.close();
   }
 
  private:
   static std::size_t report(const result<std::size_t>& count, boost::system::error_code& error) noexcept {
-    error = count ? boost::system::error_code() : detail::to_asio_error(count.error());
+    error = count ? boost::system::error_code() : to_asio_error(count.error());
     return count.value_or(0U);
   }
 

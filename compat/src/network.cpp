@@ -93,6 +93,28 @@ int give_up(int fd, int error) noexcept {
   return -1;
 }
 
+// If nothing has a local port, Linux may give that very port to a socket that connects to it.
+bool is_own_peer(int fd, const ip_address& peer) noexcept {
+  ip_address local;
+  socklen_t size = sizeof local;
+  if (getsockname(fd, &local.any, &size) != 0 || local.v4.sin_port != peer.v4.sin_port) return false;
+  if (peer.is_v6())
+    return IN6_IS_ADDR_UNSPECIFIED(&peer.v6.sin6_addr) || IN6_ARE_ADDR_EQUAL(&peer.v6.sin6_addr, &local.v6.sin6_addr);
+  return peer.v4.sin_addr.s_addr == INADDR_ANY || peer.v4.sin_addr.s_addr == local.v4.sin_addr.s_addr;
+}
+
+int dial_udp(ip_address& peer, int port) noexcept {
+  const int fd = open_socket(UDP, peer, port);
+  if (fd < 0) return -1;
+  switch_on(fd, SOL_SOCKET, SO_BROADCAST);
+  if (connect(fd, &peer.any, peer.size()) != 0) return give_up(fd, errno);
+  if (!is_own_peer(fd, peer)) return fd;
+  // This one keeps the port meanwhile, so the next gets another.
+  const int other = dial_udp(peer, port);
+  give_up(fd, errno);
+  return other;
+}
+
 }  // namespace
 
 int netlookup(const char* name, uint32_t* ip) {
@@ -136,11 +158,18 @@ int netaccept(int fd, char* address, int* port) {
 int netdial(int protocol, const char* host, int port) {
   ip_address peer;
   if (!is_port(port) || !look_up(host, peer, others::run)) return -1;
+  if (protocol == UDP) return dial_udp(peer, port);
   const int fd = open_socket(protocol, peer, port);
   if (fd < 0) return -1;
-  if (protocol == UDP) switch_on(fd, SOL_SOCKET, SO_BROADCAST);
   if (connect(fd, &peer.any, peer.size()) == 0) return fd;
-  if (errno != EINPROGRESS || !await_descriptor(fd, true)) return give_up(fd, errno);
+  if (errno != EINPROGRESS) return give_up(fd, errno);
+  if (is_own_peer(fd, peer)) {
+    // A clean close would keep the server's port for a minute.
+    const linger reset{.l_onoff = 1, .l_linger = 0};
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    return give_up(fd, ECONNREFUSED);
+  }
+  if (!await_descriptor(fd, true)) return give_up(fd, errno);
   int error = 0;
   socklen_t size = sizeof error;
   getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size);

@@ -88,4 +88,18 @@ address local_address_of(descriptor_key key) noexcept {
   return local.kind == family::unknown ? address() : address(local);
 }
 
+bool is_own_peer(int fd, const endpoint& peer) noexcept {
+  socket_address raw;
+  system_call(SYS_getsockname, fd, &raw.storage, &raw.size);
+  // The round trip turns an IPv4 address in IPv6's form into IPv4.
+  const endpoint local = raw.to_endpoint(), wanted = socket_address(peer).to_endpoint();
+  const bool is_wildcard = wanted.ip == endpoint().ip;
+  return local.port == wanted.port && (local.ip == wanted.ip || is_wildcard);
+}
+
+long reset_on_close(int fd) noexcept {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  return system_call(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
 }  // namespace weft::detail

@@ -36,4 +36,10 @@ result<socket> adopt_socket(int fd, socket_kind kind) noexcept;
 endpoint as_peer(const endpoint& given) noexcept;
 address local_address_of(descriptor_key key) noexcept;
 
+/// If nothing has a local port, Linux may give that very port to a socket that connects to it. Such a socket reads what
+/// it writes, and keeps the server from binding. The answer is known as soon as connect(2) has been called.
+bool is_own_peer(int fd, const endpoint& peer) noexcept;
+/// Makes its close send a reset, and free the port at once.
+long reset_on_close(int fd) noexcept;
+
 }  // namespace weft::detail

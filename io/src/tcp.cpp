@@ -61,9 +61,7 @@ result<void> tcp_stream::set_keep_alive(keep_alive_options how) noexcept {
 result<void> tcp_stream::clear_keep_alive() noexcept { return set_option(SOL_SOCKET, SO_KEEPALIVE, 0); }
 
 void tcp_stream::abort() noexcept {
-  const linger at_once{.l_onoff = 1, .l_linger = 0};
-  call_on(key(),
-          [&](int fd) { return system_call(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once); });
+  call_on(key(), reset_on_close);
   close();
 }
 

@@ -29,6 +29,10 @@ result<socket> open_for(const endpoint& peer) noexcept {
 long try_connect(int fd, const endpoint& peer) noexcept {
   const socket_address raw(peer);
   const long outcome = system_call(SYS_connect, fd, &raw.storage, raw.size);
+  if (outcome == -EINPROGRESS && is_own_peer(fd, peer)) {
+    reset_on_close(fd);
+    return -ECONNREFUSED;
+  }
   return outcome == -EINPROGRESS || outcome == -EALREADY ? -EAGAIN : outcome;
 }
 

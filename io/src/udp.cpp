@@ -24,6 +24,16 @@ result<void> connect_socket(descriptor_key key, const socket_address& peer) noex
   return error_of(call_on(key, [&](int fd) { return system_call(SYS_connect, fd, &peer.storage, peer.size); }));
 }
 
+result<detail::socket> open_connected(const endpoint& peer) noexcept {
+  const socket_address raw(peer);
+  result<detail::socket> made = open_socket(raw.storage.ss_family, SOCK_DGRAM);
+  if (!made) return made;
+  if (const result<void> connected = connect_socket(access::key(*made), raw); !connected) return failure{connected};
+  // This one keeps the port meanwhile, so the next gets another.
+  if (is_own_peer(made->native_handle(), peer)) return open_connected(peer);
+  return made;
+}
+
 }  // namespace
 
 result<udp_socket> udp_socket::bind(const address& local, listen_options how) {
@@ -33,13 +43,9 @@ result<udp_socket> udp_socket::bind(const address& local, listen_options how) {
 }
 
 result<udp_socket> udp_socket::connect(const address& peer) {
-  return first_that_works(peer, [](const endpoint& one) -> result<udp_socket> {
-    const socket_address raw(as_peer(one));
-    result<socket> made = open_socket(raw.storage.ss_family, SOCK_DGRAM);
-    if (!made) return made.error();
-    if (const result<void> connected = connect_socket(access::key(*made), raw); !connected) return failure{connected};
-    return udp_socket(*std::move(made));
-  });
+  result<socket> made = first_that_works(peer, [](const endpoint& one) { return open_connected(as_peer(one)); });
+  if (!made) return made.error();
+  return udp_socket(*std::move(made));
 }
 
 result<udp_socket> udp_socket::adopt(int fd) noexcept {

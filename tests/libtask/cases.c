@@ -303,6 +303,16 @@ static void udp_and_names_work(void) {
   CHECK(netlookup("10.1.2.3", &ip) == 0 && ip == htonl(0x0A010203) && netlookup("no such name", &ip) == -1);
 }
 
+/* Clients get only the ports 50000 and 50001 here. */
+static void dial_a_stopped_server(void) {
+  for (int round = 0; round < 100; ++round) {
+    const int port = 50000 + round % 2;
+    CHECK(netdial(TCP, round % 4 < 2 ? "127.0.0.1" : "0.0.0.0", port) == -1 && errno == ECONNREFUSED);
+    const int client = netdial(UDP, "127.0.0.1", port);
+    CHECK(close(netannounce(TCP, NULL, port)) == 0 && close(netannounce(UDP, NULL, port)) == 0 && close(client) == 0);
+  }
+}
+
 static void signals_come_to_the_thread_of_the_tasks(void) {
   sigset_t awaited;
   int number = 0;
@@ -369,6 +379,7 @@ static const struct {
              CASE(exit_7_last),
              CASE(return_last),
              CASE(exit_all_5),
+             CASE(dial_a_stopped_server),
              CASE(stall),
              CASE(overflow),
              CASE(unlock_free),

@@ -29,6 +29,15 @@ class Libtask(unittest.TestCase):
             done = run(case)
             self.assertEqual((done.stderr, done.stdout, done.returncode), ("", "", status))
 
+    def test_netdial_never_connects_to_itself(self):
+        setup = "ip link set lo up && echo 50000 50001 > /proc/sys/net/ipv4/ip_local_port_range"
+        apart = ["unshare", "--map-root-user", "--net", "sh", "-c"]
+        if subprocess.run([*apart, setup], capture_output=True).returncode != 0:
+            self.skipTest("it needs a network namespace, and ip")
+        command = [*apart, f'{setup} && exec "$0" dial_a_stopped_server', TESTS / "libtask_cases"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        self.assertEqual((done.stderr, done.stdout), ("", "returned\n"))
+
     def test_it_says_how_many_are_stalled(self):
         done = run("stall")
         self.assertEqual(done.returncode, 1)

@@ -13,6 +13,7 @@
 
 #include "support/chat_page.hpp"
 #include "support/command_line.hpp"
+#include "support/patience.hpp"
 #include "support/server.hpp"
 
 namespace {
@@ -102,10 +103,12 @@ bool comes_from_our_page(const request& asked) {
 }
 
 void serve(room& everyone, weft::tcp_stream& connection, std::chrono::milliseconds timeout,
-           const std::stop_token& draining) {
+           const connections& clients) {
   request asked;
   {
-    const weft::deadline limit(timeout);
+    patience waiting(timeout, clients.draining());
+    if (!weft::select(weft::on_readable(connection))) return;
+    waiting.begin_request();
     weft::asio_stream stream(connection);
     beast::flat_buffer buffer(64 << 10);  // the parser's own limits leave out chunk extensions and trailers
     beast::error_code error;
@@ -118,10 +121,10 @@ void serve(room& everyone, weft::tcp_stream& connection, std::chrono::millisecon
       reply.keep_alive(false);
       reply.prepare_payload();
       http::write(stream, reply, error);
-      return;
+      return linger(connection, clients);
     }
   }
-  converse(everyone, connection, asked, timeout, draining);
+  converse(everyone, connection, asked, timeout, clients.draining());
 }
 
 }  // namespace
@@ -142,9 +145,9 @@ int main(int argc, char** argv) try {
 
   room everyone;
   auto on_connection = [&](weft::tcp_stream& connection, const connections& clients) {
-    serve(everyone, connection, timeout, clients.draining());
+    serve(everyone, connection, timeout, clients);
   };
-  weft::run([&] { serve_until_signalled(where, "http", 2s, on_connection); });
+  weft::run([&] { serve_until_signalled(where, "http", 10s, on_connection); });
 } catch (const std::exception& error) {
   return report_failure("chat", error);
 }

@@ -188,7 +188,7 @@ void serve(weft::tcp_stream& connection, session state, connections& clients) {
                       });
     return;
   }
-  if (how == outcome::said_last_word) linger(connection);
+  if (how == outcome::said_last_word) linger(connection, clients);
 }
 
 void serve_over_tls(weft::tcp_stream& connection, const weft::tls_context& context, connections& clients) {

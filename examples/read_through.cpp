@@ -168,8 +168,11 @@ int main(int argc, char** argv) try {
   auto on_connection = [&](weft::tcp_stream& connection, const connections& clients) {
     patience waiting(timeout + 60s, clients.draining());
     serve(items, connection, waiting, timeout);
+    linger(connection, clients);
   };
-  weft::run([&] { serve_until_signalled(where, "http", timeout + 1s, on_connection); });
+  weft::run([&] {
+    serve_until_signalled(where, "http", timeout + 10s, on_connection, more_descriptors{.shared = 2 * pool_size});
+  });
 } catch (const std::exception& error) {
   return report_failure("read_through", error);
 }

@@ -99,7 +99,7 @@ int main(int argc, char** argv) try {
     throw usage_error(std::string("\"") + argv[optind] + "\": " + how.upstream.error().message());
 
   auto on_connection = [&](weft::tcp_stream& client, const connections& /*all*/) { proxy(client, how); };
-  weft::run([&] { serve_until_signalled(where, "tcp", grace, on_connection, 1); });
+  weft::run([&] { serve_until_signalled(where, "tcp", grace, on_connection, more_descriptors{.for_each_client = 1}); });
 } catch (const std::exception& error) {
   return report_failure("tcp_proxy", error);
 }

@@ -28,7 +28,7 @@ It stops reading from a client that doesn't read its replies, and publishes noth
 void serve(service& home, weft::tcp_stream& connection, weft::semaphore::permit place, connections& clients) {
   const std::stop_callback on_drain(clients.draining(), [&] { home.stopping.set(); });
   const client::outcome how = client(home, connection).serve();
-  if (how == client::outcome::said_last_word) linger(connection);
+  if (how == client::outcome::said_last_word) linger(connection, clients);
   if (how != client::outcome::went_quiet || home.stopping.is_set()) return;
   clients.set_aside(
       std::move(connection), weft::clock::time_point::max(),
@@ -64,7 +64,7 @@ int main(int argc, char** argv) try {
     weft::semaphore room(static_cast<std::ptrdiff_t>(most_clients));
     auto on_connection = [&](weft::tcp_stream& connection, connections& clients) {
       if (auto place = room.try_acquire()) return serve(home, connection, *std::move(place), clients);
-      if (connection.write_all("-ERR max number of clients reached\r\n")) linger(connection);
+      if (connection.write_all("-ERR max number of clients reached\r\n")) linger(connection, clients);
     };
     serve_until_signalled(where, "redis", grace, on_connection);
   });

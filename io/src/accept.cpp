@@ -1,5 +1,7 @@
 #include "io/src/accept.hpp"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <weft/this_fiber.hpp>
 
@@ -40,12 +42,22 @@ long accept_from(int listening, socket_address& peer) noexcept {
   return system_call(SYS_accept4, listening, &peer.storage, &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
 
+bool has_empty_backlog(descriptor_key listener) noexcept {
+  return call_on(listener, [](int listening) {
+           pollfd asked{.fd = listening, .events = POLLIN, .revents = 0};
+           timespec at_once{};
+           return system_call(SYS_ppoll, &asked, 1, &at_once, nullptr, 0);
+         }) == 0;
+}
+
 }  // namespace
 
 result<descriptor_key> try_accept_connection(descriptor_key listener, socket_address& peer) noexcept {
   for (int failures = 0;; ++failures) {
     const long fd = call_on(listener, [&](int listening) { return accept_from(listening, peer); });
-    if (fd == -EAGAIN) return errc::would_block;
+    // Linux takes a descriptor before it looks for a connection, so a shortage doesn't mean that one is waiting.
+    if (fd == -EAGAIN || (shortage_behind(static_cast<int>(-fd)) && has_empty_backlog(listener)))
+      return errc::would_block;
     if (fd >= 0 || !concerns_one_connection(static_cast<int>(-fd)) || failures == most_failed_connections)
       return own_new_descriptor(fd);
   }

@@ -9,7 +9,7 @@ namespace weft::detail {
 /// an accept loop ends only when it is closed or interrupted.
 result<descriptor_key> accept_connection(descriptor_key listener, socket_address& peer) noexcept;
 
-/// The same, but errc::would_block if there is none, and the error itself if descriptors have run out.
+/// The same, but errc::would_block if there is none, and the error itself if there is no descriptor for it.
 result<descriptor_key> try_accept_connection(descriptor_key listener, socket_address& peer) noexcept;
 
 }  // namespace weft::detail

@@ -1,12 +1,14 @@
-"""How http_server and tcp_proxy end."""
+"""How the example servers end."""
 
 import concurrent.futures
+import contextlib
 import http.client
+import os
 import signal
 import threading
 import unittest
 
-from running import await_quiet_connections, begin_drain, connect, http_server, serving
+from running import EXAMPLES, await_quiet_connections, begin_drain, connect, http_server, serving
 
 HEAD, TAIL = b"POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf", b" done"
 
@@ -58,6 +60,48 @@ class Draining(unittest.TestCase):
     def test_the_proxy_under_load_loses_no_request(self):
         with http_server() as server, serving("tcp_proxy", f"127.0.0.1:{server.port}") as proxy:
             self.assert_no_request_is_lost(proxy, signal.SIGTERM)
+
+    def assert_the_backlog_is_answered(self, name, *args, request=b"GET / HTTP/1.1\r\n\r\n", reply=b"HTTP/1.1 200"):
+        with serving(name, *args, descriptors=64) as server, contextlib.ExitStack() as opened:
+            server.send_signal(signal.SIGSTOP)
+            clients = [opened.enter_context(connect(server)) for _ in range(200)]
+            for client in clients:
+                client.sendall(request)
+            server.terminate()
+            server.send_signal(signal.SIGCONT)
+            # The proxy keeps a connection for as long as its client does. The others must free descriptors themselves.
+            for client in clients:
+                self.assertEqual(client.recv(1000)[:len(reply)], reply)
+                if name == "tcp_proxy":
+                    client.close()
+            self.assertEqual(server.wait(), 0)
+
+    def test_at_the_descriptor_limit_every_connected_client_is_answered(self):
+        self.assert_the_backlog_is_answered("http_server", "--grace", "1h")
+        self.assert_the_backlog_is_answered("chat")
+        self.assert_the_backlog_is_answered("kv_server", "--grace", "1h", request=b"PING\r\n", reply=b"+PONG")
+        with http_server() as server:
+            self.assert_the_backlog_is_answered("tcp_proxy", "--grace", "1h", f"127.0.0.1:{server.port}")
+        if (EXAMPLES / "read_through").exists():
+            self.assert_the_backlog_is_answered("read_through", "--pool", "2", "--timeout", "1h", reply=b"HTTP/1.1 404")
+
+    def test_an_empty_backlog_is_closed_although_no_descriptor_is_free(self):
+        with serving("http_server", "--grace", "1h", "--idle-timeout", "1h", descriptors=64) as server:
+            while not all(os.path.lexists(f"/proc/{server.pid}/fd/{number}") for number in range(64)):
+                client = self.enterContext(connect(server))
+                client.sendall(b"POST /echo HTTP/1.1\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n")
+                self.assertIn(b"100 Continue", client.recv(1000))
+            self.assertIn("accept is out of descriptors", server.stderr.readline())
+            begin_drain(server)
+            self.assertRaises(ConnectionRefusedError, connect, server)
+
+    def test_a_backlog_that_never_gets_a_descriptor_does_not_outlast_the_grace_period(self):
+        with serving("http_server", "--grace", "50ms", descriptors=64) as server:
+            for _ in range(100):
+                self.enterContext(connect(server)).sendall(HEAD)
+            self.assertIn("accept is out of descriptors", server.stderr.readline())
+            server.terminate()
+            self.assertEqual(server.wait(), 0)
 
     def test_an_idle_connection_does_not_hold_up_the_end(self):
         with http_server("--grace", "1h", "--idle-timeout", "1h") as server, connect(server) as idle:

@@ -148,6 +148,8 @@ weft_script(examples.https examples/https_test.py)
 weft_script(examples.draining examples/draining_test.py)
 weft_script(examples.tcp_proxy examples/tcp_proxy_test.py)
 weft_script(examples.kv_server examples/kv_server_test.py)
+weft_script(examples.kv_beside_redis examples/kv_beside_redis_test.py)
+weft_script(examples.kv_memory examples/kv_memory_test.py)
 weft_script(examples.lookup examples/lookup_test.py)
 # Only the system's own Python sees the system's python3-websockets.
 weft_script(examples.chat examples/chat_test.py PYTHON /usr/bin/python3)

@@ -23,10 +23,12 @@ void append_log::read_back(const std::function<void(resp::command&)>& replay) {
   const std::uint64_t size = file_.size().value();
   weft::file_stream stream(file_);
   weft::buffered_reader reader(stream, 256 << 10);
+  auto admit = [](std::size_t bytes) {
+    return bytes > resp::largest_request ? weft::errc::too_long : weft::result<void>();
+  };
   for (resp::command next; appended_ < size; appended_ = stream.offset() - reader.buffered().size()) {
     const weft::result<void> read = reader.read_line(resp::longest_line).and_then([&](const std::string& line) {
-      return line.starts_with('*') ? resp::read_rest(reader, line, 2 * resp::largest_request, next)
-                                   : std::errc::bad_message;
+      return line.starts_with('*') ? resp::read_rest(reader, line, next, admit) : std::errc::bad_message;
     });
     const bool is_cut = read.error() == weft::errc::truncated || read.error() == weft::errc::closed;
     const std::string_view rest = reader.buffered();

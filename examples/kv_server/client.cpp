@@ -1,55 +1,131 @@
 #include "client.hpp"
 
-#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <iostream>
+
+namespace {
+
+constexpr std::chrono::seconds longest_stall(2);
+
+// Redis reads it with strtold, so 1e-2 and +1 are times too.
+std::optional<weft::clock::time_point> end_of_timeout(const std::string& seconds) {
+  char* end = nullptr;
+  const long double ms = std::ceil(1000 * std::strtold(seconds.c_str(), &end));
+  if (seconds.empty() || seconds[0] <= ' ' || end != seconds.c_str() + seconds.size() || !(ms >= 0 && ms < 9.2e18))
+    return std::nullopt;
+  if (ms == 0 || ms > 1e12) return weft::clock::time_point::max();
+  return weft::clock::now() + std::chrono::milliseconds(std::llround(ms));
+}
+
+}  // namespace
 
 client::outcome client::serve() {
   outcome next = outcome::goes_on;
-  while (next == outcome::goes_on) next = listener_ ? forward_messages() : answer_next();
+  while (next == outcome::goes_on) next = answer_next();
   return next == outcome::is_gone || writer_.flush() ? next : outcome::is_gone;
 }
 
+bool client::cut_if_costly() {
+  const bool costs = !held_.empty() || listener_ || (reply_.tail && !reply_.tail->held.empty());
+  if (!costs || !home_.memory.is_spent()) return false;
+  std::cerr << "clients hold more than --client-memory, so one that has stalled is cut\n";
+  connection_.abort();
+  return true;
+}
+
+weft::result<std::size_t> client::transfer(std::size_t size, const auto& call) {
+  if (held_.empty() && !reply_.tail && !listener_ && !waiter_) return call();
+  for (;; stalled_for_ = {}, trickled_ = 0) {
+    const weft::clock::time_point began = weft::clock::now();
+    const weft::deadline look(began + longest_stall - stalled_for_);
+    const weft::result<std::size_t> count = call();
+    if (count) {
+      // A byte now and then is no progress.
+      stalled_for_ += weft::clock::now() - began;
+      if (*count == size || (trickled_ += *count) >= budget::allowance) stalled_for_ = {}, trickled_ = 0;
+    }
+    if (count || !look.expired()) return count;
+    if (cut_if_costly()) return std::errc::no_buffer_space;
+  }
+}
+
+weft::result<std::size_t> client::read(weft::mutable_buffer into) {
+  // In the middle of a large request a subscriber is treated as any other client, so that it can be seen to stall.
+  const weft::result<void> ready = listener_ && held_.empty() ? forward_until_readable(*listener_) : writer_.flush();
+  return ready.and_then([&] { return transfer(into.size(), [&] { return connection_.read(into); }); });
+}
+
+weft::result<std::size_t> client::write(weft::const_buffer from) {
+  return home_.keys.await_durable(reply_.position).and_then([&] {
+    return transfer(from.size(), [&] { return connection_.write(from); });
+  });
+}
+
+weft::result<void> client::reserve(std::size_t bytes) {
+  const weft::result<void> flushed = home_.memory.is_spent() ? writer_.flush() : weft::result<void>();
+  return flushed.and_then([&] { return held_.add_when_room(bytes, !held_.empty() || listener_); });
+}
+
+weft::result<void> client::admit(std::size_t bytes) {
+  if ((request_size_ += bytes) > home_.largest_request) return weft::errc::too_long;
+  return request_size_ > budget::allowance ? reserve(held_.empty() ? request_size_ : bytes) : weft::result<void>();
+}
+
 client::outcome client::send_reply(outcome then) {
-  const bool is_written = writer_.write(reply_.text).has_value();
-  reply_.text.clear();
+  if (request_size_ > budget::allowance) command_ = resp::command();
+  if (reply_.text.size() > budget::allowance) held_.add(reply_.text.size());
+  // A large request is charged until its reply goes out, because the log has a copy until then.
+  const bool is_written = writer_.write(reply_.text) && (!reply_.tail || writer_.write(reply_.tail->bytes)) &&
+                          (held_.empty() || writer_.flush());
+  held_.empty() ? reply_.text.clear() : std::string().swap(reply_.text);
+  reply_.tail.reset();
+  held_.clear();
   return is_written ? then : outcome::is_gone;
 }
 
 client::outcome client::answer_next() {
   std::optional<weft::deadline> quiet;
-  if (reader_.buffered().empty()) {
+  if (reader_.buffered().empty() && !listener_) {
     if (!writer_.flush()) return outcome::is_gone;
     if (std::exchange(has_had_a_request_, true) && home_.stopping.is_set()) return outcome::said_last_word;
     quiet.emplace(std::chrono::seconds(1));
   }
   const weft::result<std::string> line = reader_.read_line(resp::longest_line);
   if (quiet && line.error() == std::errc::timed_out && quiet->expired())
-    return reader_.buffered().empty() && !listener_ ? outcome::went_quiet : outcome::goes_on;
+    return reader_.buffered().empty() ? outcome::went_quiet : outcome::goes_on;
   quiet.reset();
 
-  const weft::result<void> read = line.and_then(
-      [&](std::string_view first) { return resp::read_rest(reader_, first, home_.largest_request, command_); });
+  request_size_ = 0;
+  weft::result<void> read = line.and_then([&](std::string_view first) {
+    return resp::read_rest(reader_, first, command_, [this](std::size_t bytes) { return admit(bytes); });
+  });
+  // What was published before a command goes out before its reply.
+  if (read && listener_) read = forward(*listener_, listener_->inbox.try_recv());
   if (read) return command_.empty() ? outcome::goes_on : send_reply(execute());
   if (read.error() == weft::errc::too_long) reply_.text = "-ERR the request is too large\r\n";
   if (read.error() == std::errc::bad_message) reply_.text = "-ERR protocol error\r\n";
-  return reply_.text.empty() ? outcome::is_gone : send_reply(outcome::said_last_word);
+  return send_reply(outcome::said_last_word);
 }
 
 client::outcome client::execute() {
   std::string &name = command_[0], &out = reply_.text;
-  for (char& letter : name) letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+  resp::to_upper(name);
   auto is = [&](std::string_view wanted, std::size_t fewest_words, std::size_t most_words = SIZE_MAX) {
     return name == wanted && command_.size() >= fewest_words && command_.size() <= most_words;
   };
+  // Any web page can have a browser send HTTP here, with commands in the body.
+  if (is("POST", 1) || is("HOST:", 1)) return outcome::said_last_word;
   if (is("QUIT", 1)) return out = "+OK\r\n", outcome::said_last_word;
-  if (is("SUBSCRIBE", 2) || is("UNSUBSCRIBE", 1)) {
-    change_subscriptions(name == "SUBSCRIBE");
-  } else if (listener_) {
+  if (is("SUBSCRIBE", 2)) return change_subscriptions(true);
+  if (is("UNSUBSCRIBE", 1)) return change_subscriptions(false);
+  if (listener_) {
     is("PING", 1, 2) ? resp::add_texts(out, {"pong", command_.size() > 1 ? command_[1] : ""})
                      : void(out = "-ERR a subscriber may only SUBSCRIBE, UNSUBSCRIBE, PING and QUIT\r\n");
   } else if (is("PING", 1, 2) || is("ECHO", 2, 2)) {
     command_.size() > 1 ? resp::add_text(out, command_[1]) : void(out = "+PONG\r\n");
   } else if (is("PUBLISH", 3, 3)) {
-    resp::add_number(out, ':', home_.channels.publish(std::move(command_[1]), std::move(command_[2])));
+    return publish();
   } else if (is("BLPOP", 3)) {
     return blpop();
   } else {
@@ -58,77 +134,83 @@ client::outcome client::execute() {
   return outcome::goes_on;
 }
 
-bool client::flushes_promptly() {
-  const weft::deadline limit(std::chrono::milliseconds(100));
-  return writer_.flush().has_value();
+client::outcome client::publish() {
+  const topics::delivery made = home_.channels.publish(command_[1], command_[2]);
+  resp::add_number(reply_.text, ':', made.receivers);
+  // Small messages add up in an inbox, so they wait for room as a large request does.
+  const bool must_wait = made.any_lags && held_.empty() && home_.memory.is_spent();
+  return must_wait && !reserve(0) ? outcome::is_gone : outcome::goes_on;
 }
 
 client::outcome client::blpop() {
-  const std::string_view time = command_.back();
-  double seconds = -1;
-  if (std::from_chars(time.begin(), time.end(), seconds).ptr != time.end() || !(seconds >= 0 && seconds < 1e9))
-    return reply_.text = "-ERR the timeout must be a number of seconds, or 0 for none\r\n", outcome::goes_on;
-  const auto until = weft::clock::now() + std::chrono::duration<double>(seconds);
-  const auto keys = std::span(command_).subspan(1, command_.size() - 2);
+  const std::optional<weft::clock::time_point> until = end_of_timeout(command_.back());
+  if (!until) return reply_.text = "-ERR the timeout must be a number of seconds, or 0 for none\r\n", outcome::goes_on;
+  store::waiter& waiter =
+      waiter_.emplace(home_.keys, std::span(command_).subspan(1, command_.size() - 2), connection_, held_);
 
-  std::optional<store::list_watch> watch;
-  for (bool is_over = false; !is_over;) {
-    weft::event& may_pop = (watch ? *watch : watch.emplace(home_.keys, keys)).may_pop;
-    // A select picks any case that is ready, so a hang-up is looked for again before each pop.
-    if (weft::select(weft::on_hangup(connection_), weft::otherwise()).value_or(0) == 0) return outcome::said_last_word;
-    may_pop.reset();
-    if (home_.keys.pop(keys, reply_)) return outcome::goes_on;
-    if (!flushes_promptly()) {
-      watch.reset();  // or all behind it would wait until this client reads its earlier replies
-      if (writer_.flush()) continue;
-      return outcome::is_gone;
-    }
-    auto give_up = [&] { is_over = true; };
-    if (!weft::select(weft::on_event(may_pop), weft::on_hangup(connection_), weft::on_event(home_.stopping, give_up),
-                      weft::only_if(seconds > 0, weft::on_timeout(until, give_up))))
-      return outcome::is_gone;
+  outcome next = outcome::goes_on;
+  auto hang_up = [&] { next = outcome::said_last_word; };
+  for (bool is_over = waiter.served.is_set(); !is_over && next == outcome::goes_on;) {
+    auto end = [&] { is_over = true; };
+    auto look = [&] { is_over = !waiter.served.is_set() && cut_if_costly(); };
+    if (!writer_.flush() || !weft::select(weft::on_event(waiter.served, end), weft::on_event(home_.stopping, end),
+                                          weft::on_timeout(*until, end), weft::on_hangup(connection_, hang_up),
+                                          weft::only_if(!held_.empty(), weft::on_timeout(longest_stall, look))))
+      next = outcome::is_gone;
   }
-  return reply_.text = "*-1\r\n", outcome::goes_on;
+  waiter.leave();
+  if (waiter.served.is_set()) {
+    reply_ = std::move(waiter.answer);
+  } else if (next == outcome::goes_on) {
+    reply_.text = "*-1\r\n";
+  }
+  waiter_.reset();
+  return next;
 }
 
-void client::change_subscriptions(bool adds) {
+client::outcome client::change_subscriptions(bool adds) {
   topics::listener& listener = listener_ ? *listener_ : listener_.emplace(home_.channels);
   if (command_.size() == 1) command_.insert(command_.end(), listener.own().begin(), listener.own().end());
-  if (command_.size() == 1) command_.emplace_back();
+  std::string confirmations = command_.size() == 1 ? "*3\r\n$11\r\nunsubscribe\r\n$-1\r\n:0\r\n" : "";
   for (const std::string& topic : std::span(command_).subspan(1)) {
     adds ? listener.add(topic) : listener.remove(topic);
-    resp::add_number(reply_.text, '*', 3);
-    resp::add_text(reply_.text, adds ? "subscribe" : "unsubscribe");
-    resp::add_text(reply_.text, topic);
-    resp::add_number(reply_.text, ':', std::ssize(listener.own()));
+    resp::add_number(confirmations, '*', 3);
+    resp::add_text(confirmations, adds ? "subscribe" : "unsubscribe");
+    resp::add_text(confirmations, topic);
+    resp::add_number(confirmations, ':', std::ssize(listener.own()));
   }
+  // A publisher may have counted this client a moment before it left.
+  if (!adds && !forward(listener, listener.inbox.try_recv())) return outcome::said_last_word;
   if (listener.own().empty()) listener_.reset();
+  reply_.text = std::move(confirmations);
+  return outcome::goes_on;
 }
 
-client::outcome client::forward_messages() {
-  topics::listener& listener = *listener_;  // NOLINT(bugprone-unchecked-optional-access): the caller has checked.
-  outcome next = outcome::goes_on;
-  auto forward = [&](weft::result<topics::shared_message> got) {
-    // The one at hand, those that wait, and the look that finds the inbox closed.
-    for (std::size_t more = listener.inbox.size() + 2; got && next == outcome::goes_on;
-         got = listener.inbox.try_recv()) {
-      listener.has_taken(**got);
-      if (listener.own().contains((*got)->topic))
-        resp::add_texts(reply_.text, {"message", (*got)->topic, (*got)->text});
-      next = send_reply(next);
-      if (--more == 0) return;
-    }
-    if (got.error() != weft::errc::closed) return;
-    reply_.text = "-ERR this subscriber was too slow, and has missed messages\r\n";
-    next = send_reply(outcome::said_last_word);
-  };
-  // What was published before a command, such as UNSUBSCRIBE, is dealt with before it.
-  auto answer = [&] {
-    forward(listener.inbox.try_recv());
-    if (next == outcome::goes_on) next = answer_next();
-  };
-  const bool has_chosen =
-      writer_.flush() && weft::select(weft::on_recv(listener.inbox, forward), weft::on_readable(reader_, answer),
-                                      weft::on_event(home_.stopping, [&] { next = outcome::said_last_word; }));
-  return has_chosen ? next : outcome::is_gone;
+weft::result<void> client::forward(topics::listener& listener, weft::result<shared_parcel> first) {
+  weft::result<shared_parcel> got = std::move(first);
+  // The one at hand, those that wait, and the look that finds the inbox closed.
+  for (std::size_t more = listener.inbox.size() + 2; got; got = listener.inbox.try_recv()) {
+    listener.has_taken(**got);
+    if (const weft::result<void> written = writer_.write_all((*got)->bytes); !written || --more == 0) return written;
+  }
+  if (got.error() != weft::errc::closed) return {};
+  reply_.text = "-ERR this subscriber was too slow, and has missed messages\r\n";
+  return got.error();
+}
+
+weft::result<void> client::forward_until_readable(topics::listener& listener) {
+  weft::result<void> state = writer_.flush();
+  for (bool is_readable = false; state && !is_readable;) {
+    auto send = [&](weft::result<shared_parcel> got) {
+      state = forward(listener, std::move(got)).and_then([&] { return writer_.flush(); });
+    };
+    auto stop = [&] {
+      send(listener.inbox.try_recv());
+      if (state) state = weft::errc::closed;
+    };
+    const auto chosen = weft::select(weft::on_recv(listener.inbox, send), weft::on_event(home_.stopping, stop),
+                                     weft::on_readable(connection_, [&] { is_readable = true; }));
+    if (!chosen) return chosen.error();
+  }
+  return state;
 }

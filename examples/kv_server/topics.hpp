@@ -10,15 +10,11 @@
 #include <unordered_map>
 #include <weft/weft.hpp>
 
+#include "budget.hpp"
+#include "resp.hpp"
+
 class topics {
  public:
-  struct message {
-    std::size_t bytes() const { return sizeof(message) + topic.size() + text.size(); }
-
-    std::string topic, text;
-  };
-  using shared_message = std::shared_ptr<const message>;
-
   class listener {
    public:
     explicit listener(topics& all) : all_(all) {}
@@ -41,13 +37,14 @@ class topics {
     const std::set<std::string>& own() const { return own_; }
 
     /// Never waits. One that is too far behind gets nothing more, and finds its inbox closed.
-    bool deliver(const shared_message& sent) {
-      if (bytes_behind_.fetch_add(sent->bytes()) > most_bytes_behind) inbox.close();
-      return inbox.try_send(sent).has_value();
+    bool deliver(const shared_parcel& message) {
+      if (bytes_behind_.fetch_add(cost_of(*message)) > most_bytes_behind) inbox.close();
+      return inbox.try_send(message).has_value();
     }
-    void has_taken(const message& taken) { bytes_behind_ -= taken.bytes(); }
+    void has_taken(const parcel& message) { bytes_behind_ -= cost_of(message); }
+    bool lags() const { return bytes_behind_ > budget::allowance; }
 
-    const weft::channel<shared_message> inbox{weft::unbounded};
+    const weft::channel<shared_parcel> inbox{weft::unbounded};
 
    private:
     static constexpr std::size_t most_bytes_behind = 16 << 20;
@@ -57,17 +54,31 @@ class topics {
     std::atomic<std::size_t> bytes_behind_ = 0;
   };
 
-  /// Returns how many will get it.
-  std::int64_t publish(std::string topic, std::string text) {
-    const auto sent = std::make_shared<const message>(std::move(topic), std::move(text));
+  struct delivery {
+    std::int64_t receivers = 0;
+    bool any_lags = false;
+  };
+
+  explicit topics(budget& memory) : memory_(memory) {}
+
+  delivery publish(const std::string& topic, std::string_view text) {
+    std::string encoded;
+    resp::add_texts(encoded, {"message", topic, text});
+    const auto message = std::make_shared<parcel>(memory_, std::move(encoded));
     const std::lock_guard guard(lock_);
-    std::int64_t count = 0;
-    if (const auto audience = audiences_.find(sent->topic); audience != audiences_.end())
-      for (listener* each : audience->second) count += each->deliver(sent) ? 1 : 0;
-    return count;
+    const auto audience = audiences_.find(topic);
+    if (audience == audiences_.end()) return {};
+    message->held.add(cost_of(*message) + audience->second.size() * sizeof(shared_parcel));
+    delivery made;
+    for (listener* each : audience->second)
+      if (each->deliver(message)) made = {made.receivers + 1, made.any_lags || each->lags()};
+    return made;
   }
 
  private:
+  static std::size_t cost_of(const parcel& message) { return sizeof(parcel) + message.bytes.capacity(); }
+
+  budget& memory_;
   weft::mutex lock_;
   std::unordered_map<std::string, std::set<listener*>> audiences_;
 };

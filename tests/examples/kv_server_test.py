@@ -8,45 +8,22 @@ import time
 import unittest
 from pathlib import Path
 
+from kv_client import Client
 from running import EXAMPLES, SANITIZED, begin_drain, connect, exchange, run, serving
 
-
-class Client:
-    def __init__(self, server):
-        self.socket = connect(server)
-        self.replies = self.socket.makefile("rb")
-
-    def close(self):
-        self.replies.close()
-        self.socket.close()
-
-    def send(self, *commands):
-        """Each is a text of words."""
-        self.socket.sendall(b"".join(
-            b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
-            for words in (command.encode().split() for command in commands)))
-
-    def read(self):
-        line = self.replies.readline().decode()
-        if not line.endswith("\n"):
-            raise ConnectionResetError
-        kind, rest = line[0], line[1:-2]
-        if kind in "+-:":
-            return int(rest) if kind == ":" else rest
-        if rest == "-1":
-            return None
-        if kind == "*":
-            return [self.read() for _ in range(int(rest))]
-        return self.replies.read(int(rest) + 2)[:-2].decode()
-
-    def __call__(self, command):
-        self.send(command)
-        return self.read()
-
-    def block_in(self, *commands):
-        """The reply to a pipelined request goes out only once a later one has to wait."""
-        self.send("PING", *commands)
-        assert self.read() == "PONG"
+# Written by the first release, which took 007 for a number and a quote for a letter.
+FIRST_LOG = (
+    b"*3\r\n$3\r\nSET\r\n$6\r\npadded\r\n$3\r\n007\r\n*2\r\n$4\r\nINCR\r\n$6\r\npadded\r\n"
+    b"*3\r\n$3\r\nSET\r\n$4\r\nzero\r\n$2\r\n-0\r\n*2\r\n$4\r\nINCR\r\n$4\r\nzero\r\n"
+    b"*3\r\n$3\r\nSET\r\n$5\r\nbelow\r\n$4\r\n-007\r\n*2\r\n$4\r\nINCR\r\n$5\r\nbelow\r\n"
+    b'*3\r\n$3\r\nSET\r\n$6\r\nquoted\r\n$3\r\n"b"\r\n*3\r\n$3\r\nSET\r\n$4\r\nopen\r\n$2\r\n"b\r\n'
+    b"*3\r\n$3\r\nSET\r\n$5\r\nhost:\r\n$4\r\nPOST\r\n"
+    b"*5\r\n$3\r\nSET\r\n$7\r\ndistant\r\n$1\r\nx\r\n$4\r\nPXAT\r\n$19\r\n4000001798759477055\r\n"
+    b"*5\r\n$3\r\nSET\r\n$4\r\npast\r\n$1\r\n5\r\n$4\r\nPXAT\r\n$1\r\n1\r\n*2\r\n$3\r\nDEL\r\n$4\r\npast\r\n"
+    b"*5\r\n$5\r\nRPUSH\r\n$4\r\npast\r\n$1\r\na\r\n$1\r\nb\r\n$1\r\nc\r\n"
+    b"*2\r\n$4\r\nLPOP\r\n$4\r\npast\r\n*2\r\n$4\r\nLPOP\r\n$4\r\npast\r\n"
+    b"*3\r\n$3\r\nSET\r\n$4\r\ngone\r\n$1\r\n1\r\n*3\r\n$3\r\nDEL\r\n$4\r\ngone\r\n$4\r\nnone\r\n"
+    b"*3\r\n$3\r\nSET\r\n$0\r\n\r\n$3\r\n\r\n\x00\r\n")
 
 
 class KvServer(unittest.TestCase):
@@ -62,7 +39,7 @@ class KvServer(unittest.TestCase):
         self.start("--file", self.file)
 
     def client(self):
-        client = Client(self.server)
+        client = Client(connect(self.server))
         self.addCleanup(client.close)
         return client
 
@@ -86,7 +63,7 @@ class KvServer(unittest.TestCase):
     def test_a_value_replaces_one_of_any_size(self):
         self.start()
         client = self.client()
-        for letter, size in zip("abcdefgh", [100, 100, 70, 101, 5000, 3, 12, 40]):
+        for letter, size in zip("abcdefghij", [100, 100, 70, 101, 5000, 70_000, 80_000, 3, 12, 40]):
             self.assertEqual(client(f"SET key {letter * size}"), "OK")
             self.assertEqual(client("GET key"), letter * size)
 
@@ -109,6 +86,41 @@ class KvServer(unittest.TestCase):
         ask = self.client()
         self.assertEqual([ask("LPOP brief"), ask("GET lasting"), ask("GET past")], ["now-a-list", "6", None])
         self.assertEqual(ask("GET distant"), "x")
+
+    def test_a_log_of_the_first_release_opens_whole(self):
+        self.file.write_bytes(FIRST_LOG)
+        self.start("--file", self.file)
+        self.assertEqual(self.file.read_bytes(), FIRST_LOG)
+        ask = self.client()
+        held = {"padded": "8", "zero": "1", "below": "-6", "quoted": '"b"', "open": '"b', "host:": "POST",
+                "distant": "x", "gone": None, "": "\r\n\0"}
+        self.assertEqual({key: ask(["GET", key]) for key in held}, held)
+        self.assertEqual(ask("LPOP past 9"), ["c"])
+
+    def test_a_browser_s_request_changes_nothing(self):
+        self.start()
+        for method in b"POST", b"PUT":
+            exchange(self.server, method + b" / HTTP/1.1\r\nHost: localhost\r\n\r\nSET posted 1\r\nQUIT\r\n")
+        self.assertIsNone(self.client()("GET posted"))
+
+    def test_every_message_that_was_counted_arrives_before_an_unsubscribe_is_confirmed(self):
+        self.start()
+        subscriber, publisher = self.client(), self.client()
+        counted = received = 0
+        for _ in range(30):
+            publisher.send(*["PUBLISH news x"] * 500)
+            subscriber.send(*["SUBSCRIBE news", "UNSUBSCRIBE"] * 200, "PING")
+            received += sum(reply[0] == "message" for reply in iter(subscriber.read, "PONG"))
+            counted += sum(publisher.read() for _ in range(500))
+        self.assertEqual(received, counted)
+
+    def test_a_subscriber_gets_messages_while_its_request_is_half_sent(self):
+        self.start()
+        subscriber = self.client()
+        subscriber.socket.sendall(b"SUBSCRIBE news\r\n*1\r\n$4\r\nPI")
+        subscriber.read()
+        self.client()("PUBLISH news hello")
+        self.assertEqual(subscriber.read(), ["message", "news", "hello"])
 
     def test_a_blocked_client_that_hangs_up_behind_pipelined_input_takes_no_job(self):
         self.start()

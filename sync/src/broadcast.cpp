@@ -62,6 +62,7 @@ broadcast_cursor& broadcast_cursor::operator=(broadcast_cursor&& other) noexcept
   broadcast_cursor replaced(std::move(other));
   core_.swap(replaced.core_);
   std::swap(next_, replaced.next_);
+  uncopied_.swap(replaced.uncopied_);
   return *this;
 }
 
@@ -84,6 +85,7 @@ broadcast_core& broadcast_cursor::core() const noexcept {
 wait_seat broadcast_cursor::seat() const noexcept { return {&core().lock_, &core().waiters_}; }
 
 result<shared_value> broadcast_cursor::take() noexcept {
+  if (uncopied_) return std::move(uncopied_);
   broadcast_core& source = *core_;
   if (next_ == source.sent_) return source.is_closed_ ? errc::closed : errc::would_block;
   if (next_ < source.oldest()) {
@@ -104,7 +106,7 @@ result<shared_value> broadcast_cursor::recv() noexcept {
   if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
   for (broadcast_core& source = core();;) {
     std::unique_lock guard(source.lock_);
-    if (next_ != source.sent_ || source.is_closed_) return take();
+    if (uncopied_ || next_ != source.sent_ || source.is_closed_) return take();
     wait_link link;
     const wait_outcome outcome =
         waiter(self, {"broadcast", &source}, interruptible).wait_in(source.waiters_, link, guard);

@@ -14,6 +14,10 @@ error_group::error_group(std::ptrdiff_t limit) {
   places_.emplace(limit);
 }
 
+error_group::kept_failure::~kept_failure() {
+  if (!was_collected) detail::log_if_failed("a task", status);
+}
+
 result<semaphore::permit> error_group::admit() noexcept {
   if (!places_) return semaphore::permit();
   result<semaphore::permit> place = places_->acquire();
@@ -23,18 +27,18 @@ result<semaphore::permit> error_group::admit() noexcept {
 
 void error_group::report(result<void> outcome) noexcept {
   if (outcome) return;
-  {
-    const std::lock_guard guard(lock_);
-    if (!first_failure_) return;
-    first_failure_ = outcome;
-  }
+  std::unique_lock guard(lock_);
+  const bool is_first = first_failure_.status.has_value();
+  if (is_first) first_failure_.status = outcome;
+  guard.unlock();
+  if (!is_first) return detail::log_if_failed("a task", outcome);
   const bool is_late = outcome.error() == std::errc::timed_out && this_fiber::time_left() == clock::duration::zero();
   detail::access::children(children_).cancel(is_late ? std::errc::timed_out : std::errc::operation_canceled);
 }
 
 result<void> error_group::first_failure() noexcept {
   const std::lock_guard guard(lock_);
-  return first_failure_;
+  return first_failure_.status;
 }
 
 bool error_group::is_aftermath(std::error_code thrown) noexcept {
@@ -46,7 +50,9 @@ result<void> error_group::wait() {
   // The children are cancelled by now, if any are left.
   const shield patient;
   children_.wait();
-  return first_failure();
+  const std::lock_guard guard(lock_);
+  first_failure_.was_collected = !first_failure_.status;
+  return first_failure_.status;
 }
 
 }  // namespace weft

@@ -24,6 +24,8 @@ void event::set() noexcept {
   // `setters`.
   std::unique_lock guard(lock_);
   set_.store(true, release);
+  // Release: pairs with was_set_since().
+  sets_.store(sets_.load(relaxed) + 1, release);
   waits_since_set_.store(0, relaxed);
   waiters_.claim_all(woken);
   striped_waiters* const striped = stripes_.load(relaxed);
@@ -60,15 +62,16 @@ result<void> event::wait() noexcept {
 }
 
 wait_seat event::seat() noexcept {
+  const std::uint32_t sets = sets_.load(relaxed);
   // Acquire: pairs with add_stripes(), so a set() that missed the stripes has its flag seen.
   if (const striped_waiters* striped = stripes_.load(acquire)) {
     auto& own = striped->lists.of_caller();
-    return {&own.lock, &own.waiters};
+    return {.lock = &own.lock, .list = &own.waiters, .sets_seen = sets};
   }
   const auto waits = static_cast<std::uint8_t>(waits_since_set_.load(relaxed) + 1);
   waits_since_set_.store(waits, relaxed);
   if (waits == stripes<striped_waiters::stripe>::uses_before_striping && stripes_wanted() != 0) add_stripes();
-  return {&lock_, &waiters_};
+  return {.lock = &lock_, .list = &waiters_, .sets_seen = sets};
 }
 
 void event::add_stripes() noexcept {

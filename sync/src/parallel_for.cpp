@@ -3,9 +3,11 @@
 // little.
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
+#include <weft/deadline.hpp>
 #include <weft/error_group.hpp>
 #include <weft/parallel_for.hpp>
 #include <weft/this_fiber.hpp>
@@ -30,9 +32,14 @@ class parallel_loop {
   result<void> run() {
     start(0);
     const result<void> outcome = runners_.wait();
-    std::size_t done = 0;
-    for (const stretch& each : stretches_) done += each.done;
-    return done == count_ ? result<void>() : outcome;
+    std::size_t done = 0, left = 0;
+    for (stretch& each : stretches_) done += each.done, left += each.size();
+    if (done == count_) return {};
+    if (outcome.error() != std::errc::operation_canceled || done + left != count_) return outcome;
+    // No call has failed. If it was the end of the runtime that cancelled the runners, a shielded caller goes on alone.
+    for (stretch& each : stretches_)
+      if (const result<void> worked = work_through(each); !worked) return worked;
+    return {};
   }
 
  private:
@@ -116,6 +123,9 @@ class parallel_loop {
 }  // namespace
 
 result<void> run_in_parallel(std::size_t count, result<void> (*some)(void*, std::size_t, std::size_t), void* context) {
+  // Runners start runners. The scope of an inherited deadline may end meanwhile, but that of this one can't.
+  std::optional<deadline> keeps_callers_deadline;
+  if (this_fiber::time_left()) keeps_callers_deadline.emplace(never);
   return parallel_loop(count, some, context).run();
 }
 

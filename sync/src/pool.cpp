@@ -1,12 +1,231 @@
+// Invariants:
+// - Each lease and each maker holds one of the places, and an idle object holds none. A maker starts only when no
+//   object is idle, so objects and makers together never outnumber the places.
+// - A request is listed while it waits for the maker that it started. Any object that comes free meanwhile may serve
+//   it, and the maker's object then goes to the next request. A maker's failure goes to no request but its own.
+// - A maker's last touch of the pool is to release the lock, unless close() is waiting for it.
+#include <algorithm>
+#include <exception>
+#include <mutex>
 #include <stdexcept>
 #include <string>
-#include <weft/pool.hpp>
+#include <weft/deadline.hpp>
+#include <weft/detail/pool_core.hpp>
+#include <weft/shield.hpp>
+#include <weft/task.hpp>
+#include <weft/this_fiber.hpp>
+
+#include "runtime/src/wait/waiter.hpp"
 
 namespace weft::detail {
+namespace {
 
 std::ptrdiff_t checked_pool_limit(std::ptrdiff_t limit) {
   if (limit >= 1) return limit;
   throw std::invalid_argument("weft: a pool can't have a limit of " + std::to_string(limit) + ": expected 1 or more");
+}
+
+}  // namespace
+
+interrupt_watch interrupt_watch::start() {
+  std::shared_ptr<atomic<std::uint64_t>>& watched = current_fiber().need_extras().watched_interrupt;
+  if (!watched) watched = std::make_shared<atomic<std::uint64_t>>(0);
+  interrupt_watch started;
+  started.starters_interrupt_ = watched;
+  started.interrupts_before_ = interrupts_so_far();
+  started.exceptions_before_ = std::uncaught_exceptions();
+  return started;
+}
+
+bool interrupt_watch::saw_trouble() const noexcept {
+  const fiber& self = current_fiber();
+  const bool is_starter = self.extras && self.extras->watched_interrupt == starters_interrupt_;
+  return std::uncaught_exceptions() > (is_starter ? exceptions_before_ : 0) ||
+         std::max(starters_interrupt_->load(relaxed), latest_interrupt_of(self)) > interrupts_before_;
+}
+
+/// On the stack of the fiber that asks. The pool's lock guards it.
+struct pool_core::request : listed {
+  maker* own_maker = nullptr;
+  wait_list asker;
+  bool is_answered = false;
+
+  pool_loan loan;  // after a failure, only the place
+  result<void> failure;
+  std::exception_ptr thrown;
+  bool maker_was_cancelled = false;
+};
+
+/// A task that inherits nothing from the request that starts it.
+class pool_core::maker final : public task_record, public listed {
+ public:
+  maker(scheduler& target, pool_core& source) : task_record(target), pool_(source) {
+    values_ = {};
+    priority = normal_priority;
+  }
+
+  void run() override {
+    child.run_child(child, values_, [](void* self) { static_cast<maker*>(self)->make(); }, this);
+  }
+
+  // The pool's lock guards these.
+  request* asked_by = nullptr;
+  pool_loan loan;
+  std::shared_ptr<pool_core> closing_pool;  // set by close(), which then owns this
+
+ private:
+  void make() noexcept {
+    result<void> failure;
+    try {
+      failure = pool_.make_in_time().transform([&](std::unique_ptr<pool_item> made) { loan.item = std::move(made); });
+    } catch (...) {
+      error_ = std::current_exception();  // logged with the record, unless a request takes it
+    }
+    const bool is_owned_by_pool = deliver(failure);
+    log_if_failed("a pool's maker", failure);
+    if (!is_owned_by_pool) detach();
+  }
+
+  // Clears `failure` if a request takes it. Returns whether close() is waiting.
+  bool deliver(result<void>& failure) noexcept {
+    wakeups woken;
+    const std::lock_guard guard(pool_.lock_);
+    if (loan.item) {
+      pool_.hand_over(loan, asked_by, woken);
+    } else if (asked_by) {
+      asked_by->loan = std::move(loan);
+      asked_by->failure = std::exchange(failure, {});
+      asked_by->thrown = std::exchange(error_, nullptr);
+      asked_by->maker_was_cancelled = current_fiber().cancelled.load(acquire) != std::errc{};
+      pool_.answer(*asked_by, woken);
+    }
+    loan.place.release();
+    if (!closing_pool) pool_.makers_.erase(*this);
+    return closing_pool != nullptr;
+  }
+
+  pool_core& pool_;
+};
+
+pool_core::pool_core(std::ptrdiff_t limit, clock::duration make_time)
+    : places(checked_pool_limit(limit)), make_time_(make_time) {
+  if (make_time <= clock::duration::zero()) throw std::invalid_argument("weft: a pool's make_time must be above zero");
+}
+
+void pool_core::destroy_idle() noexcept {
+  while (const pool_item* item = idle_.pop_front()) delete item;
+}
+
+result<std::unique_ptr<pool_item>> pool_core::make_in_time() {
+  const deadline limit(make_time_);
+  const std::uint64_t before = interrupts_so_far();
+  result<std::unique_ptr<pool_item>> made = make();
+  // A C library may return a connection although its login was cut short.
+  if (const fiber& self = current_fiber(); made && latest_interrupt_of(self) > before)
+    if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
+  return made;
+}
+
+result<pool_loan> pool_core::make_in_place(semaphore::permit place) {
+  const struct without_inherited_values {
+    inheritance callers = current_fiber().inherit({});
+    ~without_inherited_values() { current_fiber().inherit(std::move(callers)); }
+  } scope;
+  return make_in_time().transform([&](auto made) { return pool_loan{std::move(place), std::move(made)}; });
+}
+
+void pool_core::answer(request& asked, wakeups& woken) noexcept {
+  requests_.erase(asked);
+  if (asked.own_maker) std::exchange(asked.own_maker, nullptr)->asked_by = nullptr;
+  asked.is_answered = true;
+  asked.asker.claim_all(woken);
+}
+
+// If no request takes the loan, the caller is left with its place.
+void pool_core::hand_over(pool_loan& loan, request* preferred, wakeups& woken) noexcept {
+  request* const next = preferred ? preferred : static_cast<request*>(requests_.front());
+  if (!next) return idle_.push_front(*loan.item.release());
+  next->loan = std::move(loan);
+  answer(*next, woken);
+}
+
+void pool_core::give_back(pool_loan loan) noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  hand_over(loan, nullptr, woken);
+}
+
+// Either it answers the request at once, or it leaves that listed.
+void pool_core::start_maker(request& own, semaphore::permit place) {
+  scheduler& target = current_scheduler();
+  auto work = [&] {
+    const shield without_callers_deadline;
+    return std::make_unique<maker>(target, *this);
+  }();
+  std::unique_lock guard(lock_);
+  if (pool_item* returned = idle_.pop_front()) {
+    own.loan = {std::move(place), std::unique_ptr<pool_item>(returned)};
+    own.is_answered = true;
+    return;
+  }
+  work->loan.place = std::move(place);
+  work->asked_by = &own;
+  own.own_maker = work.get();
+  requests_.push_back(own);
+  makers_.push_back(*work);
+  guard.unlock();
+  try {
+    // Child first, so that it doesn't queue behind a backlog of new requests.
+    submit(target, *work, true);
+  } catch (...) {
+    wakeups nobody;
+    guard.lock();
+    makers_.erase(*work);
+    if (!own.is_answered) answer(own, nobody);
+    throw;
+  }
+  static_cast<void>(work.release());  // NOLINT(bugprone-unused-return-value): it disposes of itself.
+}
+
+result<pool_loan> pool_core::fill(semaphore::permit place) {
+  std::unique_lock guard(lock_);
+  if (pool_item* idle = idle_.pop_front()) return pool_loan{std::move(place), std::unique_ptr<pool_item>(idle)};
+  guard.unlock();
+
+  // Nothing can make such a thread leave, and so it needs no runtime.
+  if (current_fiber().id() == 0 && !this_fiber::time_left()) return make_in_place(std::move(place));
+
+  request own;
+  start_maker(own, std::move(place));
+  result<void> waited;
+  guard.lock();
+  if (!own.is_answered) {
+    wait_link link;
+    waited = waiter(current_fiber(), {"pool", this}, interruptible).wait_in(own.asker, link, guard).status();
+    guard.lock();
+  }
+  if (wakeups nobody; !own.is_answered) answer(own, nobody);
+  guard.unlock();
+
+  if (own.loan.item && !waited) give_back(std::move(own.loan));
+  if (own.loan.item) return std::move(own.loan);
+  if (own.maker_was_cancelled) {
+    // The runtime is ending, and cancels every new fiber. A shielded caller still needs its object.
+    if (const std::errc reason = pending_interrupt(current_fiber()); reason != std::errc{}) return reason;
+    return make_in_place(std::move(own.loan.place));
+  }
+  if (own.thrown) std::rethrow_exception(own.thrown);
+  return failure{own.failure ? waited : own.failure};
+}
+
+void pool_core::close() noexcept {
+  std::unique_lock guard(lock_);
+  linked_list<listed> left = std::exchange(makers_, {});
+  // One that an exit has left behind keeps the pool.
+  left.for_each([&](listed& each) { static_cast<maker&>(each).closing_pool = weak_from_this().lock(); });
+  guard.unlock();
+  left.for_each([](listed& each) { static_cast<maker&>(each).child.cancel(); });
+  while (listed* each = left.pop_front()) static_cast<maker*>(each)->release();
 }
 
 }  // namespace weft::detail

@@ -1,7 +1,6 @@
 // Select tries its cases one by one in a random order, which finds a ready one for the price of one lock. Only if that
 // fails does it take all the locks, and wait.
 #include <algorithm>
-#include <new>
 #include <weft/detail/select_case.hpp>
 
 #include "runtime/src/base/clock.hpp"
@@ -16,7 +15,6 @@ result<select_case*> park_on_all(fiber& self, case_list cases, multi_wait<select
                                  clock::time_point until) noexcept {
   for (const select_case* each : cases) until = std::min(until, next_chance_of(*each));
   waiter wait(self, {"select", &cases, describe_cases}, interruptible, until);
-  for (select_case* each : cases) each->seat.link.payload = &each->exchange;
   const wait_outcome outcome = lists.wait_with(wait);
   if (outcome.interrupted()) return outcome.interrupt;
   return completed_by_waker(cases, wait);
@@ -24,13 +22,13 @@ result<select_case*> park_on_all(fiber& self, case_list cases, multi_wait<select
 
 [[gnu::noinline]] result<select_case*> wait_for_one(fiber& self, std::span<select_case> cases, case_list order,
                                                     spent_element& spent) {
-  for (select_case& each : cases) new (&each.seat) wait_seat(seat_for(each));
+  make_seats(cases);
   for (const last_resort fallback(cases);;) {
     wakeups woken;
     multi_wait lists(order);
     list_as_written(cases, order);  // so that no address has a say in what a simulation does
     if (select_case* ready =
-            first_in_random_order(self, order, [&](select_case& one) { return complete(one, woken, spent); }))
+            first_in_random_order(self, order, [&](select_case& one) { return complete_seated(one, woken, spent); }))
       return ready;
     if (has_passed(fallback.when)) return fallback.chosen;
     if (const result<select_case*> won = park_on_all(self, order, lists, fallback.when); !won || *won) return won;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <new>
 #include <span>
 #include <type_traits>
 #include <weft/detail/select_case.hpp>
@@ -23,6 +24,22 @@ inline void list_as_written(std::span<select_case> cases, case_list order) noexc
 inline bool complete(select_case& tried, wakeups& woken, spent_element& spent) {
   tried.exchange.state = attempt(tried, woken, spent);
   return tried.exchange.state != transfer_state::not_yet;
+}
+
+/// A select that wakes in vain waits again in the same seats, so that it keeps its place in each line.
+inline void make_seats(std::span<select_case> cases) noexcept {
+  using enum select_case::kind;
+  for (select_case& each : cases) {
+    new (&each.seat) wait_seat(seat_for(each));
+    each.seat.keeps_place = each.what == send || each.what == recv || each.what == permit;
+    each.seat.link.payload = &each.exchange;
+  }
+}
+
+/// complete(), for a case that has its seat. While the select was awake, an event may have been set and reset.
+inline bool complete_seated(select_case& tried, wakeups& woken, spent_element& spent) {
+  return complete(tried, woken, spent) ||
+         (tried.what == select_case::kind::event && access::was_set_since(object_of<event>(tried), tried.seat));
 }
 
 [[gnu::noinline]] inline bool lock_and_complete(select_case& tried, spent_element& spent) {

@@ -1,7 +1,6 @@
 // A descriptor's readiness can't be handed over as a value is. So this asks the kernel, tries every case, waits in the
 // descriptors' lists and the other cases' together, and starts again unless a waker has completed one of the others.
 #include <boost/container/small_vector.hpp>
-#include <new>
 
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/poll/descriptor_watch.hpp"
@@ -58,11 +57,8 @@ class descriptor_cases {
 class other_cases final : public other_lists {
  public:
   other_cases(fiber& self, case_list cases, spent_element& spent) : self_(self), cases_(cases), spent_(spent) {
-    for (select_case* each : cases) {
-      new (&each->seat) wait_seat(seat_for(*each));
-      each->seat.link.payload = &each->exchange;
+    for (select_case* each : cases)
       if (each->seat.list) seats_.push_back(&each->seat);
-    }
   }
 
   select_case* completed() const noexcept { return completed_; }
@@ -71,7 +67,8 @@ class other_cases final : public other_lists {
   wait_reason reason() const noexcept override { return {"select", &cases_, describe_cases}; }
   std::span<wait_seat* const> seats() const noexcept override { return {seats_.data(), seats_.size()}; }
   bool try_under_locks() override {
-    completed_ = first_in_random_order(self_, cases_, [&](select_case& one) { return complete(one, woken_, spent_); });
+    completed_ =
+        first_in_random_order(self_, cases_, [&](select_case& one) { return complete_seated(one, woken_, spent_); });
     return completed_ != nullptr;
   }
   void after(const waiter& wait) noexcept override { completed_ = completed_by_waker(cases_, wait); }
@@ -84,16 +81,27 @@ class other_cases final : public other_lists {
   wakeups woken_;
 };
 
+bool is_time_limit(const select_case& entry) noexcept {
+  using enum select_case::kind;
+  return entry.what == time || entry.what == other_time ||
+         (entry.what == timeout && entry.timeout != clock::duration());
+}
+
 }  // namespace
 
 result<std::size_t> select_with_descriptors(std::span<select_case> cases, std::span<select_case*> order) {
   descriptor_cases descriptors(cases);
   if (descriptors.watched().empty()) return select_one(cases, order);
-  auto position_of = [&](const select_case* chosen) { return static_cast<std::size_t>(chosen - cases.data()); };
   fiber& self = enter_wait();
+  auto position_of = [&](const select_case* chosen) {
+    // As after a deadline, a reply may still be on its way.
+    if (is_time_limit(*chosen)) note_interrupt(self);
+    return static_cast<std::size_t>(chosen - cases.data());
+  };
   if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
   list_as_written(cases, order);
   spent_element spent;
+  bool has_seats = false;
   for (const last_resort fallback(cases);;) {
     if (const result<void> looked = descriptors.look(); !looked) return failure{looked};
     if (const select_case* ready =
@@ -103,6 +111,7 @@ result<std::size_t> select_with_descriptors(std::span<select_case> cases, std::s
 
     clock::time_point until = fallback.when;
     for (const select_case& each : cases) until = std::min(until, next_chance_of(each));
+    if (!std::exchange(has_seats, true)) make_seats(cases);
     other_cases others(self, order, spent);
     const result<void> waited = await_any_beside(others, descriptors.watched(), until);
     if (others.completed()) return position_of(others.completed());

@@ -45,7 +45,7 @@ void group_membership::run(void (*body)(void*), void* argument) {
     }
   };
   group_->children.run_child(
-      values_, [](void* erased) { (*static_cast<decltype(call_and_handle)*>(erased))(); }, &call_and_handle);
+      terms_, values_, [](void* erased) { (*static_cast<decltype(call_and_handle)*>(erased))(); }, &call_and_handle);
 }
 
 void group_membership::end(job& holder) noexcept {

@@ -105,4 +105,29 @@ TEST(await, resumes_no_coroutine_that_was_destroyed_and_every_other_when_the_run
   EXPECT_EQ(seen_by_kept, canceled);
 }
 
+TEST(await, destroys_a_coroutine_without_waiting_for_a_runtime_that_may_never_run_again) {
+  weft::runtime stuck({.workers = 1, .spare_workers = 0});
+  for (const bool lets_helper_start : {false, true}) {
+    const weft::promise<int> answer;
+    auto later = std::make_unique<weft::future<int>>(answer.get_future());
+    std::error_code seen;
+    std::atomic<const lazy*> suspended = nullptr;
+    std::atomic<bool> is_destroyed = false;
+    auto holder = stuck.spawn([&] {
+      const auto* made = new lazy(await_failure(*later, seen));
+      made->own.resume();
+      if (lets_helper_start) this_fiber::sleep_for(1ms);
+      suspended = made;
+      spin_until([&] { return is_destroyed.load(); });
+    });
+    spin_until([&] { return suspended != nullptr; });
+    delete suspended;
+    later.reset();
+    answer.set_error(weft::errc::closed);
+    is_destroyed = true;
+    spin_until([&] { return stuck.stats().live_fibers == 0; });
+    EXPECT_FALSE(seen);
+  }
+}
+
 }  // namespace

@@ -64,4 +64,27 @@ TEST_P(broadcasts, skip_values_only_where_they_say_so) {
   listeners.wait();
 }
 
+TEST(broadcast, gives_a_value_again_if_copying_it_threw) {
+  struct fragile {
+    fragile(int given, const bool& fails) : value(given), must_fail(&fails) {}
+    fragile(const fragile& other) : value(other.value), must_fail(other.must_fail) {
+      if (*must_fail) throw std::bad_alloc();
+    }
+
+    int value;
+    const bool* must_fail;
+  };
+  bool must_fail = false;
+  const weft::broadcast<fragile> news(4);
+  auto feed = news.subscribe();
+  news.send({1, must_fail});
+  must_fail = true;
+  EXPECT_THROW(static_cast<void>(feed.try_recv()), std::bad_alloc);
+  EXPECT_THROW(static_cast<void>(feed.recv()), std::bad_alloc);
+  EXPECT_THROW(weft::select(on_recv(feed)), std::bad_alloc);
+  must_fail = false;
+  EXPECT_EQ(feed.recv()->value, 1);
+  EXPECT_EQ(feed.try_recv().error(), weft::errc::would_block);
+}
+
 }  // namespace

@@ -90,4 +90,31 @@ TEST(offload, is_interruptible_on_a_plain_thread) {
   EXPECT_EQ(weft::offload(until_left).error(), timed_out);
 }
 
+TEST_P(offloading, lets_a_shielded_caller_leave_at_its_own_deadline) {
+  pool->run([] {
+    const weft::shield finishing;
+    weft::deadline limit(1h);
+    auto until_left = [&](const std::stop_token& stop) {
+      limit.reset(0s);
+      spin_until([&] { return stop.stop_requested(); });
+    };
+    EXPECT_EQ(weft::offload(until_left).error(), timed_out);
+  });
+}
+
+TEST_P(offloading, is_covered_by_a_shield_while_the_runtime_ends_as_are_loops_and_pools) {
+  weft::pool numbers(1, [] { return this_fiber::sleep_for(1ms).transform([] { return 7; }); });
+  auto clean_up = spawn_parked(*pool, [&] {
+    EXPECT_EQ(this_fiber::sleep_for(1h).error(), canceled);
+    const weft::shield finishing;
+    EXPECT_FALSE(weft::offload([](const std::stop_token& stop) { return stop.stop_requested(); }).value());
+    std::atomic<int> sum = 0;
+    EXPECT_TRUE(weft::parallel_for(5, [&](int each) { return sum += each, this_fiber::sleep_for(1ms); }));
+    EXPECT_EQ(sum, 10);
+    EXPECT_EQ(*numbers.acquire().value(), 7);
+  });
+  pool.reset();
+  clean_up.get();
+}
+
 }  // namespace

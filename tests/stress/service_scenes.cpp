@@ -16,7 +16,8 @@ void leases(stage& here) {
       if (own.random.one_in(4)) lease.discard();
     }
   });
-  require(counters.available() == 2, "a pool lost a place");
+  // A maker may outlast its request. If a place is lost, this hangs.
+  while (counters.available() != 2) weft::this_fiber::yield();
 }
 
 void broadcasts(stage& here) {

@@ -40,4 +40,27 @@ TEST_P(a_slower_clock, has_reached_its_time_when_any_wait_says_so) {
   });
 }
 
+TEST_P(a_slower_clock, has_reached_its_time_when_a_deadline_says_so) {
+  on_fiber_and_thread([&] {
+    const auto end = slow_clock::now() + 10ms;
+    auto expect_in_time = [end](weft::result<void> waited) {
+      EXPECT_EQ(waited.error(), timed_out);
+      EXPECT_GE(slow_clock::now(), end);
+    };
+    auto sleep = [=] { expect_in_time(this_fiber::sleep_for(1h)); };
+    weft::task<> outliving;
+    if (const weft::deadline brief(end); true)
+      outliving = pool->spawn([=] {
+        const weft::deadline inner(1h);
+        weft::run(sleep);
+      });
+    weft::deadline limit(1h);
+    auto child = pool->spawn(sleep);
+    limit.reset(end);
+    sleep();
+    EXPECT_TRUE(limit.expired());
+    child.get(), outliving.get();
+  });
+}
+
 }  // namespace

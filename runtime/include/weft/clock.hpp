@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <type_traits>
 #include <weft/detail/compiler_check.hpp>
@@ -80,10 +81,44 @@ bool attempt_until(std::chrono::time_point<Clock, Duration> when, auto attempt) 
   return true;
 }
 
-/// Whether a sleep or a select asks that clock again. The wall clock runs as fast as weft's, and its jumps don't move
-/// them.
+/// Whether a sleep, a select or a deadline asks that clock again. The wall clock runs as fast as weft's, and its jumps
+/// don't move them.
 template <class Clock>
 inline constexpr bool has_own_pace = !is_wefts_clock<Clock> && !std::is_same_v<Clock, std::chrono::system_clock>;
+
+/// A time on a clock that has its own pace, or nothing. What it comes to on weft's clock is only an estimate.
+class other_clock_time {
+ public:
+  constexpr other_clock_time() noexcept = default;
+  template <class Rep, class Period>
+  explicit other_clock_time(std::chrono::duration<Rep, Period> /*on_wefts_clock*/) noexcept {}
+  template <class Clock, class Duration>
+  explicit other_clock_time(std::chrono::time_point<Clock, Duration> when) noexcept {
+    if constexpr (has_own_pace<Clock>) {
+      since_epoch_ = when.time_since_epoch() < Duration::zero()
+                         ? -saturate(-std::chrono::duration<double>(when.time_since_epoch()))
+                         : saturate(when.time_since_epoch());
+      if (since_epoch_ != clock::duration::max()) put_off_ = ask<Clock>;
+    }
+  }
+
+  explicit operator bool() const noexcept { return put_off_ != nullptr; }
+  /// A later estimate if this one has passed and the time has not come. Otherwise it is the same one.
+  clock::time_point put_off(clock::time_point estimate) const noexcept {
+    return put_off_ && estimate <= clock::now() ? put_off_(since_epoch_, estimate) : estimate;
+  }
+
+ private:
+  template <class Clock>
+  static clock::time_point ask(clock::duration since_epoch, clock::time_point estimate) noexcept {
+    constexpr std::chrono::milliseconds least_delay(1);  // so that a clock that has stopped just short causes no spin
+    const std::chrono::time_point<Clock, clock::duration> when(since_epoch);
+    return has_come(when) ? estimate : std::max(to_time_point(when), to_time_point(least_delay));
+  }
+
+  clock::time_point (*put_off_)(clock::duration, clock::time_point) noexcept = nullptr;
+  clock::duration since_epoch_{};
+};
 
 /// A duration from now, or a time point.
 template <class T>

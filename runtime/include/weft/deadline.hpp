@@ -18,7 +18,7 @@ class shared_deadline;
 /// One link in a fiber's chain of deadlines and shields, innermost first.
 class interrupt_scope {
  public:
-  interrupt_scope(clock::time_point when, bool is_shield) noexcept;
+  interrupt_scope(clock::time_point when, bool is_shield, other_clock_time asked = {}) noexcept;
   interrupt_scope(const interrupt_scope&) = delete;
   interrupt_scope& operator=(const interrupt_scope&) = delete;
   ~interrupt_scope();
@@ -28,7 +28,10 @@ class interrupt_scope {
   bool is_shield() const noexcept { return is_shield_; }
   interrupt_scope* outer() const noexcept { return outer_; }
 
-  void reset(clock::time_point when) noexcept;
+  /// Puts when() off, if that has passed but was an estimate of a time that has not come.
+  void ask_other_clock() const noexcept;
+  bool has_passed() const noexcept;
+  void reset(clock::time_point when, other_clock_time asked = {}) noexcept;
   /// What a child that starts in this scope inherits. Only the owner calls it.
   std::shared_ptr<shared_deadline> share();
 
@@ -41,11 +44,12 @@ class interrupt_scope {
   void hand_to(fiber* owner) noexcept;
   void share_under(const std::shared_ptr<shared_deadline>& outer);
 
-  atomic<clock::time_point> when_;
+  mutable atomic<clock::time_point> when_;
+  other_clock_time asked_;
   fiber* owner_;  // null while it is detached
   interrupt_scope* outer_;
   std::shared_ptr<shared_deadline> shared_;  // made for the first child
-  spin_lock lock_;                           // orders resets with each other, and with changes to owner_ and shared_
+  mutable spin_lock lock_;                   // orders changes to when_, asked_, owner_ and shared_
   bool is_shield_;
 };
 
@@ -53,19 +57,21 @@ class interrupt_scope {
 
 /// Bounds every interruptible wait of this fiber, and of the tasks that it spawns, until it is destroyed. When
 /// deadlines nest, the earlier holds. Children follow a reset, and one that outlives the deadline keeps its last time.
+/// A task_group that outlives it starts its later children without it.
 class deadline {
  public:
-  /// Takes a duration from now, or a time point. One on another clock is turned into a duration at once.
+  /// Takes a duration from now, or a time point. It expires no sooner than a sleep until that time would end.
   template <detail::time_limit Limit>
-  [[nodiscard]] explicit deadline(Limit limit) noexcept : scope_(detail::to_time_point(limit), false) {}
+  [[nodiscard]] explicit deadline(Limit limit) noexcept
+      : scope_(detail::to_time_point(limit), false, detail::other_clock_time(limit)) {}
 
   /// Whether this deadline's own time has come.
-  bool expired() const noexcept { return scope_.when() <= clock::now(); }
+  bool expired() const noexcept { return scope_.has_passed(); }
 
   /// Moves the deadline, also after it has expired. Any fiber or thread may call it, which suits idle timeouts.
   template <detail::time_limit Limit>
   void reset(Limit limit) noexcept {
-    scope_.reset(detail::to_time_point(limit));
+    scope_.reset(detail::to_time_point(limit), detail::other_clock_time(limit));
   }
 
  private:

@@ -20,6 +20,9 @@ namespace detail {
 
 class socket;
 
+/// A job that an interrupt starts has had an interrupted wait, although it had no stack.
+void note_if_interrupted(result<void> why) noexcept;
+
 template <class T>
 concept owned_socket = std::derived_from<T, socket>;
 
@@ -30,7 +33,7 @@ wake_terms terms_for(const owned_socket auto& watched, time_limit auto limit) no
 template <class Socket, class F>
 auto bind_socket(Socket watched, F&& f) {
   return [owned = std::move(watched), body = std::decay_t<F>(std::forward<F>(f))](result<void> why) mutable {
-    static_cast<void>(std::invoke(std::move(body), std::move(owned), std::move(why)));
+    call_and_drop("a fiber", std::move(body), std::move(owned), std::move(why));
   };
 }
 
@@ -40,7 +43,10 @@ class dormant_free_job final : public dormant_job {
   dormant_free_job(const wake_terms& terms, Body&& body) : dormant_job(terms, nullptr), body_(std::move(body)) {}
 
  private:
-  void call(result<void> why) override { static_cast<void>(std::invoke(std::move(body_), std::move(why))); }
+  void call(result<void> why) override {
+    note_if_interrupted(why);
+    call_and_drop("a fiber", std::move(body_), std::move(why));
+  }
 
   Body body_;
 };

@@ -44,8 +44,8 @@ class inherited_scope {
 }  // namespace detail
 
 /// `spawn`, `task_group`, `error_group`, `parallel_for`, `blocking` and `offload` see the value that their caller has
-/// at the call. `go` and `wait_group::go` see none. A value is shared and never copied, and lives until its scope and
-/// all who inherited it have ended.
+/// at the call. `go`, `wait_group::go` and a pool's `make` see none. A value is shared and never copied, and lives
+/// until its scope and all who inherited it have ended.
 template <class T>
 class inherited {
  public:

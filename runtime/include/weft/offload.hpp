@@ -5,12 +5,14 @@
 #pragma once
 
 #include <concepts>
+#include <forward_list>
 #include <functional>
 #include <memory>
 #include <stop_token>
 #include <type_traits>
 #include <utility>
 #include <weft/blocking.hpp>
+#include <weft/deadline.hpp>
 #include <weft/detail/spin_lock.hpp>
 #include <weft/result.hpp>
 #include <weft/runtime.hpp>
@@ -23,24 +25,34 @@ namespace detail {
 /// would pass that on.
 class offload_caller {
  public:
-  offload_caller() noexcept;
+  /// Throws std::bad_alloc.
+  offload_caller();
 
   /// For the caller, if it returns before its call has ended.
   void leave() noexcept;
   /// For the task that owns the call: as run_blocking(), but the pool looks for an interrupt just before it starts.
   result<void> run(blocking_job& work) noexcept;
-  /// Why it was cancelled, or zero.
-  std::errc cancel_reason() noexcept;
+  /// For the same task.
+  std::stop_token stop_token();
+  /// Why the call must not start, or zero. `task` is the one that owns it.
+  std::errc cancel_reason(const fiber& task) noexcept;
 
  private:
+  result<void> run_despite_cancel(blocking_job& work) noexcept;
+
   spin_lock lock_;
-  const fiber* waiting_;  // null once it has left, and under a shield
+  const fiber* waiting_;  // null once it has left
+  // The end of a runtime cancels every task. So the task of a shielded caller ignores cancels, and has these instead.
+  const bool is_shielded_;
+  std::stop_source stop_{std::nostopstate};
+  std::forward_list<std::stop_source> unrequested_stop_;  // a copy, so that leaving needs no memory
+  deadline* queue_limit_ = nullptr;
 };
 
 template <class F>
-auto bind_stop_token(F& f) {
+auto bind_stop_token(F& f, offload_caller& caller) {
   if constexpr (std::invocable<F, std::stop_token>) {
-    return [&f, token = this_fiber::stop_token()]() mutable { return std::invoke(std::move(f), std::move(token)); };
+    return [&f, token = caller.stop_token()]() mutable { return std::invoke(std::move(f), std::move(token)); };
   } else {
     return [&f] { return std::invoke(std::move(f)); };
   }
@@ -49,7 +61,7 @@ auto bind_stop_token(F& f) {
 /// The body of the task that owns `f`, and stays behind with it if the caller leaves.
 template <class F>
 auto call_offloaded(const std::shared_ptr<offload_caller>& caller, F f) {
-  auto bound = bind_stop_token(f);
+  auto bound = bind_stop_token(f, *caller);
   blocking_call<decltype(bound)&> call(bound);
   return caller->run(call).transform([&] { return call.take(); });
 }

@@ -10,8 +10,7 @@
 namespace weft {
 
 /// Until it is destroyed, cancels and outer deadlines don't interrupt; afterwards they do again. A task that is spawned
-/// under it inherits neither the shield nor those deadlines. So while the runtime ends, which cancels every new fiber,
-/// it doesn't cover offload or parallel_for, which start fibers. It does cover blocking.
+/// under it inherits neither the shield nor those deadlines.
 class shield {
  public:
   [[nodiscard]] shield() noexcept : scope_(detail::never, true) {}

@@ -34,6 +34,8 @@ class task_record : public job {
   supervisor child;
 
  protected:
+  bool was_collected() const noexcept { return collected_.load(relaxed); }
+
   inheritance values_ = inheritance::of_caller();
   std::exception_ptr error_;
 
@@ -45,6 +47,10 @@ template <class R>
 class task_outcome : public task_record {
  public:
   using task_record::task_record;
+  ~task_outcome() override {
+    if constexpr (is_result<std::remove_const_t<R>>)
+      if (const R* left = value_.peek(); left && !was_collected()) log_if_failed("a task", *left);
+  }
 
   R take() {
     collect();
@@ -61,7 +67,8 @@ class task_job final : public task_outcome<R> {
   task_job(scheduler& target, Body&& body) : task_outcome<R>(target), body_(std::move(body)) {}
 
   void run() override {
-    this->error_ = this->child.run_child(this->values_, [](void* self) { static_cast<task_job*>(self)->call(); }, this);
+    this->error_ = this->child.run_child(
+        this->child, this->values_, [](void* self) { static_cast<task_job*>(self)->call(); }, this);
   }
 
  private:
@@ -76,7 +83,7 @@ class task_job final : public task_outcome<R> {
 }  // namespace detail
 
 /// Owns a fiber, as std::jthread owns a thread: destroying the handle, or assigning to it, cancels the fiber and
-/// waits for it. An exception that nobody collected is logged.
+/// waits for it. An exception or a failed result that nobody collected is logged.
 template <class R = void>
 class task {
  public:

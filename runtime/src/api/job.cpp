@@ -1,10 +1,12 @@
 #include <weft/detail/job.hpp>
+#include <weft/go_later.hpp>
 
 #include "runtime/src/api/job_options.hpp"
 #include "runtime/src/api/own_thread.hpp"
 #include "runtime/src/api/process.hpp"
 #include "runtime/src/base/process_state.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
+#include "runtime/src/wait/interrupts.hpp"
 
 namespace weft::detail {
 namespace {
@@ -70,6 +72,10 @@ scheduler& current_scheduler() {
     return self->host->crew().owner();
   const crew* own = self && !is_exiting_thread() ? crew_of(*self) : nullptr;
   return own ? own->owner() : default_scheduler();
+}
+
+void note_if_interrupted(result<void> why) noexcept {
+  if (!why && is_interrupt(why.error())) note_interrupt(current_fiber());
 }
 
 void end_own_life() noexcept {

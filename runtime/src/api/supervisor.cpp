@@ -21,11 +21,41 @@ struct supervisor::stripe {
 struct supervisor::striped_children : stripes<stripe> {};
 
 supervisor::supervisor(scheduler& target, std::size_t children)
-    : scheduler_(target), deadline_(deadline_for_children()), pending_(children) {}
+    : supervisor(target, children, deadline_for_children()) {}
+
+supervisor::supervisor(scheduler& target, std::size_t children, std::shared_ptr<shared_deadline> deadline) noexcept
+    : scheduler_(target), deadline_(std::move(deadline)), pending_(children) {}
 
 supervisor::~supervisor() {
   joiners_.retire(lock_);
   delete stripes_.load(relaxed);
+  for (supervisor* next = successor_.load(relaxed); next;)
+    delete std::exchange(next, next->successor_.exchange(nullptr, relaxed));
+}
+
+supervisor& supervisor::first_in_scope(std::uint64_t maker) {
+  // A task keeps the deadline that it was spawned under, and so do the children that it starts in a group of its own.
+  if (const fiber& self = current_fiber(); self.inherited == deadline_.get() && self.id() == maker) return *this;
+  supervisor* terms = this;
+  while (terms->deadline_ && terms->deadline_->is_frozen()) terms = &terms->successor();
+  return *terms;
+}
+
+supervisor& supervisor::successor() {
+  // Acquire: pairs with the release below.
+  if (supervisor* known = successor_.load(acquire)) return *known;
+  auto made = std::make_unique<supervisor>(scheduler_, 0, deadline_->live_outer());
+  const std::lock_guard guard(lock_);
+  if (!successor_.load(relaxed)) {
+    made->cancelled_.store(cancelled_.load(relaxed), relaxed);
+    successor_.store(made.release(), release);
+  }
+  return *successor_.load(relaxed);
+}
+
+shared_deadline* supervisor::deadline() const noexcept {
+  if (deadline_) deadline_->ask_other_clocks();
+  return deadline_.get();
 }
 
 supervisor::stripe_index supervisor::add_child() noexcept {
@@ -69,7 +99,7 @@ void supervisor::add_stripes() noexcept {
 void supervisor::count_one_less() noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
-  if (--pending_ == 0) joiners_.claim_all(woken);
+  if (--pending_ == 0) claim_joiners(joiners_, latest_interrupt_, woken);
 }
 
 void supervisor::forget_child(stripe_index counted_in) noexcept {
@@ -96,10 +126,11 @@ void supervisor::unlist_dormant(dormant_job& child) noexcept {
   dormant_.erase(child);
 }
 
-std::exception_ptr supervisor::run_child(inheritance& values, void (*body)(void*), void* argument) noexcept {
+std::exception_ptr supervisor::run_child(const supervisor& terms, inheritance& values, void (*body)(void*),
+                                         void* argument) noexcept {
   fiber& self = current_fiber();
-  const shared_deadline::follower following(deadline_.get(), self);
-  self.inherited = deadline_.get();
+  const shared_deadline::follower following(terms.deadline_.get(), self);
+  self.inherited = terms.deadline_.get();
   self.inherit(std::move(values));
   self.parent.store(this, relaxed);
   running_child entry{{}, &self};
@@ -119,6 +150,7 @@ std::exception_ptr supervisor::run_child(inheritance& values, void (*body)(void*
     error = std::current_exception();
   }
   self.destroy_locals();
+  leave_interrupt_for_joiners(self, latest_interrupt_);
 
   self.inherited = nullptr;
   self.parent.store(nullptr, relaxed);
@@ -131,7 +163,7 @@ bool supervisor::child_ended() noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
   if (!detached_) count_end(current_fiber());
-  if (--pending_ == 0) joiners_.claim_all(woken);
+  if (--pending_ == 0) claim_joiners(joiners_, latest_interrupt_, woken);
   return detached_;
 }
 
@@ -139,19 +171,29 @@ void supervisor::cancel(std::errc reason) noexcept {
   pending_stops stops;
   wakeups woken;
   {
+    // Held throughout, because the group may be destroyed as soon as its last child has ended.
     const std::lock_guard guard(lock_);
     if (cancelled_.load(relaxed) != std::errc{}) return;
-    cancelled_.store(reason, release);
-    auto cancel_child = [&](const running_child& child) { child.self->cancel(reason, woken, stops); };
-    running_.for_each(cancel_child);
-    dormant_.for_each([&](dormant_job& child) { child.wake(woken); });
-    if (const striped_children* striped = stripes_.load(relaxed))
-      for (stripe& each : striped->all()) {
-        const std::lock_guard held(each.lock);
-        each.running.for_each(cancel_child);
-      }
+    for (supervisor* next = cancel_own(reason, woken, stops); next;) {
+      const std::lock_guard held(next->lock_);
+      next = next->cancel_own(reason, woken, stops);
+    }
   }
   run_stop_callbacks(stops, woken);
+}
+
+// It needs the lock, and returns the successor.
+supervisor* supervisor::cancel_own(std::errc reason, wakeups& woken, pending_stops& stops) noexcept {
+  cancelled_.store(reason, release);
+  auto cancel_child = [&](const running_child& child) { child.self->cancel(reason, woken, stops); };
+  running_.for_each(cancel_child);
+  dormant_.for_each([&](dormant_job& child) { child.wake(woken); });
+  if (const striped_children* striped = stripes_.load(relaxed))
+    for (stripe& each : striped->all()) {
+      const std::lock_guard held(each.lock);
+      each.running.for_each(cancel_child);
+    }
+  return successor_.load(relaxed);
 }
 
 void supervisor::refuse_own_child() const noexcept {
@@ -162,7 +204,7 @@ void supervisor::refuse_own_child() const noexcept {
 result<void> supervisor::wait_for_children(bool can_interrupt) {
   refuse_own_child();
   std::unique_lock guard(lock_);
-  if (pending_ == 0) return {};
+  if (none_left()) return {};
   // Any other thread simply waits until the process is gone.
   if (scheduler_.crew().inherited() || (scheduler_.abandoned() && is_exiting_thread()))
     misuse("a wait for a task that will never end, because its runtime was left behind by exit or fork");
@@ -203,25 +245,18 @@ bool supervisor::detach() noexcept {
 
 bool supervisor::done() noexcept {
   const std::lock_guard guard(lock_);
-  return pending_ == 0;
+  return none_left();
+}
+
+bool supervisor::none_left() const noexcept {
+  if (pending_ != 0) return false;
+  if (const std::uint64_t number = latest_interrupt_.load(relaxed)) take_on_interrupt(current_fiber(), number);
+  return true;
 }
 
 bool supervisor::abandoned() noexcept {
   const std::lock_guard guard(lock_);
   return pending_ != 0 && scheduler_.abandoned();
-}
-
-void log_uncollected(const char* thrower, const std::exception_ptr& error) noexcept {
-  message line;
-  line << thrower << " ended with an exception that nobody collected: ";
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::exception& known) {
-    line << quoted{known.what()};
-  } catch (...) {
-    line << "it is not a std::exception";
-  }
-  line.log();
 }
 
 }  // namespace weft::detail

@@ -8,16 +8,57 @@
 namespace weft::detail {
 namespace {
 
+// Relaxed: whatever orders a loan before an interrupted wait also orders their accesses to this one word.
+constinit atomic<std::uint64_t> interrupted_waits{0};
+
 std::shared_ptr<shared_deadline> inherited_by(const fiber& self) {
   return self.inherited ? self.inherited->shared_from_this() : nullptr;
 }
 
 }  // namespace
 
+bool is_out_of_time(const fiber& self) noexcept {
+  for (clock::time_point due = interrupt_sources_of(self).deadline; self.horizon.has_passed(due);) {
+    for (const interrupt_scope* scope = self.scope; scope; scope = scope->outer()) scope->ask_other_clock();
+    if (self.inherited) self.inherited->ask_other_clocks();
+    const clock::time_point passed = std::exchange(due, interrupt_sources_of(self).deadline);
+    if (due <= passed) return true;
+  }
+  return false;
+}
+
 std::errc find_interrupt(const fiber& self) noexcept {
-  const auto [deadline, can_cancel] = interrupt_sources_of(self);
-  if (const std::errc reason = self.cancelled.load(acquire); can_cancel && reason != std::errc{}) return reason;
-  return self.horizon.has_passed(deadline) ? std::errc::timed_out : std::errc{};
+  std::errc reason = self.cancelled.load(acquire);
+  if (reason == std::errc{} || !interrupt_sources_of(self).can_cancel)
+    reason = is_out_of_time(self) ? std::errc::timed_out : std::errc{};
+  if (reason != std::errc{}) note_interrupt(self);
+  return reason;
+}
+
+void note_interrupt(const fiber& self) noexcept {
+  take_on_interrupt(self, interrupted_waits.fetch_add(1, relaxed) + 1);
+}
+
+std::uint64_t interrupts_so_far() noexcept { return interrupted_waits.load(relaxed); }
+
+void take_on_interrupt(const fiber& joiner, std::uint64_t number) noexcept {
+  if (number <= latest_interrupt_of(joiner)) return;
+  joiner.latest_interrupt = number;
+  joiner.interrupted_identity = joiner.identity();
+  if (joiner.extras && joiner.extras->watched_interrupt) joiner.extras->watched_interrupt->store(number, relaxed);
+}
+
+void leave_interrupt_for_joiners(const fiber& child, atomic<std::uint64_t>& of_children) noexcept {
+  const std::uint64_t own = latest_interrupt_of(child);
+  if (own == 0) return;
+  for (std::uint64_t seen = of_children.load(relaxed); seen < own;)
+    if (of_children.compare_exchange_weak(seen, own, relaxed)) return;
+}
+
+void claim_joiners(wait_list& joiners, const atomic<std::uint64_t>& of_children, wakeups& woken) noexcept {
+  const std::uint64_t number = of_children.load(relaxed);
+  if (number == 0) return joiners.claim_all(woken);
+  while (const wait_link* link = joiners.claim_first(woken)) take_on_interrupt(*link->owner, number);
 }
 
 std::shared_ptr<shared_deadline> deadline_for_children() {
@@ -25,8 +66,8 @@ std::shared_ptr<shared_deadline> deadline_for_children() {
   return self.scope ? self.scope->share() : inherited_by(self);
 }
 
-interrupt_scope::interrupt_scope(clock::time_point when, bool is_shield) noexcept
-    : when_(when), owner_(&current_fiber()), outer_(owner_->scope), is_shield_(is_shield) {
+interrupt_scope::interrupt_scope(clock::time_point when, bool is_shield, other_clock_time asked) noexcept
+    : when_(when), asked_(asked), owner_(&current_fiber()), outer_(owner_->scope), is_shield_(is_shield) {
   owner_->scope = this;
 }
 
@@ -41,9 +82,22 @@ interrupt_scope::~interrupt_scope() {
   if (shared_) shared_->freeze();
 }
 
-void interrupt_scope::reset(clock::time_point when) noexcept {
+void interrupt_scope::ask_other_clock() const noexcept {
+  const std::lock_guard guard(lock_);
+  if (asked_) when_.store(asked_.put_off(when_.load(relaxed)), relaxed);
+}
+
+bool interrupt_scope::has_passed() const noexcept {
+  const clock::time_point now = clock::now();
+  if (when() > now) return false;
+  ask_other_clock();
+  return when() <= now;
+}
+
+void interrupt_scope::reset(clock::time_point when, other_clock_time asked) noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
+  asked_ = asked;
   if (when >= when_.load(relaxed)) {
     // Those who wait wake at the old time, and find the new one.
     when_.store(when, relaxed);
@@ -52,7 +106,7 @@ void interrupt_scope::reset(clock::time_point when) noexcept {
     when_.exchange(when, seq_cst);
     if (owner_) owner_->poke(woken);
   }
-  if (shared_) shared_->reset(when, woken);
+  if (shared_) shared_->reset({when, asked}, woken);
 }
 
 void interrupt_scope::hand_to(fiber* owner) noexcept {
@@ -96,7 +150,7 @@ void interrupt_scope::share_under(const std::shared_ptr<shared_deadline>& outer)
   if (shared_) made->make_room_to_succeed(*shared_);
   wakeups nobody;
   const std::lock_guard guard(lock_);
-  made->reset(when_.load(relaxed), nobody);
+  made->reset({when_.load(relaxed), asked_}, nobody);
   if (shared_) made->succeed(std::move(shared_));
   shared_ = std::move(made);
 }

@@ -1,4 +1,8 @@
 // Whether a fiber's interruptible waits must fail. Only the fiber itself works that out.
+//
+// Each wait that does fail gets a number, which rises across the process, and a fiber remembers its latest. Joining a
+// child takes on the child's number if that is higher. So a lease can tell whether its holder, or anyone who worked for
+// it, has been interrupted since the loan began. A wait that succeeds pays nothing for this.
 #pragma once
 
 #include <algorithm>
@@ -34,14 +38,32 @@ inline bool is_surely_uninterrupted(const fiber& self) noexcept {
   return self.horizon.is_surely_ahead(interrupt_sources_of(self).deadline);
 }
 
+/// Whether the deadline in force has passed.
+bool is_out_of_time(const fiber& self) noexcept;
+
 std::errc find_interrupt(const fiber& self) noexcept;
 
-/// The reason that an interruptible wait would fail with now, or zero.
+/// The reason that an interruptible wait fails with now, or zero. Any but zero is noted as an interrupted wait.
 inline std::errc pending_interrupt(const fiber& self) noexcept {
-  if (!self.scope && !self.inherited) [[likely]]
-    return self.cancelled.load(acquire);
+  if (!self.scope && !self.inherited && self.cancelled.load(relaxed) == std::errc{}) [[likely]]
+    return {};
   return find_interrupt(self);
 }
+
+[[gnu::cold]] void note_interrupt(const fiber& self) noexcept;
+/// Any wait that is interrupted after this call gets a higher number.
+std::uint64_t interrupts_so_far() noexcept;
+/// Zero if it has had none. A record runs one job after another, so the number may be that of an earlier job.
+inline std::uint64_t latest_interrupt_of(const fiber& self) noexcept {
+  return self.interrupted_identity == self.identity() ? self.latest_interrupt : 0;
+}
+/// For the fiber itself, or for a waker that has claimed it and not yet woken it.
+void take_on_interrupt(const fiber& joiner, std::uint64_t number) noexcept;
+
+/// For a child that ends. `of_children` is the latest among it and its siblings.
+void leave_interrupt_for_joiners(const fiber& child, atomic<std::uint64_t>& of_children) noexcept;
+/// As claim_all(), for those who wait for such children.
+void claim_joiners(wait_list& joiners, const atomic<std::uint64_t>& of_children, wakeups& woken) noexcept;
 
 inline bool is_interrupt(std::error_code error) noexcept {
   return error == std::errc::timed_out || error == std::errc::operation_canceled;

@@ -40,7 +40,8 @@ class multi_wait {
   /// Joins each list, gives up the locks, parks, and leaves the lists. `wait` then knows which link won.
   wait_outcome wait_with(waiter& wait) noexcept {
     for (Item* each : items_)
-      if (wait_seat& seat = seat_of(*each); seat.list) wait.join(*seat.list, seat.link);
+      if (wait_seat& seat = seat_of(*each); seat.list)
+        seat.keeps_place&& seat.link.list ? wait.rejoin(seat.link) : wait.join(*seat.list, seat.link);
     wait.open();
     unlock();
     const wait_outcome outcome = wait.park();

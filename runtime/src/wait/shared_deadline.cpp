@@ -28,6 +28,7 @@ shared_deadline::shared_deadline(const std::shared_ptr<shared_deadline>& outer)
   std::shared_ptr<shared_deadline> dropped;
   const std::lock_guard guard(*tree_lock_);
   earliest_.store(outer->earliest(), relaxed);
+  has_estimate_.store(outer->has_estimate_.load(relaxed), relaxed);
   outer->inner_.push_back(*this);
   dropped = outer->step_out_if_mere_link();
 }
@@ -42,16 +43,34 @@ shared_deadline::~shared_deadline() {
 }
 
 std::shared_ptr<shared_deadline> shared_deadline::step_out_if_mere_link() noexcept {
-  if (!is_frozen_ || inner_.empty() || inner_.front() != inner_.back()) return nullptr;
+  if (!is_frozen() || inner_.empty() || inner_.front() != inner_.back()) return nullptr;
   shared_deadline& only = *inner_.pop_front();
-  only.cap_ = std::min({only.cap_, cap_, when_});
+  for (const due_time& each : {own_, due_time{cap_}, estimated_cap_}) only.cap_at(each);
   if (outer_) outer_->inner_.push_back(only);
   return std::exchange(only.outer_, outer_);
 }
 
+void shared_deadline::cap_at(due_time time) noexcept {
+  if (!time.asked) {
+    cap_ = std::min(cap_, time.when);
+  } else if (time.asked.put_off(time.when) < estimated_cap_.asked.put_off(estimated_cap_.when)) {
+    estimated_cap_ = time;
+  }
+}
+
+std::shared_ptr<shared_deadline> shared_deadline::live_outer() const noexcept {
+  const std::lock_guard guard(*tree_lock_);
+  const shared_deadline* node = this;
+  while (node->outer_ && node->outer_->is_frozen()) node = node->outer_.get();
+  return node->outer_;
+}
+
 // Returns whether it has changed.
 bool shared_deadline::update(wakeups& woken) noexcept {
-  const clock::time_point now_due = std::min({when_, cap_, outer_ ? outer_->earliest() : never});
+  const bool has_estimate = own_.asked || estimated_cap_.asked || (outer_ && outer_->has_estimate_.load(relaxed));
+  const bool had_estimate = has_estimate_.exchange(has_estimate, relaxed);
+  const clock::time_point now_due =
+      std::min({own_.when, cap_, estimated_cap_.when, outer_ ? outer_->earliest() : never});
   // Sequentially consistent: a child opens its wait and then reads the time, so it sees this store or is poked.
   const clock::time_point before = earliest_.exchange(now_due, seq_cst);
   if (now_due < before) {
@@ -61,13 +80,11 @@ bool shared_deadline::update(wakeups& woken) noexcept {
                          : static_cast<dormant_job&>(one.child_).wake(woken);
     });
   }
-  return now_due != before;
+  return now_due != before || has_estimate != had_estimate;
 }
 
-void shared_deadline::reset_alone(clock::time_point when, wakeups& woken) noexcept {
-  const std::lock_guard guard(*tree_lock_);
-  when_ = when;
-  // Depth first, through all that change.
+// Depth first, through all that change.
+void shared_deadline::update_subtree(wakeups& woken) noexcept {
   for (shared_deadline* node = this;;) {
     if (node->update(woken) && !node->inner_.empty()) {
       node = node->inner_.front();
@@ -79,15 +96,31 @@ void shared_deadline::reset_alone(clock::time_point when, wakeups& woken) noexce
   }
 }
 
-void shared_deadline::reset(clock::time_point when, wakeups& woken) noexcept {
-  reset_alone(when, woken);
-  for (const auto& each : earlier_) each->reset_alone(when, woken);
+void shared_deadline::ask_other_clocks() noexcept {
+  if (!has_estimate_.load(relaxed)) return;
+  wakeups nobody;  // no time moves closer
+  const std::lock_guard guard(*tree_lock_);
+  for (shared_deadline* node = this; node; node = node->outer_.get()) {
+    for (due_time* each : {&node->own_, &node->estimated_cap_}) each->when = each->asked.put_off(each->when);
+    node->update_subtree(nobody);
+  }
+}
+
+void shared_deadline::reset_alone(due_time time, wakeups& woken) noexcept {
+  const std::lock_guard guard(*tree_lock_);
+  own_ = time;
+  update_subtree(woken);
+}
+
+void shared_deadline::reset(due_time time, wakeups& woken) noexcept {
+  reset_alone(time, woken);
+  for (const auto& each : earlier_) each->reset_alone(time, woken);
 }
 
 void shared_deadline::freeze_alone() noexcept {
   std::shared_ptr<shared_deadline> dropped;
   const std::lock_guard guard(*tree_lock_);
-  is_frozen_ = true;
+  is_frozen_.store(true, relaxed);
   dropped = step_out_if_mere_link();
 }
 

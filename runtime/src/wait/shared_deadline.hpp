@@ -31,6 +31,11 @@ class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
     runnable& child_;
   };
 
+  struct due_time {
+    clock::time_point when = never;
+    other_clock_time asked{};  // if it is set, `when` is an estimate of it
+  };
+
   /// Throws std::bad_alloc.
   explicit shared_deadline(const std::shared_ptr<shared_deadline>& outer);
   ~shared_deadline();
@@ -45,27 +50,36 @@ class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
 
   /// The earliest of this deadline and those around it. Sequentially consistent: see update().
   clock::time_point earliest() const noexcept { return earliest_.load(seq_cst); }
-  void reset(clock::time_point when, wakeups& woken) noexcept;
+  /// Puts earliest() off, if that has passed but was an estimate of a time that has not come.
+  void ask_other_clocks() noexcept;
+  void reset(due_time time, wakeups& woken) noexcept;
   /// The `deadline` is gone, and its time won't change again.
   void freeze() noexcept;
+  bool is_frozen() const noexcept { return is_frozen_.load(relaxed); }
+  /// The innermost deadline around this one that is not frozen, or null.
+  std::shared_ptr<shared_deadline> live_outer() const noexcept;
 
   list_hook<shared_deadline> hook;  // among the inner ones of its outer one
 
  private:
-  void reset_alone(clock::time_point when, wakeups& woken) noexcept;
+  void reset_alone(due_time time, wakeups& woken) noexcept;
   void freeze_alone() noexcept;
 
   // These need the tree's lock.
   bool update(wakeups& woken) noexcept;
+  void update_subtree(wakeups& woken) noexcept;
+  void cap_at(due_time time) noexcept;
   /// Returns the reference that it has given up, to be dropped after the unlock.
   [[nodiscard]] std::shared_ptr<shared_deadline> step_out_if_mere_link() noexcept;
 
-  const std::shared_ptr<spin_lock> tree_lock_;  // guards the next five. It is taken before any `followers_lock_`
+  const std::shared_ptr<spin_lock> tree_lock_;  // guards the next seven. It is taken before any `followers_lock_`
   std::shared_ptr<shared_deadline> outer_;
   linked_list<shared_deadline> inner_;
-  clock::time_point when_ = never;
+  due_time own_;
   clock::time_point cap_ = never;  // the earliest of the frozen outer ones that have stepped out
-  bool is_frozen_ = false;
+  due_time estimated_cap_;         // the same for those on other clocks
+  atomic<bool> is_frozen_{false};
+  atomic<bool> has_estimate_{false};  // it or an outer one. These two may be read without the lock
 
   atomic<clock::time_point> earliest_{never};
   spin_lock followers_lock_;

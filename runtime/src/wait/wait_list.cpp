@@ -31,6 +31,18 @@ void wait_list::leave_prefetch_hint(wait_link& newest) noexcept {
   if (ahead) ahead->prefetch_hint = &newest;
 }
 
+// Waiters that were woken together come back in about their old order, so the search starts at the back.
+void wait_list::insert_by_ticket(wait_link& link) noexcept {
+  auto came_later = [&](const wait_link* other) { return static_cast<std::int32_t>(other->ticket - link.ticket) > 0; };
+  if (links_.empty() || came_later(links_.front())) return links_.push_front(link);
+  wait_link* ahead = links_.back();
+  if (!came_later(ahead)) return links_.push_back(link);
+  while (came_later(ahead)) ahead = ahead->hook.previous;
+  link.hook = {ahead, ahead->hook.next};
+  ahead->hook.next->hook.previous = &link;
+  ahead->hook.next = &link;
+}
+
 [[gnu::always_inline]] inline bool wait_list::claim(wait_link& link, wakeups& woken) noexcept {
   if (link.prefetch_hint) prefetch_around(link.prefetch_hint);
   links_.erase(link);

@@ -76,10 +76,13 @@ void waiter::sleep() noexcept {
 wait_outcome waiter::park_again() noexcept {
   for (;;) {
     deadline_ = deadline();
-    const bool watched_is_ready = !self_.host && sleep_of(self_).watched_is_ready();
-    if (watched_is_ready || std::min(until_, deadline_) <= clock::now()) {
+    const clock::time_point now = clock::now();
+    const bool is_over = (!self_.host && sleep_of(self_).watched_is_ready()) || until_ <= std::min(now, deadline_);
+    if (is_over || (deadline_ <= now && is_out_of_time(self_))) {
       if (self_.word.give_up() == wait_word::verdict::lost) break;
-      return {false, watched_is_ready || until_ <= deadline_ ? std::errc{} : std::errc::timed_out};
+      if (is_over) return {};
+      note_interrupt(self_);
+      return {false, std::errc::timed_out};
     }
     if (!self_.word.sleep_again()) break;
     deadline_ = deadline();

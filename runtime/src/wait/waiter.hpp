@@ -92,12 +92,19 @@ class waiter {
     link.owner = &self_;
     link.list = &list;
     link.progress.store(wait_link::listed, relaxed);
+    link.ticket = list.tickets_++;
     if (at_front) {
       list.links_.push_front(link);
     } else {
       list.links_.push_back(link);
       if (link.hook.previous) wait_list::leave_prefetch_hint(link);
     }
+  }
+  /// For a link that has been in its list before: it goes ahead of those that came after it.
+  void rejoin(wait_link& link) noexcept {
+    link.owner = &self_;
+    link.progress.store(wait_link::listed, relaxed);
+    link.list->insert_by_ticket(link);
   }
   void open() noexcept {
     if (!can_interrupt_) [[unlikely]]
@@ -136,8 +143,10 @@ class waiter {
   void sleep_as_thread() noexcept;
   wait_outcome park_again() noexcept;
   wait_outcome decided_by_others() const noexcept {
-    if (self_.word.won_by_nobody()) [[unlikely]]
+    if (self_.word.won_by_nobody()) [[unlikely]] {
+      note_interrupt(self_);
       return {false, self_.cancelled.load(relaxed)};
+    }
     return {true, {}};
   }
   void leave_slowly(wait_link& link, spin_lock& lock) noexcept;

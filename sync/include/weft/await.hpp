@@ -6,12 +6,11 @@
 
 #include <coroutine>
 #include <exception>
-#include <optional>
+#include <memory>
 #include <system_error>
 #include <type_traits>
 #include <utility>
-#include <weft/detail/supervisor.hpp>
-#include <weft/event.hpp>
+#include <weft/detail/select_case.hpp>
 #include <weft/future.hpp>
 #include <weft/runtime.hpp>
 #include <weft/select.hpp>
@@ -20,6 +19,21 @@
 namespace weft {
 namespace detail {
 
+/// Shared by a suspended coroutine and the fiber that will resume it. Destroying the coroutine doesn't wait for that
+/// fiber, which the exit of the process may freeze at any moment.
+class suspension {
+ public:
+  /// For the fiber: waits until `source` is ready or the runtime ends. Returns false if the coroutine is gone.
+  bool await(select_case& source);
+  /// After this the fiber touches neither the coroutine nor the source.
+  void abandon() noexcept;
+
+ private:
+  spin_lock lock_;  // taken before the source's
+  bool is_abandoned_ = false;
+  wait_list fiber_;
+};
+
 /// Starts a fiber that waits for a task or a future, and then resumes the coroutine.
 template <class Source>
 class fiber_awaiter {
@@ -27,35 +41,27 @@ class fiber_awaiter {
   explicit fiber_awaiter(Source& source) noexcept : source_(source) {}
   fiber_awaiter(const fiber_awaiter&) = delete;
   fiber_awaiter& operator=(const fiber_awaiter&) = delete;
-  /// If the coroutine is destroyed while it is suspended, that fiber must be gone first, or left behind by an exit.
   ~fiber_awaiter() {
-    if (!is_suspended_.exchange(false, acq_rel)) return;
-    abandoned_.set();
-    fiber_->cancel_and_wait();  // NOLINT(bugprone-unchecked-optional-access): it is made before a suspension.
+    if (suspension_) suspension_->abandon();
   }
 
   bool await_ready() const noexcept { return false; }
   void await_suspend(std::coroutine_handle<> suspended) {
-    supervisor& started = fiber_.emplace(current_scheduler(), 1);
-    is_suspended_.store(true, relaxed);
-    try {
-      weft::go([this, suspended, &started] {
-        // The end of the runtime interrupts this, and then get() deals with that.
-        static_cast<void>(weft::select(weft::on_done(source_), weft::on_event(abandoned_)));
-        is_suspended_.exchange(false, acq_rel) ? suspended.resume() : void(started.child_ended());
-      });
-    } catch (...) {
-      is_suspended_.store(false, relaxed);
-      throw;
-    }
+    select_case done;
+    weft::on_done(source_).aim(&done);
+    suspension_ = std::make_shared<suspension>();
+    weft::go([shared = suspension_, suspended, what = done.what, object = done.object] {
+      select_case source;
+      aim(source, what, object);
+      if (shared->await(source)) suspended.resume();
+    });
   }
+  // If the end of the runtime has interrupted the wait, get() deals with that.
   decltype(auto) await_resume() { return source_.get(); }
 
  private:
   Source& source_;
-  atomic<bool> is_suspended_{false};
-  event abandoned_;
-  std::optional<supervisor> fiber_;
+  std::shared_ptr<suspension> suspension_;
 };
 
 /// What a fiber waits for in await(): the end of a coroutine that does nothing.

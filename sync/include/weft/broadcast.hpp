@@ -43,10 +43,10 @@ class subscription {
 
   /// Waits for the next value. If that has been dropped, it gives broadcast_errc::lagged once, and then goes on from
   /// the oldest that is kept. When the broadcast is closed and all is received, it gives errc::closed. If a copy of
-  /// a value throws, that value is skipped.
-  [[nodiscard]] result<T> recv() { return detail::copy_of<T>(cursor_.recv()); }
+  /// a value throws, the next call gives that value.
+  [[nodiscard]] result<T> recv() { return cursor_.copy_of<T>(cursor_.recv()); }
   /// Fails with errc::would_block instead of waiting.
-  [[nodiscard]] result<T> try_recv() { return detail::copy_of<T>(cursor_.try_recv()); }
+  [[nodiscard]] result<T> try_recv() { return cursor_.copy_of<T>(cursor_.try_recv()); }
 
  private:
   friend struct detail::access;
@@ -91,7 +91,7 @@ namespace detail {
 template <class T, class Handler>
 struct subscription_argument : single_case {
   void aim(select_case* cases) { detail::aim(*cases, select_case::kind::subscription, &cursor, &taken); }
-  void finish(std::size_t /*position*/, transfer_state /*state*/) { call_handler(handler, copy_of<T>(taken)); }
+  void finish(std::size_t /*position*/, transfer_state /*state*/) { call_handler(handler, cursor.copy_of<T>(taken)); }
 
   broadcast_cursor& cursor;
   Handler handler;

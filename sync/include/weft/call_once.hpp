@@ -4,8 +4,8 @@
 //   weft::call_once(connected, connect_to_database);
 #pragma once
 
-#include <functional>
 #include <utility>
+#include <weft/detail/uncollected.hpp>
 #include <weft/detail/wait_list.hpp>
 #include <weft/errno.hpp>
 
@@ -33,7 +33,7 @@ class once_flag {
   detail::wait_list waiters_;
 };
 
-/// As std::call_once: if `f` throws, the next caller tries. Not interruptible.
+/// As std::call_once: if `f` throws, the next caller tries. A failed result is only logged. Not interruptible.
 template <class F, class... Args>
 void call_once(once_flag& flag, F&& f, Args&&... args) {
   // Acquire: pairs with the release in end().
@@ -43,7 +43,7 @@ void call_once(once_flag& flag, F&& f, Args&&... args) {
     bool succeeded = false;
     ~attempt() { flag.end(succeeded); }
   } own{flag};
-  static_cast<void>(std::invoke(std::forward<F>(f), std::forward<Args>(args)...));
+  detail::call_and_drop("a call_once", std::forward<F>(f), std::forward<Args>(args)...);
   own.succeeded = true;
 }
 

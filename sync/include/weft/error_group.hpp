@@ -23,7 +23,8 @@ concept fallible_body = fiber_body<F, Args...> && std::convertible_to<body_resul
 }  // namespace detail
 
 /// A task_group whose children return a `result<void>`. The first failure cancels the others, and any that are started
-/// later. Destroying it cancels the children and waits for them. Any fiber or thread may call any member.
+/// later. Destroying it cancels the children and waits for them, and logs a failure that wait() has not returned. Any
+/// fiber or thread may call any member.
 class error_group {
  public:
   error_group() = default;
@@ -54,7 +55,7 @@ class error_group {
   }
 
   /// Returns only when no child is left, and gives the first failure. An interrupt of the caller counts as one, and is
-  /// passed on to the children. If a child threw, it rethrows that instead.
+  /// passed on to the children. If a child threw, it rethrows that instead. Later failures are logged.
   [[nodiscard]] result<void> wait();
   /// Cancels the children, and any that are started later.
   void cancel() noexcept { children_.cancel(); }
@@ -66,9 +67,17 @@ class error_group {
   bool is_aftermath(std::error_code thrown) noexcept;
   result<void> first_failure() noexcept;
 
+  /// It logs when it is destroyed, which is after the last child has ended.
+  struct kept_failure {
+    ~kept_failure();
+
+    result<void> status;
+    bool was_collected = false;
+  };
+
   std::optional<semaphore> places_;
   detail::spin_lock lock_;
-  result<void> first_failure_;
+  kept_failure first_failure_;
   task_group children_;  // last, so that its destructor waits while the rest is still there
 };
 

@@ -42,12 +42,16 @@ class event {
 
   /// The list that the caller should wait in, and its lock.
   detail::wait_seat seat() noexcept;
+  bool was_set_since(const detail::wait_seat& made) const noexcept {
+    return sets_.load(detail::acquire) != made.sets_seen;
+  }
   void add_stripes() noexcept;
   void retire_stripes() noexcept;
 
   detail::atomic<bool> set_{false};
   detail::spin_lock lock_;
   detail::atomic<std::uint8_t> waits_since_set_{0};  // roughly
+  detail::atomic<std::uint32_t> sets_{0};            // written under the lock. It wraps round
   detail::wait_list waiters_;
   detail::atomic<striped_waiters*> stripes_{nullptr};  // owned
 };

@@ -5,68 +5,51 @@
 //   if (!lease->write_all(request)) lease.discard();
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <type_traits>
 #include <utility>
-#include <weft/detail/spin_lock.hpp>
+#include <weft/clock.hpp>
+#include <weft/detail/pool_core.hpp>
 #include <weft/result.hpp>
-#include <weft/semaphore.hpp>
 
 namespace weft {
+
+/// A pool's settings.
+struct pool_options {
+  std::ptrdiff_t limit = 0;  ///< The most objects that exist or are being made at once. It must be set to 1 or more.
+  /// The deadline for making one object. It must be above zero, and `clock::duration::max()` means none.
+  clock::duration make_time = std::chrono::seconds(30);
+};
+
 namespace detail {
 
-std::ptrdiff_t checked_pool_limit(std::ptrdiff_t limit);
-
 template <class T>
-class pool_state {
- public:
-  struct item {
-    T value;
-    item* next_idle = nullptr;
-  };
+struct pooled final : pool_item {
+  pooled(std::in_place_t /*tag*/, auto&& make) : value(make()) {}
 
-  explicit pool_state(std::ptrdiff_t limit) : places(checked_pool_limit(limit)) {}
-  virtual ~pool_state() = default;
-
-  virtual result<std::unique_ptr<item>> make() = 0;
-
-  std::unique_ptr<item> take_idle() noexcept {
-    const std::lock_guard guard(lock_);
-    return std::unique_ptr<item>(idle_ ? std::exchange(idle_, idle_->next_idle) : nullptr);
-  }
-  void keep(std::unique_ptr<item> used) noexcept {
-    const std::lock_guard guard(lock_);
-    used->next_idle = idle_;
-    idle_ = used.release();
-  }
-
-  semaphore places;
-
- private:
-  spin_lock lock_;
-  item* idle_ = nullptr;  // owned, latest first
+  T value;
 };
 
 template <class T, class Make>
-class pool_with_maker final : public pool_state<T> {
+class pool_with_maker final : public pool_core {
  public:
-  pool_with_maker(std::ptrdiff_t limit, Make maker) : pool_state<T>(limit), make_(std::move(maker)) {}
+  pool_with_maker(const pool_options& how, Make function)
+      : pool_core(how.limit, how.make_time), make_(std::move(function)) {}
   // Here, because the objects may use what their maker owns.
-  ~pool_with_maker() override {
-    while (this->take_idle()) continue;
-  }
+  ~pool_with_maker() override { destroy_idle(); }
 
  private:
-  using item = pool_state<T>::item;
+  using item = std::unique_ptr<pool_item>;
 
-  result<std::unique_ptr<item>> make() override {
+  result<item> make() override {
     if constexpr (is_result<std::invoke_result_t<Make&>> && !is_result<T>) {
-      return make_().transform(
-          [](auto&& made) { return std::unique_ptr<item>(new item{std::forward<decltype(made)>(made)}); });
+      auto made = make_();
+      if (!made) return made.error();
+      return item(std::make_unique<pooled<T>>(std::in_place, [&]() -> decltype(auto) { return *std::move(made); }));
     } else {
-      return std::unique_ptr<item>(new item{make_()});
+      return item(std::make_unique<pooled<T>>(std::in_place, make_));
     }
   }
 
@@ -81,88 +64,98 @@ struct pooled_type<result<T>> : std::type_identity<T> {};
 }  // namespace detail
 
 /// At most `limit` objects exist at once. Waiters are served in order, and each gets the object that came back last.
-/// Giving one back never waits and never fails, so no interrupt loses it. A lease may outlive its pool.
+/// Giving one back never waits and never fails. A lease may outlive its pool.
 template <class T>
 class pool {
-  using state = detail::pool_state<T>;
-
  public:
-  /// The use of one object. It goes back when this is destroyed or assigned to, on any fiber or thread.
+  /// The use of one object, until this is destroyed or assigned to, on any fiber or thread. The object then goes back,
+  /// unless it may be in the middle of an exchange. It is discarded if an exception destroys the lease, or if a wait
+  /// has been interrupted during the loan: on the fiber that took the lease, on the one that ends it, or in a child
+  /// that either has joined.
   class lease {
    public:
     lease() noexcept = default;
     /// Leaves the other empty.
     lease(lease&&) noexcept = default;
-    /// Gives back what it held.
+    /// Ends the loan that it held, as the destructor does.
     lease& operator=(lease&& other) noexcept {
-      lease taken(std::move(other));
-      release();
-      source_ = std::move(taken.source_), place_ = std::move(taken.place_), item_ = std::move(taken.item_);
+      lease replaced(std::move(other));
+      std::swap(source_, replaced.source_), std::swap(loan_, replaced.loan_), std::swap(watch_, replaced.watch_);
       return *this;
     }
-    ~lease() { release(); }
+    ~lease() { loan_.item&& watch_.saw_trouble() ? discard() : release(); }
 
     /// The object, which must be there.
-    T& operator*() const noexcept { return item_->value; }
+    T& operator*() const noexcept { return static_cast<detail::pooled<T>&>(*loan_.item).value; }
     /// The same.
-    T* operator->() const noexcept { return std::addressof(item_->value); }
+    T* operator->() const noexcept { return std::addressof(**this); }
     /// Whether it holds one.
-    explicit operator bool() const noexcept { return item_ != nullptr; }
+    explicit operator bool() const noexcept { return loan_.item != nullptr; }
 
-    /// Gives it back early.
+    /// Gives it back now, even after an interrupt or during an exception.
     void release() noexcept {
-      if (item_) source_->keep(std::move(item_));
-      discard();
+      // Whoever gets the object may destroy this lease at once.
+      if (const auto source = std::move(source_)) source->give_back(std::move(loan_));
     }
     /// Destroys the object instead, as for a broken connection. That leaves room for a new one.
     void discard() noexcept {
-      item_.reset();
-      const std::shared_ptr<state> source = std::move(source_);
-      place_.release();
+      loan_.item.reset();
+      const std::shared_ptr<detail::pool_core> source = std::move(source_);
+      loan_.place.release();
     }
 
    private:
     friend class pool;
 
-    std::shared_ptr<state> source_;
-    semaphore::permit place_;
-    std::unique_ptr<typename state::item> item_;
+    std::shared_ptr<detail::pool_core> source_;
+    detail::pool_loan loan_;
+    detail::interrupt_watch watch_;
   };
 
-  /// `make()` returns a T or a `result<T>`. It runs on the fiber that needs an object, perhaps on several at once, and
-  /// may wait. Throws std::invalid_argument unless `limit` is 1 or more.
+  /// `make()` returns a T or a `result<T>`, and may wait. Each call runs on a new fiber, so several may be under way at
+  /// once. That fiber has `make_time` as its deadline, and inherits nothing from the caller of acquire(). If the caller
+  /// leaves, the object goes to the next one. A plain thread that has no deadline can't leave, and calls `make` itself.
+  /// Throws std::invalid_argument if an option is out of range.
   template <class Make>
     requires std::is_invocable_v<Make&>
-  pool(std::ptrdiff_t limit, Make make)
-      : state_(std::make_shared<detail::pool_with_maker<T, Make>>(limit, std::move(make))) {}
+  pool(const pool_options& how, Make make)
+      : core_(std::make_shared<detail::pool_with_maker<T, Make>>(how, std::move(make))) {}
+  /// The same with only a limit.
+  template <class Make>
+    requires std::is_invocable_v<Make&>
+  pool(std::ptrdiff_t limit, Make make) : pool(pool_options{.limit = limit}, std::move(make)) {}
   pool(const pool&) = delete;
   pool& operator=(const pool&) = delete;
+  /// Cancels the calls of `make` that are under way, and waits for them.
+  ~pool() { core_->close(); }
 
-  /// Waits for an object, or for room to make one. It fails when interrupted, and fails or throws as `make` does.
-  [[nodiscard]] result<lease> acquire() { return lend(state_->places.acquire()); }
-  /// Fails with errc::would_block if all are lent out.
-  [[nodiscard]] result<lease> try_acquire() { return lend(state_->places.try_acquire()); }
-  /// How many more leases it could give now.
-  std::ptrdiff_t available() const noexcept { return state_->places.available(); }
+  /// Waits for an object. It fails when interrupted, and fails or throws as the call of `make` that it started does.
+  [[nodiscard]] result<lease> acquire() { return lend(core_->places.acquire()); }
+  /// Fails with errc::would_block if all are lent out or being made. It does wait if a new one has to be made.
+  [[nodiscard]] result<lease> try_acquire() { return lend(core_->places.try_acquire()); }
+  /// The limit, less the objects that are lent out or being made.
+  std::ptrdiff_t available() const noexcept { return core_->places.available(); }
 
  private:
   result<lease> lend(result<semaphore::permit> place) {
     if (!place) return place.error();
+    result<detail::pool_loan> loan = core_->fill(*std::move(place));
+    if (!loan) return loan.error();
     lease given;
-    given.source_ = state_;
-    given.place_ = *std::move(place);
-    if ((given.item_ = state_->take_idle())) return given;
-    auto made = state_->make();
-    if (!made) return made.error();
-    given.item_ = *std::move(made);
+    given.watch_ = detail::interrupt_watch::start();
+    given.source_ = core_;
+    given.loan_ = *std::move(loan);
     return given;
   }
 
-  std::shared_ptr<state> state_;
+  std::shared_ptr<detail::pool_core> core_;
 };
 
 /// It lends what `make` makes.
 template <class Make>
 pool(std::ptrdiff_t, Make) -> pool<typename detail::pooled_type<std::invoke_result_t<Make&>>::type>;
+/// The same.
+template <class Make>
+pool(pool_options, Make) -> pool<typename detail::pooled_type<std::invoke_result_t<Make&>>::type>;
 
 }  // namespace weft

@@ -69,8 +69,7 @@ template <std::ranges::sized_range Channels, class Value, class Handler = detail
       {to}, outgoing(std::forward<Value>(value)), std::move(handler)};
 }
 
-/// Takes a permit only if it is chosen, and calls `handler(semaphore::permit)`. It waits in line with acquire(), but
-/// goes to the back whenever the select wakes in vain, as for data on a socket that it watches for a hang-up.
+/// Takes a permit only if it is chosen, and calls `handler(semaphore::permit)`. It waits in line with acquire().
 template <class Handler = detail::no_handler>
 [[nodiscard]] auto on_acquire(semaphore& source, Handler handler = {}) {
   return detail::permit_argument<Handler>{{}, source, std::move(handler)};
@@ -90,8 +89,7 @@ template <class Handler = detail::no_handler>
   return detail::signal_argument<detail::supervisor&, Handler>{detail::access::children(awaited), std::move(handler)};
 }
 
-/// Ready while the event is set. A select that has just woken in vain, as above, can miss a set() that reset() follows
-/// at once.
+/// Ready while the event is set. A select that waits sees a set() even if reset() follows at once.
 template <class Handler = detail::no_handler>
 [[nodiscard]] auto on_event(event& awaited, Handler handler = {}) {
   return detail::signal_argument<event&, Handler>{awaited, std::move(handler)};

@@ -5,6 +5,7 @@
 //   downloads.wait();  // rethrows the first exception, which cancelled the others
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -14,6 +15,7 @@
 #include <weft/go_later.hpp>
 #include <weft/mutex.hpp>
 #include <weft/runtime.hpp>
+#include <weft/this_fiber.hpp>
 
 namespace weft {
 namespace detail {
@@ -23,8 +25,10 @@ struct group_state {
   explicit group_state(scheduler& on) : target(on), children(on, 0) {}
 
   void report(const std::exception_ptr& error) noexcept;
+  supervisor& terms_of_new_child() { return children.for_new_child(maker); }
 
   scheduler& target;
+  const std::uint64_t maker = this_fiber::id();
   supervisor children;
   mutex handler_lock;
   std::function<void(std::exception_ptr)> handler;
@@ -35,7 +39,8 @@ struct group_state {
 /// A child counts for as long as this exists, so a spawn that throws leaves the group as it was.
 class group_membership {
  public:
-  explicit group_membership(group_state& group) noexcept : group_(&group), counted_in_(group.children.add_child()) {}
+  group_membership(group_state& group, const supervisor& terms) noexcept
+      : group_(&group), terms_(terms), counted_in_(group.children.add_child()) {}
   group_membership(const group_membership&) = delete;
   group_membership& operator=(const group_membership&) = delete;
   ~group_membership() {
@@ -47,8 +52,8 @@ class group_membership {
   void run(std::optional<Body>& body, const Args&... args) {
     auto call = [&] {
       const reset_on_exit<Body> cleanup{body};
-      static_cast<void>(std::invoke(std::move(*body),
-                                    Args(args)...));  // NOLINT(bugprone-unchecked-optional-access): a job runs once.
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a job runs once.
+      call_and_drop("a task", std::move(*body), Args(args)...);
     };
     run([](void* erased) { (*static_cast<decltype(call)*>(erased))(); }, &call);
   }
@@ -59,6 +64,7 @@ class group_membership {
   void run(void (*body)(void*), void* argument);
 
   group_state* group_;
+  const supervisor& terms_;
   inheritance values_ = inheritance::of_caller();
   supervisor::stripe_index counted_in_;
 };
@@ -66,7 +72,9 @@ class group_membership {
 template <class Body>
 class group_job final : public job {
  public:
-  group_job(group_state& group, Body&& body) : member_(group), body_(std::move(body)) { priority = spawners_priority; }
+  group_job(group_state& group, Body&& body) : member_(group, group.terms_of_new_child()), body_(std::move(body)) {
+    priority = spawners_priority;
+  }
 
   void run() override { member_.run(body_); }
   void finish() noexcept override { member_.end(*this); }
@@ -79,13 +87,16 @@ class group_job final : public job {
 template <class Body>
 class dormant_group_job final : public dormant_job {
  public:
-  dormant_group_job(const wake_terms& terms, group_state& group, Body&& body)
-      : dormant_job(terms, &group.children), member_(group), body_(std::move(body)) {
+  dormant_group_job(const wake_terms& terms, group_state& group, supervisor& listed_with, Body&& body)
+      : dormant_job(terms, &listed_with), member_(group, listed_with), body_(std::move(body)) {
     priority = spawners_priority;
   }
 
  private:
-  void call(result<void> why) override { member_.run(body_, why); }
+  void call(result<void> why) override {
+    note_if_interrupted(why);
+    member_.run(body_, why);
+  }
   void end() noexcept override { member_.end(*this); }
 
   group_membership member_;
@@ -94,7 +105,8 @@ class dormant_group_job final : public dormant_job {
 
 }  // namespace detail
 
-/// Its runtime and its children's deadline are those in force where it is made. Destroying it cancels the children and
+/// Its runtime and its children's deadline are those in force where it is made, but a deadline whose scope has ended
+/// binds no new child. A failed result that a child returns is logged. Destroying the group cancels the children and
 /// waits for them, and logs an exception that nobody collected. Any fiber or thread may call any member.
 class task_group {
  public:
@@ -169,7 +181,8 @@ class task_group {
 
   template <class Body>
   [[gnu::always_inline]] void go_dormant(const fiber_options& how, const detail::wake_terms& terms, Body body) {
-    detail::start_dormant<detail::dormant_group_job<Body>>(state_->target, how, terms, *state_, std::move(body));
+    detail::start_dormant<detail::dormant_group_job<Body>>(state_->target, how, terms, *state_,
+                                                           state_->terms_of_new_child(), std::move(body));
   }
   detail::supervisor& children() const noexcept { return state_->children; }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <utility>
 #include <weft/detail/job.hpp>
@@ -55,10 +56,11 @@ class wait_group {
 
     void run() override {
       const detail::reset_on_exit<Body> cleanup{body_};
-      static_cast<void>((*body_)());  // NOLINT(bugprone-unchecked-optional-access): a job runs once.
+      detail::call_and_drop("a fiber", *body_);  // NOLINT(bugprone-unchecked-optional-access): a job runs once.
     }
 
     void finish() noexcept override {
+      group_.note_interrupts_of_caller();
       detail::end_own_life();
       delete this;
     }
@@ -68,7 +70,10 @@ class wait_group {
     std::optional<Body> body_;
   };
 
+  void note_interrupts_of_caller() noexcept;
+
   detail::atomic<std::ptrdiff_t> count_{0};
+  detail::atomic<std::uint64_t> latest_interrupt_{0};  // of those who are done
   detail::spin_lock lock_;
   detail::wait_list waiters_;
 };

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 #include <weft/detail/runnable.hpp>
+#include <weft/detail/uncollected.hpp>
 #include <weft/options.hpp>
 
 namespace weft::detail {
@@ -74,7 +75,7 @@ class free_job final : public job {
  public:
   template <class... Parts>
   explicit free_job(std::in_place_t, Parts&&... parts) : body_(bind_body(std::forward<Parts>(parts)...)) {}
-  void run() override { static_cast<void>(body_()); }
+  void run() override { call_and_drop("a fiber", body_); }
 
  private:
   Body body_;

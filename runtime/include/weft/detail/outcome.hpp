@@ -24,6 +24,9 @@ class outcome {
     }
   }
 
+  /// Null unless the function has returned an object.
+  const auto* peek() const noexcept { return value_ ? std::addressof(*value_) : nullptr; }
+
   /// Only after the function has returned.
   R take() {
     // NOLINTBEGIN(bugprone-unchecked-optional-access)

@@ -30,13 +30,16 @@ struct wait_link {
   void* payload = nullptr;              // what the primitive and its waker exchange
   const void* prefetch_hint = nullptr;  // a later link, which may be gone: only a hint for the cache
   atomic<stage> progress{released};
+  std::uint32_t ticket = 0;  // its order of arrival in `list`. It wraps round
 };
 
 /// One place in a wait in several lists. One without a list isn't joined, and one without a lock isn't locked.
 struct wait_seat {
   spin_lock* lock = nullptr;
   wait_list* list = nullptr;
-  bool holds_lock = false;  // several seats may name one lock
+  bool holds_lock = false;      // several seats may name one lock
+  bool keeps_place = false;     // whether it goes back to its old place if it joins again
+  std::uint32_t sets_seen = 0;  // for an event: how often it had been set when the seat was made
   wait_link link{};
 };
 
@@ -86,12 +89,14 @@ class wait_list {
   friend class waiter;
 
   static void leave_prefetch_hint(wait_link& newest) noexcept;
+  void insert_by_ticket(wait_link& link) noexcept;
   /// Takes `link` out of the list, and returns whether its waiter was won.
   bool claim(wait_link& link, wakeups& woken) noexcept;
   void drop(wait_link& link) noexcept;
 
   linked_list<wait_link> links_;
   atomic<std::uint32_t> leavers_{0};  // owners of dropped links that are still on the way to the lock
+  std::uint32_t tickets_ = 0;
 };
 
 }  // namespace weft::detail

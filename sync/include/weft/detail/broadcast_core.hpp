@@ -52,6 +52,14 @@ class broadcast_cursor {
 
   result<shared_value> recv() noexcept;
   result<shared_value> try_recv() noexcept;
+  /// A copy of what one of those gave. If copying throws, they give the same value again.
+  template <class T>
+  result<T> copy_of(const result<shared_value>& taken) try {
+    return taken.transform([](const shared_value& value) { return *static_cast<const T*>(value.get()); });
+  } catch (...) {
+    uncopied_ = *taken;
+    throw;
+  }
 
   // For select.
   wait_seat seat() const noexcept;
@@ -63,6 +71,7 @@ class broadcast_cursor {
 
   std::shared_ptr<broadcast_core> core_;
   std::uint64_t next_ = 0;
+  shared_value uncopied_;
 };
 
 /// Shared by the copies of a broadcast, and not by its subscriptions.
@@ -74,10 +83,5 @@ struct broadcast_sender {
 
   const std::shared_ptr<broadcast_core> core;
 };
-
-template <class T>
-result<T> copy_of(const result<shared_value>& taken) {
-  return taken.transform([](const shared_value& value) { return *static_cast<const T*>(value.get()); });
-}
 
 }  // namespace weft::detail

@@ -1,0 +1,85 @@
+// The part of a pool that doesn't depend on the type of its objects.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <weft/clock.hpp>
+#include <weft/detail/atomic.hpp>
+#include <weft/detail/linked_list.hpp>
+#include <weft/detail/spin_lock.hpp>
+#include <weft/result.hpp>
+#include <weft/semaphore.hpp>
+
+namespace weft::detail {
+
+/// Tells whether work that began when it was made may have been cut short, on that fiber or on the one that asks.
+class interrupt_watch {
+ public:
+  interrupt_watch() noexcept = default;
+  /// Throws std::bad_alloc.
+  static interrupt_watch start();
+
+  /// Whether a wait of either fiber has been interrupted since, or a new exception is unwinding the caller's stack.
+  bool saw_trouble() const noexcept;
+
+ private:
+  std::shared_ptr<const atomic<std::uint64_t>> starters_interrupt_;
+  std::uint64_t interrupts_before_ = 0;
+  int exceptions_before_ = 0;
+};
+
+struct pool_item {
+  pool_item() = default;
+  pool_item(const pool_item&) = delete;
+  pool_item& operator=(const pool_item&) = delete;
+  virtual ~pool_item() = default;
+
+  list_hook<pool_item> hook;
+};
+
+/// One of a pool's places, with its object once that is made. The object is destroyed before the place is freed.
+struct pool_loan {
+  semaphore::permit place;
+  std::unique_ptr<pool_item> item;
+};
+
+class pool_core : public std::enable_shared_from_this<pool_core> {
+ public:
+  /// Throws std::invalid_argument.
+  pool_core(std::ptrdiff_t limit, clock::duration make_time);
+  virtual ~pool_core() = default;
+
+  /// Finds an object for a place, or has one made. It fails when interrupted, and fails or throws as make() does.
+  result<pool_loan> fill(semaphore::permit place);
+  void give_back(pool_loan loan) noexcept;
+  /// Cancels the makers, and waits for them unless they will never run again.
+  void close() noexcept;
+
+  semaphore places;
+
+ protected:
+  void destroy_idle() noexcept;
+
+ private:
+  struct listed {
+    list_hook<listed> hook;
+  };
+  struct request;
+  class maker;
+
+  virtual result<std::unique_ptr<pool_item>> make() = 0;
+  result<std::unique_ptr<pool_item>> make_in_time();
+  result<pool_loan> make_in_place(semaphore::permit place);
+  void start_maker(request& own, semaphore::permit place);
+  void hand_over(pool_loan& loan, request* preferred, wakeups& woken) noexcept;
+  void answer(request& asked, wakeups& woken) noexcept;
+
+  const clock::duration make_time_;
+  spin_lock lock_;
+  linked_list<pool_item> idle_;  // owned, latest first
+  linked_list<listed> requests_;
+  linked_list<listed> makers_;
+};
+
+}  // namespace weft::detail

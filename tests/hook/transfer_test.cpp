@@ -410,6 +410,44 @@ TEST_F(hooked_transfer, is_not_misled_by_a_run_of_requests_and_replies) {
   });
 }
 
+TEST_F(hooked_transfer, a_read_waits_for_the_low_water_mark_or_for_as_much_as_it_asks) {
+  expect_both("6 2 6 2", [](scene& s) {
+    for (const ends link : {s.tcp_pair(), s.unix_pair()}) {
+      const int mark = 4;
+      setsockopt(link[0], SOL_SOCKET, SO_RCVLOWAT, &mark, sizeof mark);
+      put(link[1], "ab");
+      s.when_waiting([&] { put(link[1], "cdef"); });
+      s.note(read(link[0], s.buffer, 9));
+      s.join(), put(link[1], "gh");
+      s.note(read(link[0], s.buffer, 2));
+    }
+  });
+}
+
+TEST_F(hooked_transfer, a_named_pipe_that_has_never_had_a_writer_is_at_its_end) {
+  expect_both("0", [](scene& s) {
+    const temporary_folder folder;
+    const std::string path = folder.path / "fifo";
+    mkfifo(path.c_str(), 0600);
+    const int fd = s.own(open(path.c_str(), O_RDONLY | O_NONBLOCK));
+    fcntl(fd, F_SETFL, 0);
+    s.join(), s.note(read(fd, s.buffer, 9));
+  });
+}
+
+TEST_F(hooked_transfer, recvmmsg_leaves_an_error_after_its_first_message_for_the_next_call) {
+  expect_both("1 ECONNRESET", [](scene& s) {
+    const ends link = s.tcp_pair();
+    iovec piece{s.buffer, 9};
+    std::array<mmsghdr, 2> messages{};
+    for (mmsghdr& each : messages) each.msg_hdr.msg_iov = &piece, each.msg_hdr.msg_iovlen = 1;
+    put(link[1], "x");
+    s.when_waiting([&] { reset(link[1]); });
+    s.note(recvmmsg(link[0], messages.data(), 2, 0, nullptr));
+    s.note(recv(link[0], s.buffer, 9, 0));
+  });
+}
+
 TEST_F(hooked_transfer, takes_a_reused_number_for_what_it_is_now) {
   const std::array<void (*)(int), 4> ways_to_close{[](int fd) { close(fd); }, [](int fd) { fclose(fdopen(fd, "r")); },
                                                    [](int fd) { close_range(fd, fd, 0); },

@@ -106,7 +106,7 @@ struct two_readers : one_socket {
 
 }  // namespace
 
-void close_descriptor(int /*fd*/) {
+void close_owned(int /*fd*/) noexcept {
   RL_ASSERT((*number_is_open)(RL_INFO));
   (*number_is_open)(RL_INFO) = false;
 }

@@ -21,6 +21,11 @@ inline bool is_hooked() noexcept {
 /// For a call that is hooked. A fiber on its own thread always may, since nothing else runs there.
 bool may_park(call_site site) noexcept;
 
+struct kept_errno {
+  ~kept_errno() { errno = value; }
+  const int value = errno;
+};
+
 /// While it lives, other fibers may run on the thread. It keeps the fiber there, because C code holds on to the address
 /// of `errno`, and leaves `errno` as it found it.
 class parking_scope {
@@ -28,11 +33,6 @@ class parking_scope {
   parking_scope() = default;
 
  private:
-  struct kept_errno {
-    ~kept_errno() { errno = value; }
-    const int value = errno;
-  };
-
   const pin on_this_thread_;
   const kept_errno errno_;
   const saved_openssl_errors openssl_;

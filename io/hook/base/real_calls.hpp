@@ -1,9 +1,11 @@
 // The functions that the hooks stand in front of: `real::read` is the `read` that the program would have had.
 #pragma once
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <mqueue.h>
 #include <netdb.h>
 #include <poll.h>
 #include <pthread.h>
@@ -33,11 +35,18 @@
 /// For a hook whose whole cost is a few instructions, which are then fetched at once.
 #define WEFT_HOT [[gnu::aligned(64)]]
 
+#if __GLIBC_PREREQ(2, 34)
+#define WEFT_NEWER_CALLS(each) each(close_range) each(closefrom) each(mq_close)
+#else
+#define WEFT_NEWER_CALLS(each)
+#endif
+
 // clang-format off
 #define WEFT_REAL_CALLS(each)                                                                                          \
   each(read) each(readv) each(preadv2) each(write) each(writev) each(pwritev2) each(sendfile)                          \
   each(recv) each(recvfrom) each(recvmsg) each(recvmmsg) each(send) each(sendto) each(sendmsg) each(sendmmsg)          \
-  each(connect) each(accept) each(accept4) each(fcntl) each(ioctl)                                                     \
+  each(connect) each(accept) each(accept4) each(fcntl) each(ioctl) each(setsockopt)                                    \
+  each(close) each(dup2) each(dup3) each(fclose) each(freopen) each(freopen64) each(closedir) WEFT_NEWER_CALLS(each)   \
   each(poll) each(ppoll) each(select) each(pselect) each(epoll_wait) each(epoll_pwait)                                 \
   each(sleep) each(usleep) each(nanosleep) each(clock_nanosleep) each(thrd_sleep)                                      \
   each(getaddrinfo) each(getnameinfo) each(gethostbyname) each(gethostbyname2) each(gethostbyaddr)                     \

@@ -51,10 +51,12 @@ class handler_table {
 
   static void stand_in(int number, Details... details) {
     last_handled = number;
-    std::uint32_t& count = unhooked_count();
-    count += one_handler;
+    // The thread may be cancelled in the handler.
+    const struct counted {
+      ~counted() { count -= one_handler; }
+      std::uint32_t& count;
+    } handling{unhooked_count() += one_handler};
     of(number)(number, details...);
-    count -= one_handler;
   }
 
  private:

@@ -3,7 +3,10 @@
 //
 // O_APPEND, which means nothing to a socket, marks the flag as weft's. The kernel keeps the two together, so the mark
 // follows a duplicate, a fork and an exec, and goes with the last close, none of which weft would see.
+#include <array>
 #include <cstdarg>
+#include <memory>
+#include <new>
 
 #include "io/hook/base/real_calls.hpp"
 #include "io/hook/base/signals.hpp"
@@ -13,6 +16,10 @@
 #include "io/src/socket_setup.hpp"
 #include "runtime/src/base/clock.hpp"
 #include "runtime/src/poll/descriptor_watch.hpp"
+
+// glibc exports these, and its header has only their buffer.
+extern "C" void _pthread_cleanup_push(_pthread_cleanup_buffer* buffer, void (*routine)(void*), void* argument) noexcept;
+extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer* buffer, int runs_routine) noexcept;
 
 namespace weft::detail {
 
@@ -38,31 +45,73 @@ bool was_shut_down(int fd) noexcept { return ready_events(fd, POLLRDHUP) & POLLR
 
 int accept_on_fiber(call_site site, int fd, auto attempt) {
   hooked_call call(site);
+  held_file listener(fd);
   for (std::optional<clock::time_point> until;;) {
-    const bool blocks = hide_nonblocking(fd);
-    long outcome = outcome_of(attempt());
-    if (outcome == -EAGAIN && blocks && until && was_shut_down(fd)) outcome = -EINVAL;
+    const bool blocks = hide_nonblocking(listener.use());
+    long outcome = outcome_of(attempt(listener.use()));
+    if (outcome == -EAGAIN && blocks && until && was_shut_down(listener.use())) outcome = -EINVAL;
     if (outcome == -EAGAIN && blocks) {
-      if (!until) until = socket_time_limit(fd, SO_RCVTIMEO).value_or(never);
-      if ((outcome = call.await(fd, POLLIN, *until)) == 0) continue;
+      if (!until) until = socket_time_limit(listener.use(), SO_RCVTIMEO).value_or(never);
+      if ((outcome = call.await(listener, *until)) == 0) continue;
     }
     call.share_worker([&] { return blocks; });
     return static_cast<int>(call.finish(outcome));
   }
 }
 
+/// A thread's wait for a connection. Programs end those from a signal handler with siglongjmp, which runs no destructor
+/// but does run glibc's older kind of clean-up. The state is on the heap, so that a jump which misses that only leaks.
+class accepting_thread {
+ public:
+  explicit accepting_thread(int fd) noexcept : state_(new(std::nothrow) state{.listener = held_file(fd)}) {
+    _pthread_cleanup_push(&clean_up_, [](void* self) { static_cast<accepting_thread*>(self)->state_.reset(); }, this);
+  }
+  accepting_thread(const accepting_thread&) = delete;
+  accepting_thread& operator=(const accepting_thread&) = delete;
+  ~accepting_thread() { _pthread_cleanup_pop(&clean_up_, 0); }
+
+  bool has_memory() const noexcept { return state_ != nullptr; }
+  held_file& listener() const noexcept { return state_->listener; }
+
+  /// Returns as ppoll does, and is a cancellation point as that is.
+  int await(clock::time_point until) const {
+    scoped_fd& doorbell = state_->doorbell;
+    doorbell.reset(open_eventfd());
+    std::array<pollfd, 2> set{{{listener().number_for_wait(), POLLIN, 0}, {doorbell.get(), POLLIN, 0}}};
+    const timespec span = to_timespec(time_until(until));
+    const bool must_wait = listener().listen(doorbell.get()) && set[0].fd >= 0;
+    const int ready = must_wait ? real::ppoll(set.data(), set.size(), until == never ? nullptr : &span, nullptr) : 1;
+    // The connection may need its number.
+    listener().listen(-1);
+    doorbell.close();
+    return ready;
+  }
+
+ private:
+  struct state {
+    scoped_fd doorbell{-1};  // it outlives the listener, which may ring it
+    held_file listener;
+  };
+
+  std::unique_ptr<state> state_;
+  _pthread_cleanup_buffer clean_up_{};
+};
+
 int accept_on_thread(int fd, auto attempt) {
   const int callers_errno = errno;
-  for (std::optional<clock::time_point> until;; errno = callers_errno) {
-    if (const int accepted = attempt(); accepted >= 0 || errno != EAGAIN) return accepted;
-    if (!has_hidden_flags(fd, flags_of(fd))) return -1;
-    if (until && was_shut_down(fd)) return errno = EINVAL, -1;
-    if (!until) until = socket_time_limit(fd, SO_RCVTIMEO).value_or(never);
-    pollfd listener{fd, POLLIN, 0};
-    const timespec span = to_timespec(time_until(*until));
-    const int ready = real::ppoll(&listener, 1, *until == never ? nullptr : &span, nullptr);
+  if (const int accepted = attempt(fd); accepted >= 0 || errno != EAGAIN) return accepted;
+  if (!has_hidden_flags(fd, flags_of(fd))) return -1;
+  accepting_thread self(fd);
+  if (!self.has_memory()) return errno = ENOMEM, -1;
+  held_file& listener = self.listener();
+  for (const clock::time_point until = socket_time_limit(fd, SO_RCVTIMEO).value_or(never);;) {
+    const int ready = self.await(until);
     if (ready == 0) return errno = EAGAIN, -1;
-    if (ready < 0 && (errno != EINTR || *until != never || !last_handler_restarts_calls())) return -1;
+    if (ready < 0 && (errno != EINTR || until != never || !last_handler_restarts_calls())) return -1;
+    errno = callers_errno;
+    if (const int accepted = attempt(listener.use()); accepted >= 0 || errno != EAGAIN) return accepted;
+    if (was_shut_down(listener.use())) return errno = EINVAL, -1;
+    if (const auto number = listener.use(); !has_hidden_flags(number, flags_of(number))) return -1;
   }
 }
 
@@ -84,11 +133,11 @@ int control_descriptor(call_site site, int fd, int command, long argument) {
 using namespace weft::detail;
 
 WEFT_HOOK int accept(int fd, sockaddr* peer, socklen_t* size) {
-  return accept_anywhere(WEFT_SITE, fd, [&] { return real::accept(fd, peer, size); });
+  return accept_anywhere(WEFT_SITE, fd, [&](int listener) { return real::accept(listener, peer, size); });
 }
 
 WEFT_HOOK int accept4(int fd, sockaddr* peer, socklen_t* size, int flags) {
-  return accept_anywhere(WEFT_SITE, fd, [&] { return real::accept4(fd, peer, size, flags); });
+  return accept_anywhere(WEFT_SITE, fd, [&](int listener) { return real::accept4(listener, peer, size, flags); });
 }
 
 // As glibc does, these take a word for an argument, whether or not there is one.

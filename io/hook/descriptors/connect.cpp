@@ -41,14 +41,16 @@ WEFT_HOOK int connect(int fd, const sockaddr* peer, socklen_t size) {
   if (flags < 0 || flags & O_NONBLOCK) return real::connect(fd, peer, size);
 
   hooked_call call(WEFT_SITE);
-  const long first = connect_without_waiting(fd, flags, peer, size);
+  held_file file(fd);
+  const long first = connect_without_waiting(file.use(), flags, peer, size);
   const weft::clock::time_point until =
-      is_under_way(first, peer) ? socket_time_limit(fd, SO_SNDTIMEO).value_or(never) : never;
+      is_under_way(first, peer) ? socket_time_limit(file.use(), SO_SNDTIMEO).value_or(never) : never;
   long outcome = first;
   while (is_under_way(outcome, peer)) {
-    if (const long failed = call.await(fd, POLLOUT, until))
+    if (const long failed = call.await(file, until, POLLOUT))
       return static_cast<int>(call.finish(failed == -EAGAIN ? first : failed));
-    if ((outcome = take_failure(fd)) == 0) outcome = connect_without_waiting(fd, flags, peer, size);
+    outcome = take_failure(file.use());
+    if (outcome == 0) outcome = connect_without_waiting(file.use(), flags, peer, size);
   }
   call.share_worker([] { return true; });
   return static_cast<int>(call.finish(outcome));

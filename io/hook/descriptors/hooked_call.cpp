@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <boost/container/small_vector.hpp>
+#include <forward_list>
 #include <stop_token>
 #include <weft/fiber_local.hpp>
 #include <weft/shield.hpp>
@@ -56,6 +57,16 @@ class interrupted_calls {
   retry_delay delay_;
 };
 
+/// The kernel's poll holds its files while it sleeps. An epoll doesn't, and would lose a hang-up that a close follows.
+class polled_files {
+ public:
+  void hold(int fd) { first_ ? void(others_.emplace_front(fd)) : void(first_.emplace(fd)); }
+
+ private:
+  std::optional<held_file> first_;
+  std::forward_list<held_file> others_;
+};
+
 }  // namespace
 
 std::optional<clock::time_point> socket_time_limit(int fd, int option) noexcept {
@@ -71,6 +82,12 @@ void hooked_call::listen_through(const sigset_t& mask) noexcept {
   for (int signal = 1; signal < NSIG; ++signal)
     if (sigismember(&mask, signal) == 1) sigdelset(&let_in, signal);
   if (!sigisemptyset(&let_in)) signals_.emplace(above_stdio(signalfd(-1, &let_in, SFD_CLOEXEC)));
+}
+
+long hooked_call::await(held_file& file, clock::time_point until, short events) noexcept {
+  const pollfd one{file.number_for_wait(), events, 0};
+  awaited_ = &file;
+  return one.fd < 0 ? -EBADF : await({&one, 1}, until);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a list of descriptors can't outgrow its type.
@@ -111,10 +128,15 @@ long hooked_call::wait_for_any(std::span<const pollfd> set, clock::time_point un
 
 long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
   boost::container::small_vector<watched_descriptor, 4> watched;
-  for (const pollfd& each : set)
-    if (each.fd >= 0) watched.emplace_back(each.fd, each.events);
+  polled_files polled;
+  for (const pollfd& each : set) {
+    if (each.fd < 0) continue;
+    if (!awaited_ && self_.host) polled.hold(each.fd);
+    watched.emplace_back(each.fd, each.events);
+  }
   const parking_scope parked;
-  const int error = await_any({watched.data(), watched.size()}, {site_.name, until}).error().value();
+  const int error =
+      await_any({watched.data(), watched.size()}, {site_.name, until, interruptible, awaited_}).error().value();
   if (error == 0 || error == EBADF) return 0;
   if (error == ETIMEDOUT || error == ECANCELED) return -error;
   // Epoll refused a descriptor, as it does past fs.epoll.max_user_watches, so the call looks again after a while. If it
@@ -125,14 +147,18 @@ long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
 long hooked_call::block(std::span<const pollfd> set, clock::time_point until) {
   if (!std::exchange(has_blocked_, true)) count_blocked_call(self_);
   const auto [deadline, can_cancel] = interrupt_sources_of(self_);
-  const scoped_fd doorbell(can_cancel ? open_eventfd() : -1);
+  const scoped_fd doorbell(can_cancel || awaited_ ? open_eventfd() : -1);
   const std::stop_callback on_cancel(can_cancel ? this_fiber::stop_token() : std::stop_token(),
                                      [&] { ring_eventfd(doorbell.get()); });
   poll_set all(set.begin(), set.end());
   all.push_back({doorbell.get(), POLLIN, 0});
   const blocked_call shown(self_, site_.name, site_.caller);
-  const long ready =
-      held_locks::list_during([&, limit = std::min(until, deadline)] { return poll_in_kernel(all, limit); });
+  // Out of descriptors, nothing can wake it, so it looks again after a while.
+  if (doorbell.get() < -1) until = std::min(until, clock::now() + delay_.next());
+  const bool is_current = !awaited_ || awaited_->listen(doorbell.get());
+  auto sleep = [&, limit = std::min(until, deadline)] { return poll_in_kernel(all, limit); };
+  const long ready = is_current ? held_locks::list_during(sleep) : 0;
+  if (awaited_) awaited_->listen(-1);
   return ready == -EINTR ? 0 : std::min(ready, 0L);
 }
 

@@ -13,6 +13,7 @@
 #include <weft/clock.hpp>
 #include <weft/pin.hpp>
 
+#include "io/hook/base/held_file.hpp"
 #include "io/hook/base/libc_time.hpp"
 #include "io/hook/base/parking.hpp"
 #include "io/src/retry_delay.hpp"
@@ -41,11 +42,9 @@ class hooked_call {
   explicit hooked_call(call_site site) noexcept : site_(site) {}
 
   /// Gives zero when it is worth trying again, -EAGAIN once `until` has come, and otherwise the interrupt.
+  long await(held_file& file, clock::time_point until, short events = POLLIN) noexcept;
+  /// The same for poll and select, which go by numbers.
   long await(std::span<const pollfd> set, clock::time_point until) noexcept;
-  long await(int fd, short events, clock::time_point until) noexcept {
-    const pollfd one{fd, events, 0};
-    return await({&one, 1}, until);
-  }
   /// Makes waits end, too, when a signal is pending that the thread blocks and `mask` doesn't.
   void listen_through(const sigset_t& mask) noexcept;
   fiber& self() const noexcept { return self_; }
@@ -76,6 +75,7 @@ class hooked_call {
   fiber& self_ = current_fiber();
   const pin on_this_thread_;
   const int callers_errno_ = errno;
+  held_file* awaited_ = nullptr;  // null in poll and select
   unsigned futile_waits_ = 0;
   bool has_blocked_ = false;
   bool was_refused_ = false;

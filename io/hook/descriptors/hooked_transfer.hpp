@@ -16,12 +16,13 @@ namespace weft::detail {
 bool is_blocking(int fd) noexcept;
 
 /// Makes one blocking call out of attempts that don't block. A write goes on until all is written, and so does a read
-/// with MSG_WAITALL. Whatever ends it after some bytes have moved, it gives their count.
+/// with MSG_WAITALL. Another read goes on to the socket's SO_RCVLOWAT. Whatever ends it after some bytes have moved, it
+/// gives their count.
 class hooked_transfer {
  public:
   /// `flags` are those of recv and send.
-  hooked_transfer(call_site site, int fd, direction way, std::span<const iovec> pieces, int flags) noexcept
-      : call_(site), fd_(fd), way_(way), flags_(flags), pieces_(pieces) {}
+  hooked_transfer(call_site site, held_file& file, direction way, std::span<const iovec> pieces, int flags) noexcept
+      : call_(site), file_(file), way_(way), flags_(flags), pieces_(pieces) {}
 
   /// `attempt(rest, flags)` returns as libc does.
   ssize_t run(auto attempt) {
@@ -43,6 +44,7 @@ class hooked_transfer {
   std::span<const iovec> rest() noexcept;
   int next_flags() const noexcept;
   bool goes_on_after(long outcome) noexcept;
+  std::size_t least_wanted() const noexcept;
   bool wants_more_after(std::size_t count) noexcept;
   bool peek_wants_more() noexcept;
   bool awaits_retry(clock::time_point until) noexcept;
@@ -50,7 +52,7 @@ class hooked_transfer {
   ssize_t finish() noexcept;
 
   hooked_call call_;
-  int fd_;
+  held_file& file_;
   direction way_;
   int flags_;
   std::span<const iovec> pieces_;  // those that aren't done
@@ -65,8 +67,8 @@ class hooked_transfer {
   bool may_yield_ = true;
 };
 
-/// write, for the hooks that are made of it.
-ssize_t write_any(call_site site, int fd, const void* buffer, std::size_t size);
+/// write on a fiber, for the hooks that are made of it.
+ssize_t write_held(call_site site, held_file& file, const void* buffer, std::size_t size);
 
 inline msghdr message_of(std::span<const iovec> pieces, msghdr rest = {}) noexcept {
   rest.msg_iov = const_cast<iovec*>(pieces.data());

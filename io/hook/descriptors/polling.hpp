@@ -18,12 +18,13 @@ inline clock::time_point polling_limit(const timespec* timeout) noexcept {
   return timeout ? time_after(*timeout) : never;
 }
 
-/// `look()` is libc's call with no time to wait, under `mask`. It alone decides the result.
-int poll_until(call_site site, std::span<const pollfd> set, clock::time_point until, const sigset_t* mask, auto look) {
+/// `look()` is libc's call with no time to wait, under `mask`. It alone decides the result. `watched` is a span of
+/// pollfd, or a held_file.
+int poll_until(call_site site, auto&& watched, clock::time_point until, const sigset_t* mask, auto look) {
   hooked_call call(site);
   long outcome = outcome_of(look());
   if (outcome == 0 && mask) call.listen_through(*mask);
-  while (outcome == 0 && (outcome = call.await(set, until)) == 0) outcome = outcome_of(look());
+  while (outcome == 0 && (outcome = call.await(watched, until)) == 0) outcome = outcome_of(look());
   call.share_worker([] { return true; });
   return static_cast<int>(call.finish(outcome == -EAGAIN ? 0 : outcome));
 }

@@ -5,6 +5,7 @@
 #include <termios.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 
 #include "io/hook/base/on_blocking_pool.hpp"
@@ -21,8 +22,8 @@ namespace {
 /// Finds out, from the errors that it gets, how to try a descriptor without blocking.
 class any_transfer {
  public:
-  any_transfer(call_site site, int fd, direction way, std::span<const iovec> pieces) noexcept
-      : transfer_(site, fd, way, pieces, 0), fd_(fd), reads_(way == direction::in) {}
+  any_transfer(call_site site, held_file& file, direction way, std::span<const iovec> pieces) noexcept
+      : transfer_(site, file, way, pieces, 0), file_(file), reads_(way == direction::in) {}
 
   ssize_t run() {
     return transfer_.run([this](std::span<const iovec> rest, int flags) { return attempt(rest, flags); });
@@ -38,7 +39,7 @@ class any_transfer {
     }
     if (method_ == method::no_wait) {
       const auto call = reads_ ? +real::preadv2 : +real::pwritev2;
-      const ssize_t count = call(fd_, rest.data(), static_cast<int>(rest.size()), -1, RWF_NOWAIT);
+      const ssize_t count = call(file_.use(), rest.data(), static_cast<int>(rest.size()), -1, RWF_NOWAIT);
       // EPERM is from a sandbox that doesn't know the call. If it is the descriptor's own, the plain call gives it
       // again.
       if (count >= 0 || (errno != EOPNOTSUPP && errno != EPERM)) return count;
@@ -51,23 +52,23 @@ class any_transfer {
 
   ssize_t on_socket(std::span<const iovec> rest, int flags) const {
     if (rest.size() == 1)
-      return reads_ ? real::recv(fd_, rest[0].iov_base, rest[0].iov_len, flags)
-                    : real::send(fd_, rest[0].iov_base, rest[0].iov_len, flags);
+      return reads_ ? real::recv(file_.use(), rest[0].iov_base, rest[0].iov_len, flags)
+                    : real::send(file_.use(), rest[0].iov_base, rest[0].iov_len, flags);
     msghdr gathered = message_of(rest);
-    return reads_ ? real::recvmsg(fd_, &gathered, flags) : real::sendmsg(fd_, &gathered, flags);
+    return reads_ ? real::recvmsg(file_.use(), &gathered, flags) : real::sendmsg(file_.use(), &gathered, flags);
   }
 
   ssize_t plainly(std::span<const iovec> rest) const {
     if (rest.size() > 1)
-      return (reads_ ? +real::readv : +real::writev)(fd_, rest.data(), static_cast<int>(rest.size()));
-    return reads_ ? real::read(fd_, rest[0].iov_base, rest[0].iov_len)
-                  : real::write(fd_, rest[0].iov_base, rest[0].iov_len);
+      return (reads_ ? +real::readv : +real::writev)(file_.use(), rest.data(), static_cast<int>(rest.size()));
+    return reads_ ? real::read(file_.use(), rest[0].iov_base, rest[0].iov_len)
+                  : real::write(file_.use(), rest[0].iov_base, rest[0].iov_len);
   }
 
   // RWF_NOWAIT would cut short a read of a file or of /dev/zero. An eventfd and its like have no type.
   void classify() noexcept {
     struct stat status{};
-    system_call(SYS_fstat, fd_, &status);
+    system_call(SYS_fstat, file_.use().get(), &status);
     is_pipe_ = S_ISFIFO(status.st_mode);
     method_ = is_pipe_ || !(status.st_mode & S_IFMT) ? method::no_wait : method::directly;
     if (S_ISCHR(status.st_mode) || (method_ == method::no_wait && runs_under_gvisor())) method_ = method::poll_first;
@@ -75,12 +76,13 @@ class any_transfer {
 
   // For terminals, named pipes and old kernels. It blocks the thread if another reader or writer comes in between.
   ssize_t if_ready(std::span<const iovec> rest) {
-    const bool is_ready = ready_events(fd_, reads_ ? POLLIN : POLLOUT) != 0;
-    const long flags = flags_of(fd_);
+    const bool is_ready = ready_events(file_.use(), reads_ ? POLLIN : POLLOUT) != 0;
+    const long flags = flags_of(file_.use());
     const bool may_wait = !(flags & O_NONBLOCK) && (flags & O_ACCMODE) != (reads_ ? O_WRONLY : O_RDONLY);
     termios mode{};
-    const bool is_terminal = may_wait && !is_pipe_ && tcgetattr(fd_, &mode) == 0;
+    const bool is_terminal = may_wait && !is_pipe_ && tcgetattr(file_.use(), &mode) == 0;
     const bool ends_by_itself = is_terminal && reads_ && !(mode.c_lflag & ICANON) && mode.c_cc[VMIN] == 0;
+    if (may_wait && !is_ready && is_pipe_ && reads_ && has_no_writer()) return 0;
     if (may_wait && !is_ready && !ends_by_itself) return errno = EAGAIN, -1;
 
     if (may_wait && is_pipe_ && !reads_) {
@@ -95,17 +97,26 @@ class any_transfer {
                          : plainly(rest);
   }
 
+  // poll reports no hang-up on a named pipe that has yet to have a writer, although a read of it ends at once. tee
+  // tells, and takes nothing out.
+  bool has_no_writer() const noexcept {
+    std::array<int, 2> ends{};
+    if (system_call(SYS_pipe2, ends.data(), O_CLOEXEC) != 0) return false;
+    const scoped_fd unread(ends[0]), copy(ends[1]);
+    return system_call(SYS_tee, file_.use().get(), copy.get(), 1UL, SPLICE_F_NONBLOCK) == 0;
+  }
+
   // A pipe that is writable has room for PIPE_BUF bytes, but under gVisor only for one.
   bool has_room_in_pipe() const noexcept {
     int unread = 0;
-    return !runs_under_gvisor() || (system_call(SYS_ioctl, fd_, FIONREAD, &unread) == 0 &&
-                                    system_call(SYS_fcntl, fd_, F_GETPIPE_SZ) - unread >= PIPE_BUF);
+    return !runs_under_gvisor() || (system_call(SYS_ioctl, file_.use().get(), FIONREAD, &unread) == 0 &&
+                                    system_call(SYS_fcntl, file_.use().get(), F_GETPIPE_SZ) - unread >= PIPE_BUF);
   }
 
   ssize_t write_what_fits(std::span<const iovec> rest) const {
     if (!exceeds(PIPE_BUF, rest)) return plainly(rest);
     const iovec& first = *std::ranges::find_if(rest, &iovec::iov_len);
-    return real::write(fd_, first.iov_base, std::min<std::size_t>(first.iov_len, PIPE_BUF));
+    return real::write(file_.use(), first.iov_base, std::min<std::size_t>(first.iov_len, PIPE_BUF));
   }
 
   static bool exceeds(std::size_t limit, std::span<const iovec> pieces) noexcept {
@@ -114,7 +125,7 @@ class any_transfer {
   }
 
   hooked_transfer transfer_;
-  int fd_;
+  held_file& file_;
   bool reads_;
   bool is_pipe_ = false;
   method method_ = method::dont_wait;
@@ -129,12 +140,14 @@ bool is_worth_hooking(const iovec* pieces, int count) noexcept {
 ssize_t read_any(call_site site, int fd, void* buffer, std::size_t size) {
   if (!is_hooked() || size == 0) return real::read(fd, buffer, size);
   const iovec piece{buffer, size};
-  return any_transfer(site, fd, direction::in, {&piece, 1}).run();
+  held_file file(fd);
+  return any_transfer(site, file, direction::in, {&piece, 1}).run();
 }
 
 ssize_t transfer_pieces(call_site site, direction way, int fd, const iovec* pieces, int count) {
-  if (is_worth_hooking(pieces, count)) return any_transfer(site, fd, way, {pieces, pieces + count}).run();
-  return (way == direction::in ? +real::readv : +real::writev)(fd, pieces, count);
+  if (!is_worth_hooking(pieces, count)) return (way == direction::in ? +real::readv : +real::writev)(fd, pieces, count);
+  held_file file(fd);
+  return any_transfer(site, file, way, {pieces, pieces + count}).run();
 }
 
 // With an offset, these work only on files.
@@ -143,12 +156,17 @@ ssize_t transfer_at(call_site site, direction way, int fd, const iovec* pieces, 
   return (way == direction::in ? +real::preadv2 : +real::pwritev2)(fd, pieces, count, offset, flags);
 }
 
-}  // namespace
-
 ssize_t write_any(call_site site, int fd, const void* buffer, std::size_t size) {
   if (!is_hooked()) return real::write(fd, buffer, size);
+  held_file file(fd);
+  return write_held(site, file, buffer, size);
+}
+
+}  // namespace
+
+ssize_t write_held(call_site site, held_file& file, const void* buffer, std::size_t size) {
   const iovec piece{const_cast<void*>(buffer), size};
-  return any_transfer(site, fd, direction::out, {&piece, 1}).run();
+  return any_transfer(site, file, direction::out, {&piece, 1}).run();
 }
 
 }  // namespace weft::detail

@@ -25,14 +25,14 @@ bool can_follow(const msghdr* message) noexcept {
   return is_readable(message) && message->msg_iovlen <= IOV_MAX && is_readable(message->msg_iov, message->msg_iovlen);
 }
 
-// MSG_WAITALL stops at such a message.
+// A read that would wait for more stops at such a message.
 bool carries_descriptors(msghdr& received) noexcept {
   for (cmsghdr* part = CMSG_FIRSTHDR(&received); part; part = CMSG_NXTHDR(&received, part))
     if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS) return true;
   return received.msg_flags & MSG_CTRUNC;
 }
 
-/// Calls `one(message)` for each until one fails or `is_enough(message)`. An error after the first isn't reported.
+/// Calls `one(message)` for each until one fails or `is_enough(message)`. Only the first one's failure is the call's.
 int each_message(mmsghdr* messages, unsigned count, auto one, auto is_enough) {
   const int callers_errno = errno;
   int done = 0;
@@ -51,8 +51,9 @@ int each_message(mmsghdr* messages, unsigned count, auto one, auto is_enough) {
 ssize_t receive(call_site site, int fd, void* buffer, size_t size, int flags) {
   if (!receive_may_wait(flags)) return real::recv(fd, buffer, size, flags);
   const iovec piece{buffer, size};
-  return hooked_transfer(site, fd, direction::in, {&piece, 1}, flags).run([&](iovecs rest, int how) {
-    return real::recv(fd, rest[0].iov_base, rest[0].iov_len, how);
+  held_file file(fd);
+  return hooked_transfer(site, file, direction::in, {&piece, 1}, flags).run([&](iovecs rest, int how) {
+    return real::recv(file.use(), rest[0].iov_base, rest[0].iov_len, how);
   });
 }
 
@@ -60,34 +61,40 @@ ssize_t receive_from(call_site site, int fd, void* buffer, size_t size, int flag
                      socklen_t* peer_size) {
   if (!receive_may_wait(flags)) return real::recvfrom(fd, buffer, size, flags, peer, peer_size);
   const iovec piece{buffer, size};
-  hooked_transfer call(site, fd, direction::in, {&piece, 1}, flags);
+  held_file file(fd);
+  hooked_transfer call(site, file, direction::in, {&piece, 1}, flags);
   return call.run([&](iovecs rest, int how) {
-    if (call.has_begun()) return real::recv(fd, rest[0].iov_base, rest[0].iov_len, how);
-    return real::recvfrom(fd, rest[0].iov_base, rest[0].iov_len, how, peer, peer_size);
+    if (call.has_begun()) return real::recv(file.use(), rest[0].iov_base, rest[0].iov_len, how);
+    return real::recvfrom(file.use(), rest[0].iov_base, rest[0].iov_len, how, peer, peer_size);
   });
 }
 
-ssize_t receive_message(call_site site, int fd, msghdr* message, int flags) {
-  if (!receive_may_wait(flags) || !can_follow(message)) return real::recvmsg(fd, message, flags);
+// A socket reports its error once. After the first message of a batch, the kernel leaves it for the next call.
+ssize_t receive_message(call_site site, held_file& file, msghdr* message, int flags, bool leaves_error = false) {
+  auto attempt = [&](msghdr* into, int how) -> ssize_t {
+    if (leaves_error && ready_events(file.use(), 0) & POLLERR) return errno = EIO, -1;
+    return real::recvmsg(file.use(), into, how);
+  };
+  if (flags & MSG_DONTWAIT || !can_follow(message)) return attempt(message, flags);
   const msghdr asked = *message;
-  hooked_transfer call(site, fd, direction::in, {asked.msg_iov, asked.msg_iovlen}, flags);
+  hooked_transfer call(site, file, direction::in, {asked.msg_iov, asked.msg_iovlen}, flags);
   return call.run([&](iovecs rest, int how) {
     msghdr received = message_of(rest, asked);
-    const ssize_t count = real::recvmsg(fd, &received, how);
+    const ssize_t count = attempt(&received, how);
     if (count < 0) return count;
     *message = message_of({asked.msg_iov, asked.msg_iovlen}, received);
-    if (flags & MSG_WAITALL && carries_descriptors(received)) call.end_here();
+    if (carries_descriptors(received)) call.end_here();
     return count;
   });
 }
 
-ssize_t send_message(call_site site, int fd, const msghdr* message, int flags) {
-  if (!send_may_park(flags) || !can_follow(message)) return real::sendmsg(fd, message, flags);
-  hooked_transfer call(site, fd, direction::out, {message->msg_iov, message->msg_iovlen}, flags);
+ssize_t send_message(call_site site, held_file& file, const msghdr* message, int flags) {
+  if (!can_follow(message)) return real::sendmsg(file.use(), message, flags);
+  hooked_transfer call(site, file, direction::out, {message->msg_iov, message->msg_iovlen}, flags);
   return call.run([&](iovecs rest, int how) {
     // Descriptors and credentials go with the first bytes alone.
     const msghdr part = message_of(rest, call.has_begun() ? msghdr{} : *message);
-    return real::sendmsg(fd, &part, how);
+    return real::sendmsg(file.use(), &part, how);
   });
 }
 
@@ -116,13 +123,18 @@ WEFT_HOOK ssize_t __recvfrom_chk(int fd, void* buffer, size_t size, size_t room,
   return receive_from(WEFT_SITE, fd, buffer, size, flags, peer, peer_size);
 }
 
-WEFT_HOOK ssize_t recvmsg(int fd, msghdr* message, int flags) { return receive_message(WEFT_SITE, fd, message, flags); }
+WEFT_HOOK ssize_t recvmsg(int fd, msghdr* message, int flags) {
+  if (!receive_may_wait(flags)) return real::recvmsg(fd, message, flags);
+  held_file file(fd);
+  return receive_message(WEFT_SITE, file, message, flags);
+}
 
 WEFT_HOOK ssize_t send(int fd, const void* buffer, size_t size, int flags) {
   if (!send_may_park(flags)) return real::send(fd, buffer, size, flags);
   const iovec piece{const_cast<void*>(buffer), size};
-  return hooked_transfer(WEFT_SITE, fd, direction::out, {&piece, 1}, flags).run([&](iovecs rest, int how) {
-    return real::send(fd, rest[0].iov_base, rest[0].iov_len, how);
+  held_file file(fd);
+  return hooked_transfer(WEFT_SITE, file, direction::out, {&piece, 1}, flags).run([&](iovecs rest, int how) {
+    return real::send(file.use(), rest[0].iov_base, rest[0].iov_len, how);
   });
 }
 
@@ -130,13 +142,16 @@ WEFT_HOOK ssize_t sendto(int fd, const void* buffer, size_t size, int flags, con
                          socklen_t peer_size) {
   if (!send_may_park(flags)) return real::sendto(fd, buffer, size, flags, peer, peer_size);
   const iovec piece{const_cast<void*>(buffer), size};
-  return hooked_transfer(WEFT_SITE, fd, direction::out, {&piece, 1}, flags).run([&](iovecs rest, int how) {
-    return real::sendto(fd, rest[0].iov_base, rest[0].iov_len, how, peer, peer_size);
+  held_file file(fd);
+  return hooked_transfer(WEFT_SITE, file, direction::out, {&piece, 1}, flags).run([&](iovecs rest, int how) {
+    return real::sendto(file.use(), rest[0].iov_base, rest[0].iov_len, how, peer, peer_size);
   });
 }
 
 WEFT_HOOK ssize_t sendmsg(int fd, const msghdr* message, int flags) {
-  return send_message(WEFT_SITE, fd, message, flags);
+  if (!send_may_park(flags)) return real::sendmsg(fd, message, flags);
+  held_file file(fd);
+  return send_message(WEFT_SITE, file, message, flags);
 }
 
 // As in the kernel, the timeout is looked at only after each message.
@@ -150,7 +165,10 @@ WEFT_HOOK int recvmmsg(int fd, mmsghdr* messages, unsigned count, int flags, tim
     if (timeout) *timeout = to_timespec(time_until(until));
     return has_passed(until);
   };
-  auto receive_one = [&, site = WEFT_SITE](msghdr* one) { return receive_message(site, fd, one, how); };
+  held_file file(fd);
+  auto receive_one = [&, site = WEFT_SITE](msghdr* one) {
+    return receive_message(site, file, one, how, one != &messages->msg_hdr);
+  };
   return each_message(messages, count, receive_one, is_enough);
 }
 
@@ -161,6 +179,7 @@ WEFT_HOOK int sendmmsg(int fd, mmsghdr* messages, unsigned count, int flags) {
     for (const iovec& piece : iovecs(last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen)) size += piece.iov_len;
     return last.msg_len < size;
   };
-  auto send_one = [&, site = WEFT_SITE](const msghdr* one) { return send_message(site, fd, one, flags); };
+  held_file file(fd);
+  auto send_one = [&, site = WEFT_SITE](const msghdr* one) { return send_message(site, file, one, flags); };
   return each_message(messages, count, send_one, was_cut_short);
 }

@@ -21,22 +21,22 @@ mode_t type_of(int fd) noexcept {
 }
 
 // The kernel stops once the pipe is full, so it waits only at the start.
-ssize_t send_to_pipe(call_site site, int to, int from, off_t* offset, std::size_t size) {
+ssize_t send_to_pipe(call_site site, held_file& to, held_file& from, off_t* offset, std::size_t size) {
   hooked_call call(site);
   long outcome = 0;
-  while (outcome == 0 && !ready_events(to, POLLOUT)) outcome = call.await(to, POLLOUT, never);
-  return call.finish(outcome == 0 ? outcome_of(real::sendfile(to, from, offset, size)) : outcome);
+  while (outcome == 0 && !ready_events(to.use(), POLLOUT)) outcome = call.await(to, never, POLLOUT);
+  return call.finish(outcome == 0 ? outcome_of(real::sendfile(to.use(), from.use(), offset, size)) : outcome);
 }
 
-long copy_range(call_site site, int to, int from, off_t start, std::size_t size) {
+long copy_range(call_site site, held_file& to, held_file& from, off_t start, std::size_t size) {
   constexpr std::size_t piece = 64 << 10;
   const std::unique_ptr<char[]> buffer(new (std::nothrow) char[piece]);
   if (!buffer) return -ENOMEM;
   long done = 0;
   while (size > 0) {
-    const long filled = outcome_of(pread(from, buffer.get(), std::min(size, piece), start + done));
+    const long filled = outcome_of(pread(from.use(), buffer.get(), std::min(size, piece), start + done));
     const long sent =
-        filled > 0 ? outcome_of(write_any(site, to, buffer.get(), static_cast<std::size_t>(filled))) : filled;
+        filled > 0 ? outcome_of(write_held(site, to, buffer.get(), static_cast<std::size_t>(filled))) : filled;
     if (sent <= 0) return done > 0 ? done : sent;
     done += sent;
     size = sent < filled ? 0 : size - static_cast<std::size_t>(sent);
@@ -49,13 +49,14 @@ ssize_t send_file(call_site site, int to, int from, off_t* offset, std::size_t s
   const long position = type == S_IFSOCK || type == S_IFIFO ? system_call(SYS_lseek, from, 0L, SEEK_CUR) : -1;
   if (position < 0 || flags_of(from) & O_DIRECT || (offset && !is_readable(offset)))
     return real::sendfile(to, from, offset, size);
-  if (type == S_IFIFO) return send_to_pipe(site, to, from, offset, size);
+  held_file target(to), source(from);
+  if (type == S_IFIFO) return send_to_pipe(site, target, source, offset, size);
 
   const hooked_call call(site);
   const off_t start = offset ? *offset : position;
-  const long sent = copy_range(site, to, from, start, size);
+  const long sent = copy_range(site, target, source, start, size);
   if (sent > 0 && offset) *offset = start + sent;
-  if (sent > 0 && !offset) system_call(SYS_lseek, from, start + sent, SEEK_SET);
+  if (sent > 0 && !offset) system_call(SYS_lseek, source.use().get(), start + sent, SEEK_SET);
   return call.finish(sent);
 }
 

@@ -1,4 +1,5 @@
 // Waits for child processes. A pidfd would tell of one child's end, but not of a stop, nor of any child of a group.
+#include "io/hook/base/held_file.hpp"
 #include "io/hook/base/real_calls.hpp"
 #include "io/hook/threads/other_thread.hpp"
 
@@ -32,13 +33,21 @@ WEFT_HOOK pid_t waitpid(pid_t which, int* status, int options) {
                         [&] { return real::waitpid(which, status, options); });
 }
 
-WEFT_HOOK pid_t wait3(int* status, int options, rusage* usage) noexcept {
-  return wait_for_child(WEFT_SITE, -1, status, options, usage, [&] { return real::wait3(status, options, usage); });
+// glibc declares these two noexcept, although they are cancellation points. A cancelled thread can unwind only through
+// definitions and calls that don't say so.
+WEFT_HOOK pid_t weft_wait3(int* status, int options, rusage* usage) asm("wait3");
+WEFT_HOOK pid_t weft_wait4(pid_t which, int* status, int options, rusage* usage) asm("wait4");
+
+pid_t weft_wait3(int* status, int options, rusage* usage) {
+  decltype(weft_wait3)* const libcs_own = +real::wait3;
+  return wait_for_child({"wait3", __builtin_return_address(0)}, -1, status, options, usage,
+                        [&] { return libcs_own(status, options, usage); });
 }
 
-WEFT_HOOK pid_t wait4(pid_t which, int* status, int options, rusage* usage) noexcept {
-  return wait_for_child(WEFT_SITE, which, status, options, usage,
-                        [&] { return real::wait4(which, status, options, usage); });
+pid_t weft_wait4(pid_t which, int* status, int options, rusage* usage) {
+  decltype(weft_wait4)* const libcs_own = +real::wait4;
+  return wait_for_child({"wait4", __builtin_return_address(0)}, which, status, options, usage,
+                        [&] { return libcs_own(which, status, options, usage); });
 }
 
 WEFT_HOOK int waitid(idtype_t kind, id_t which, siginfo_t* details, int options) {
@@ -50,5 +59,8 @@ WEFT_HOOK int system(const char* command) {
 }
 
 WEFT_HOOK int pclose(FILE* stream) {
-  return wait_on_other_thread(WEFT_SITE, [&] { return real::pclose(stream); });
+  return wait_on_other_thread(WEFT_SITE, [&] {
+    const number_release released(number_of_stream(stream));
+    return real::pclose(stream);
+  });
 }

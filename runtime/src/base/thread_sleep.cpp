@@ -17,7 +17,13 @@ void thread_sleep::await_wake() noexcept {
 }
 
 bool thread_sleep::watched_is_ready() const noexcept {
-  return !watched_.empty() && std::ranges::any_of(watched_.subspan(1), &pollfd::revents);
+  return !watched_.empty() && (was_nudged_ || std::ranges::any_of(watched_.subspan(1), &pollfd::revents));
+}
+
+// The doorbell adds up what is written. A wake-up writes one, and there is never a second before that is read.
+void thread_sleep::nudge(int doorbell) noexcept {
+  const std::uint64_t two = 2;
+  system_call(SYS_write, doorbell, &two, sizeof two);
 }
 
 void thread_sleep::wake() noexcept {
@@ -50,6 +56,8 @@ bool thread_sleep::sleep_in_poll(clock::time_point limit, bool watching) noexcep
   // Only the doorbell counts as the wake-up: its owner may close it next, so the waker must be done with its number.
   std::uint64_t rings = 0;
   if (watched_[0].revents == 0 || system_call(SYS_read, watched_[0].fd, &rings, sizeof rings) < 0) return false;
+  if (rings > 1) was_nudged_ = true;
+  if (rings % 2 == 0) return false;
   state_.exchange(idle, acquire);
   return true;
 }

@@ -21,8 +21,10 @@ class thread_sleep {
 
   /// Makes sleeps end when one of `set` is ready, too. The first is an eventfd, the doorbell, which then takes the
   /// place of the futex. An empty set ends that. Call it only while no wake-up can come.
-  void watch(std::span<pollfd> set) noexcept { watched_ = set; }
+  void watch(std::span<pollfd> set) noexcept { watched_ = set, was_nudged_ = false; }
   bool watched_is_ready() const noexcept;
+  /// Ends a sleep as a ready descriptor would. It is no wake-up, and a signal handler may call it.
+  static void nudge(int doorbell) noexcept;
 
  private:
   enum : std::uint32_t { idle, in_kernel, woken };
@@ -31,6 +33,7 @@ class thread_sleep {
   bool sleep_in_poll(clock::time_point limit, bool watching) noexcept;
 
   atomic<std::uint32_t> state_{idle};
+  bool was_nudged_ = false;
   std::span<pollfd> watched_;
 };
 

@@ -70,7 +70,7 @@ void descriptor::release_use(descriptor_key key) noexcept {
     // A duplicate of the descriptor, in a child process too, would keep the registration alive past the close.
     epolls_.remove_all(number_of(key));
   }
-  close_descriptor(number_of(key));
+  close_owned(number_of(key));
 }
 
 void descriptor::close(descriptor_key key) noexcept {

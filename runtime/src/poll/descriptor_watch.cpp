@@ -31,6 +31,7 @@ class descriptor_watch {
   result<void> wait(const watch_terms& terms);
   /// After the wait: those of the first descriptor that are known to have been there during it.
   short known_events() const noexcept;
+  static void wake_all_on(int fd) noexcept;
 
  private:
   struct side_wait {
@@ -150,6 +151,7 @@ result<void> descriptor_watch::wait_as_fiber(const watch_terms& terms) {
   armed_in_ = &here;
   for (place& one : places_)
     if (const long outcome = arm(one, here)) return error_of(std::min(outcome, 0L));
+  if (terms.moving && !terms.moving->listen(-1)) return {};
   const poller::one_shot_wait counted(here);
   return park(terms);
 }
@@ -171,8 +173,13 @@ result<void> descriptor_watch::wait_as_thread(const watch_terms& terms) {
   kernel.watch({set.data(), set.size()});
   const struct until_return {
     thread_sleep& watching;
-    ~until_return() { watching.watch({}); }
-  } scope{kernel};
+    moving_number* moving;
+    ~until_return() {
+      if (moving) moving->listen(-1);
+      watching.watch({});
+    }
+  } scope{kernel, terms.moving};
+  if (terms.moving && !terms.moving->listen(bell.get())) return {};
   const result<void> waited = park(terms);
   if (!places_.empty()) places_[0].found = set[1].revents;
   return waited;
@@ -201,6 +208,24 @@ result<void> descriptor_watch::park(const watch_terms& terms) {
   if (others_ && outcome.claimed) others_->after(wait);
   return outcome.status();
 }
+
+void descriptor_watch::wake_all_on(int fd) noexcept {
+  descriptor* const entry = descriptor::for_number(fd);
+  if (!entry) return;
+  wakeups woken;
+  const std::lock_guard guard(entry->lock_);
+  entry->signal_both(woken);
+}
+
+void wake_waiters_on(int fd) noexcept { descriptor_watch::wake_all_on(fd); }
+
+namespace {
+constinit atomic<void (*)(int) noexcept> closer_of_owned{close_descriptor};
+}  // namespace
+
+void close_owned(int fd) noexcept { closer_of_owned.load(relaxed)(fd); }
+
+void set_closer_of_owned(void (*closer)(int fd) noexcept) noexcept { closer_of_owned.store(closer, relaxed); }
 
 // NOLINTBEGIN(bugprone-exception-escape): a list of descriptors can't outgrow its type.
 result<void> await_any(std::span<const watched_descriptor> set, const watch_terms& terms) noexcept try {

@@ -28,10 +28,21 @@ struct watched_descriptor {
   descriptor_key key = 0;  // zero unless weft owns it
 };
 
+/// The number of a file that weft::hook may move to another number at any time.
+class moving_number {
+ public:
+  /// Returns whether the file is still where the wait looks for it. A later move nudges `doorbell`, unless that is -1.
+  virtual bool listen(int doorbell) noexcept = 0;
+
+ protected:
+  ~moving_number() = default;
+};
+
 struct watch_terms {
   const char* action;
   clock::time_point until = never;
   bool can_interrupt = true;
+  moving_number* moving = nullptr;
 };
 
 /// Success means only that it is worth looking again, or that the time has come. It doesn't wait if one is ready
@@ -59,6 +70,13 @@ class other_lists {
 
 /// As await_any(). It throws std::bad_alloc, and what `others` throws.
 result<void> await_any_beside(other_lists& others, std::span<const watched_descriptor> set, clock::time_point until);
+
+/// Makes all who wait on the number look again.
+void wake_waiters_on(int fd) noexcept;
+
+/// Closes a descriptor that weft owns. weft::hook sets a closer, because its calls may be under way on the number.
+void close_owned(int fd) noexcept;
+void set_closer_of_owned(void (*closer)(int fd) noexcept) noexcept;
 
 /// Asks poll(2), without waiting. Returns zero or minus the error.
 long poll_now(std::span<pollfd> set) noexcept;

@@ -6,7 +6,4 @@ namespace weft::detail {
 
 inline std::error_code error_of(long failed_call) { return {static_cast<int>(-failed_call), std::generic_category()}; }
 
-/// The model defines it.
-void close_descriptor(int fd);
-
 }  // namespace weft::detail

@@ -43,17 +43,13 @@ using redis_reply = std::unique_ptr<redisReply, deleter<freeReplyObject>>;
 using postgres = std::unique_ptr<PGconn, deleter<PQfinish>>;
 using postgres_reply = std::unique_ptr<PGresult, deleter<PQclear>>;
 
-// If `work` throws, the connection is closed: a call that was interrupted has left it in the middle of an exchange.
+// If `work` throws, or a wait in it is interrupted, the lease closes the connection: it may be in the middle of an
+// exchange.
 template <class Connection>
 auto use_one_of(weft::pool<Connection>& connections, auto work) {
-  auto lease = connections.acquire().value();
-  try {
-    if (!*lease) throw std::bad_alloc();
-    return work(**lease);
-  } catch (...) {
-    lease.discard();
-    throw;
-  }
+  const auto lease = connections.acquire().value();
+  if (!*lease) throw std::bad_alloc();
+  return work(**lease);
 }
 
 class store {

@@ -66,15 +66,16 @@ TEST_P(broadcasts, skip_values_only_where_they_say_so) {
 
 TEST(broadcast, gives_a_value_again_if_copying_it_threw) {
   struct fragile {
-    fragile(int given, const bool& fails) : value(given), must_fail(&fails) {}
+    fragile(int given, const std::atomic<bool>& fails) : value(given), must_fail(&fails) {}
+    fragile(fragile&&) = default;
     fragile(const fragile& other) : value(other.value), must_fail(other.must_fail) {
       if (*must_fail) throw std::bad_alloc();
     }
 
     int value;
-    const bool* must_fail;
+    const std::atomic<bool>* must_fail;
   };
-  bool must_fail = false;
+  std::atomic<bool> must_fail = false;
   const weft::broadcast<fragile> news(4);
   auto feed = news.subscribe();
   news.send({1, must_fail});

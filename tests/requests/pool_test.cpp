@@ -251,7 +251,6 @@ TEST(pool, that_is_static_does_not_wait_for_a_maker_that_the_exit_has_frozen) {
     static weft::pool numbers(1, [] { return this_fiber::sleep_for(1h), 1; });
     std::exit(borrow_within(numbers, 10ms));  // NOLINT(concurrency-mt-unsafe): that is the test.
   };
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(leave_while_making(), testing::ExitedWithCode(0), "");
 }
 

@@ -76,7 +76,7 @@ class Stalls(unittest.TestCase):
     @unittest.skipIf(EMULATED, "/proc shows qemu's system calls")
     def test_a_write_is_not_cut_short(self):
         with started("slow-write", WEFT_STALL_MS="100") as child:
-            self.assertRegex(read_through(child.stderr, "spawned by"), "(?s)stall: .*write")
+            self.assertRegex(read_through(child.stderr, "spawned by"), r"stall: .*\n +the system call write\n")
             self.assertEqual(finish(child).stdout, "whole\n")
 
     def test_a_report_that_hangs_does_not_hold_up_the_exit(self):

@@ -20,17 +20,17 @@ std::optional<culprit> find_culprit(const dispatcher& held) {
   if (outline.identity == 0 || held.turns() != turn) return std::nullopt;
 
   const bool is_blocked = !is_runnable(held.thread_id());
-  const backtrace sample = sample_thread(held.thread_id());
+  const auto [frames, system_call] = sample_thread(held.thread_id());
   const bool is_same_turn = held.is_still_in(running, turn);
   symbols names;
   std::string call;
   if (hooked_call) {
     call = symbols::call_from(hooked_call, reinterpret_cast<std::uintptr_t>(hooked_caller));
   } else if (is_blocked && is_same_turn) {
-    call = names.libc_call_in(sample);
+    call = system_call.empty() ? names.libc_call_in(frames) : system_call;
   }
   return culprit{outline.label(), call,
-                 (is_same_turn ? names.lines_of(sample) : "") + "\n    spawned by " + names.caller_at(outline.origin)};
+                 (is_same_turn ? names.lines_of(frames, system_call) : "") + "\n    spawned by " + names.caller_at(outline.origin)};
 }
 
 }  // namespace weft::detail

@@ -140,18 +140,20 @@ void snapshot::sample_running(const crew& workers) {
     if (each.state != condition::running || each.own_thread != 0) continue;
     const dispatcher& host = workers[each.worker];
     if (!host.is_still_in(each.record, each.turn)) continue;
-    backtrace found = sample_thread(host.thread_id());
-    if (!found.empty() && host.is_still_in(each.record, each.turn))
-      each.frames = &samples_.emplace_back(std::move(found));
+    thread_sample found = sample_thread(host.thread_id());
+    if (found.frames.empty() || !host.is_still_in(each.record, each.turn)) continue;
+    each.frames = &samples_.emplace_back(std::move(found.frames));
+    each.system_call = found.system_call;
   }
 }
 
 void snapshot::sample_own_threads(crew& workers) {
   std::set<std::uint64_t> sampled;
   for (fiber_snapshot& each : fibers) {
-    backtrace found = each.own_thread != 0 ? sample_thread(each.own_thread) : backtrace();
-    if (found.empty()) continue;
-    each.frames = &samples_.emplace_back(std::move(found));
+    thread_sample found = each.own_thread != 0 ? sample_thread(each.own_thread) : thread_sample();
+    if (found.frames.empty()) continue;
+    each.frames = &samples_.emplace_back(std::move(found.frames));
+    each.system_call = found.system_call;
     sampled.insert(each.identity);
   }
   if (sampled.empty()) return;

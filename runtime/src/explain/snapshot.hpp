@@ -37,6 +37,7 @@ struct fiber_snapshot {
   wait_reason reason{nullptr};
   wait_subject subject;
   const backtrace* frames = nullptr;  // null if they could not be read
+  std::string_view system_call;       // as in a thread_sample
 };
 
 /// Dormant jobs that were spawned at one place.

@@ -84,8 +84,8 @@ const std::vector<symbols::frame>& symbols::frames_at(std::uintptr_t address) {
   return found;
 }
 
-std::string symbols::lines_of(const backtrace& frames) {
-  std::string users, all;
+std::string symbols::lines_of(const backtrace& frames, std::string_view system_call) {
+  std::string users = system_call.empty() ? "" : "\n    the system call " + std::string(system_call), all;
   for (const std::uintptr_t address : frames) {
     if (address == 0) return users + "\n    and more frames";
     for (const frame& each : frames_at(address)) (each.is_plumbing ? all : users) += "\n    " + each.text;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/src/stacks/backtrace.hpp"
@@ -13,8 +14,8 @@ namespace weft::detail {
 /// passes a call on, it is left out. Use it on a plain thread.
 class symbols {
  public:
-  /// A line for each frame, each starting with a newline.
-  std::string lines_of(const backtrace& frames);
+  /// A line for the system call, if there is one, and for each frame. Each starts with a newline.
+  std::string lines_of(const backtrace& frames, std::string_view system_call);
   /// The place that a call with this return address was made from.
   std::string caller_at(const void* return_address);
 

@@ -50,7 +50,7 @@ bool signal_and_await(pid_t thread) noexcept {
 
 }  // namespace
 
-backtrace sample_thread(pid_t thread) {
+thread_sample sample_thread(pid_t thread) {
   const std::lock_guard guard(request.lock);
   const fork_delay in_unwinder;
   // The unwinder sets itself up on first use, which a handler must not be left to do.
@@ -59,7 +59,7 @@ backtrace sample_thread(pid_t thread) {
   request.status = thread_status(thread);
   if (!request.status.may_be_sent(SIGURG)) {
     const std::uintptr_t site = request.status.call_site();
-    return site != 0 ? backtrace{site - 1, 0} : backtrace();
+    return site != 0 ? thread_sample{{site - 1, 0}, request.status.fragile_call()} : thread_sample();
   }
 
   struct sigaction own{}, programs{};
@@ -74,7 +74,7 @@ backtrace sample_thread(pid_t thread) {
   const auto frames = std::span(request.unwound.frames).first(request.unwound.size);
   const auto below_handler = std::ranges::find_if(frames, &unwound_frames::frame::was_interrupted);
   const auto first = static_cast<std::size_t>(below_handler == frames.end() ? 0 : below_handler - frames.begin());
-  return request.unwound.from(first);
+  return {request.unwound.from(first)};
 }
 
 void reset_sampling_after_fork() noexcept { std::construct_at(&request.lock); }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <string>
+#include <utility>
 
 #include "runtime/src/base/text_file.hpp"
 
@@ -33,14 +34,19 @@ thread_status::thread_status(pid_t thread) {
 }
 
 bool thread_status::may_be_sent(int signal) const noexcept {
-  return (blocked_signals_ >> (signal - 1) & 1) == 0 && (is_running_ || (resume_at_ != 0 && !would_be_cut_short()));
+  return (blocked_signals_ >> (signal - 1) & 1) == 0 && (is_running_ || (resume_at_ != 0 && fragile_call().empty()));
 }
 
-bool thread_status::would_be_cut_short() const noexcept {
-  constexpr long transfers[] = {SYS_write,    SYS_writev,   SYS_pwritev2, SYS_sendto, SYS_sendmsg,
-                                SYS_sendmmsg, SYS_recvmmsg, SYS_sendfile, SYS_splice};
-  return std::ranges::count(transfers, call_) != 0 || (call_ == SYS_recvfrom && arguments_[3] & MSG_WAITALL) ||
-         (call_ == SYS_recvmsg && arguments_[2] & MSG_WAITALL);
+std::string_view thread_status::fragile_call() const noexcept {
+  if (call_ == SYS_recvfrom && arguments_[3] & MSG_WAITALL) return "recvfrom";
+  if (call_ == SYS_recvmsg && arguments_[2] & MSG_WAITALL) return "recvmsg";
+  constexpr std::pair<long, std::string_view> transfers[] = {
+      {SYS_write, "write"},       {SYS_writev, "writev"},     {SYS_pwritev2, "pwritev2"},
+      {SYS_sendto, "sendto"},     {SYS_sendmsg, "sendmsg"},   {SYS_sendmmsg, "sendmmsg"},
+      {SYS_recvmmsg, "recvmmsg"}, {SYS_sendfile, "sendfile"}, {SYS_splice, "splice"}};
+  for (const auto& [number, name] : transfers)
+    if (number == call_) return name;
+  return {};
 }
 
 // The thread may have gone on to another call since the look, so everything that can be compared is.

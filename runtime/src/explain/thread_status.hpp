@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace weft::detail {
 
@@ -21,10 +22,10 @@ class thread_status {
   void repeat_call_if_interrupted(mcontext_t& machine) const noexcept;
   /// Where the call that it sleeps in returns to, or zero.
   std::uintptr_t call_site() const noexcept { return resume_at_; }
+  /// The name of that call, if a signal would make it return with half its work done. Otherwise it is empty.
+  std::string_view fragile_call() const noexcept;
 
  private:
-  bool would_be_cut_short() const noexcept;
-
   bool is_running_ = false;
   std::uint64_t blocked_signals_ = 0;
   long call_ = 0;

@@ -43,8 +43,8 @@ TEST_P(under_thread_lock, a_fiber_parks_and_exclusion_holds_among_fibers_and_thr
   std::mutex plain;
   std::recursive_mutex recursive;
   std::shared_mutex shared;
-  expect_exclusion([&] { std::lock_guard{plain}, nap_alone(); });
-  expect_exclusion([&] { std::lock_guard{shared}, nap_alone(); });
+  expect_exclusion([&] { holding(plain), nap_alone(); });
+  expect_exclusion([&] { holding(shared), nap_alone(); });
   expect_exclusion([&] {
     const std::lock_guard outer(recursive);
     recursive.lock(), recursive.unlock();
@@ -239,7 +239,7 @@ TEST_F(thread_lock, still_parks_fibers_after_one_has_left_a_signal_handler_by_a_
   signal(SIGUSR1, [](int) { siglongjmp(way_out, 1); });
   pool->run([] { sigsetjmp(way_out, 1) == 0 && raise(SIGUSR1); });
   std::mutex lock;
-  fan_out(*pool, 2, [&](int) { std::lock_guard{lock}, usleep(100); });
+  fan_out(*pool, 2, [&](int) { holding(lock), usleep(100); });
 }
 
 TEST_F(thread_lock, times_out_on_either_clock_and_never_early) {
@@ -267,7 +267,7 @@ TEST_F(thread_lock, lets_all_readers_in_together_once_the_writer_has_left) {
   std::shared_mutex table;
   weft::wait_group all_inside(10);
   fan_out(*pool, 11, [&](int id) {
-    if (id == 0) return std::lock_guard{table}, this_fiber::sleep_for(1ms).value();
+    if (id == 0) return holding(table), this_fiber::sleep_for(1ms).value();
     const std::shared_lock reading(table);
     all_inside.done(), all_inside.wait();
   });
@@ -279,7 +279,7 @@ TEST_F(thread_lock, goes_to_a_waiter_although_its_holder_takes_it_again_without_
     int turns = 0;
     fan_out(*pool, 2, [&](int id) {
       if (id == 1) return others_guard(lock), void(other_has_had_it = true);
-      for (; !other_has_had_it; ++turns) std::lock_guard{lock}, usleep(1000);
+      for (; !other_has_had_it; ++turns) holding(lock), usleep(1000);
     });
     return turns;
   };
@@ -294,8 +294,8 @@ TEST_F(thread_lock, that_a_thread_holds_parks_a_fiber_if_that_thread_waits_for_a
   std::mutex outer, inner;
   std::atomic<bool> has_outer = false;
   weft::event may_go;
-  auto holder = spawn_parked(*pool, [&] { std::lock_guard{inner}, may_go.wait().value(); });
-  const std::jthread thread([&] { std::lock_guard{outer}, has_outer = true, std::lock_guard{inner}; });
+  auto holder = spawn_parked(*pool, [&] { holding(inner), may_go.wait().value(); });
+  const std::jthread thread([&] { holding(outer), has_outer = true, holding(inner); });
   spin_until([&] { return has_outer.load(); });
   auto last = spawn_parked(*pool, [&] { const std::lock_guard guard(outer); });
   may_go.set();
@@ -306,7 +306,7 @@ TEST_F(thread_lock, that_a_thread_holds_parks_a_fiber_if_that_thread_waits_for_a
 TEST_F(thread_lock, keeps_the_thread_while_its_holder_runs) {
   std::mutex lock;
   std::atomic<bool> is_held = false;
-  const std::jthread holder([&] { std::lock_guard{lock}, is_held = true, spin_for(30ms); });
+  const std::jthread holder([&] { holding(lock), is_held = true, spin_for(30ms); });
   spin_until([&] { return is_held.load(); });
   EXPECT_FALSE(pool->run([&] { return switches_in([&] { const std::lock_guard guard(lock); }); }));
 }
@@ -324,8 +324,8 @@ TEST_F(thread_lock, makes_way_even_in_an_unhooked_scope_for_a_holder_that_needs_
 TEST_F(thread_lock, makes_way_there_in_the_end_for_a_holder_that_waits_for_such_a_one) {
   std::mutex outer, inner;
   weft::event may_go;
-  auto holder = spawn_parked(*pool, [&] { std::lock_guard{inner}, may_go.wait().value(); });
-  auto between = spawn_parked(*pool, [&] { std::lock_guard{outer}, std::lock_guard{inner}; }, {.own_thread = true});
+  auto holder = spawn_parked(*pool, [&] { holding(inner), may_go.wait().value(); });
+  auto between = spawn_parked(*pool, [&] { holding(outer), holding(inner); }, {.own_thread = true});
   auto last = spawn_parked(*pool, [&] { lock_unhooked(outer); });
   may_go.set();
   holder.get(), between.get(), last.get();
@@ -339,7 +339,7 @@ TEST(thread_lock_at_exit, does_not_hold_up_the_destructor_of_a_static) {
       std::mutex lock;
     } log;
     weft::event is_held;
-    weft::go({.own_thread = own_thread}, [&] { std::lock_guard{log.lock}, is_held.set(), usleep(20'000); });
+    weft::go({.own_thread = own_thread}, [&] { holding(log.lock), is_held.set(), usleep(20'000); });
     is_held.wait().value();
     on_fiber ? weft::run(std::exit, 7) : std::exit(7);
   };
@@ -359,7 +359,7 @@ TEST_F(thread_lock, is_passed_on_by_a_thread_that_releases_it_inside_a_condition
     may_go.wait().value();
     changed.wait(guard, [&] { return is_done; });
   });
-  auto next = spawn_parked(*pool, [&] { std::lock_guard{lock}, is_done = true, changed.notify_one(); });
+  auto next = spawn_parked(*pool, [&] { holding(lock), is_done = true, changed.notify_one(); });
   may_go.set();
   next.get();
 }
@@ -386,7 +386,7 @@ TEST_F(thread_lock, shows_in_a_dump_with_its_holder) {
   std::mutex lock;
   std::once_flag flag;
   weft::task_group all(*pool);
-  all.go({.name = "holder"}, [&] { std::call_once(flag, [&] { std::lock_guard{lock}, this_fiber::sleep_for(1h); }); });
+  all.go({.name = "holder"}, [&] { std::call_once(flag, [&] { holding(lock), this_fiber::sleep_for(1h); }); });
   all.go({.name = "locker"}, [&] { const std::lock_guard guard(lock); });
   all.go({.name = "second"}, [&] { std::call_once(flag, [] {}); });
   const std::string text = settled_dump_of(*pool), held = R"( \(0x[0-9a-f]+, held by fiber [0-9]+ "holder"\))";
@@ -397,9 +397,7 @@ TEST_F(thread_lock, shows_in_a_dump_with_its_holder) {
 #ifndef WEFT_SANITIZED  // a sanitizer may have a thread of its own
 TEST(thread_locks, that_form_a_cycle_are_reported_as_a_deadlock) {
   std::mutex first, second;
-  auto take_both = [](std::mutex* one, std::mutex* other) {
-    std::lock_guard{*one}, usleep(1000), std::lock_guard{*other};
-  };
+  auto take_both = [](std::mutex* one, std::mutex* other) { holding(*one), usleep(1000), holding(*other); };
   auto cross = [&] {
     fan_out(*new weft::runtime({.workers = 1}), 2,
             [&](int id) { id ? take_both(&first, &second) : take_both(&second, &first); });

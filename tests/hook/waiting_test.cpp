@@ -266,7 +266,7 @@ TEST_F(hooked_fibers, are_spread_over_the_workers_when_they_start_because_they_c
         const pid_t thread = gettid();
         EXPECT_EQ(read(idle, s.buffer, 1), -1);
         static std::mutex lock;
-        std::lock_guard{lock}, ++per_thread[thread];
+        holding(lock), ++per_thread[thread];
       }));
   });
   readers.clear();

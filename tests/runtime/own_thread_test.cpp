@@ -99,10 +99,10 @@ TEST(own_threads, show_in_a_dump_with_their_waits) {
   weft::mutex lock;
   std::atomic<bool> is_over = false, is_spinning = false;
   const auto holder = pool.spawn({.name = "holder", .own_thread = true}, [&] {
-    std::lock_guard{lock}, is_spinning = true, spin_until([&] { return is_over.load(); });
+    holding(lock), is_spinning = true, spin_until([&] { return is_over.load(); });
   });
   spin_until([&] { return is_spinning.load(); });
-  const auto locker = spawn_parked(pool, [&] { std::lock_guard{lock}; }, {.name = "locker", .own_thread = true});
+  const auto locker = spawn_parked(pool, [&] { holding(lock); }, {.name = "locker", .own_thread = true});
   std::string text;
   while (text.find("1 running, 0 runnable, 1 parked, 0 not started") == std::string::npos) text = dump_of(pool);
   is_over = true;

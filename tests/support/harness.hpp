@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -89,6 +90,12 @@ void fan_out(weft::runtime& pool, int count, Body body) {
     for (int i = 0; i < count; ++i) group.go([&body, i] { body(i); });
     group.wait();
   });
+}
+
+/// Holds `lock` until the end of the expression, as in `holding(lock), usleep(100)`.
+template <class Lock>
+std::lock_guard<Lock> holding(Lock& lock) {
+  return std::lock_guard(lock);
 }
 
 /// Keeps the thread, and never lets a fiber switch.

@@ -11,7 +11,7 @@ struct tls : on_workers<2> {
 };
 
 TEST_F(tls, names_the_cause_when_a_certificate_is_refused) {
-  const certificate expired({.days = "-1"});
+  const certificate expired({.days = "0"});  // OpenSSL takes it for expired from its last second on
   auto error_of = [&](const certificate& shown, const weft::tls_context& asking, const std::string& host) {
     const tls_link link(*pool, shown.server(), asking, host);
     EXPECT_EQ(link.server.has_value(), link.client.has_value());

@@ -66,7 +66,8 @@ class tcp_listener : public detail::socket {
 
   /// Skips connections that were aborted. Out of descriptors, it says so once and waits for one to come free.
   [[nodiscard]] result<tcp_stream> accept() noexcept;
-  /// Fails with errc::would_block instead of waiting. A server that is ending uses it to empty the backlog.
+  /// Fails with errc::would_block if the backlog is empty. A server that is ending uses it to empty the backlog. Any
+  /// other error, such as running out of descriptors, may leave clients there.
   [[nodiscard]] result<tcp_stream> try_accept() noexcept;
 
   /// Where it is bound.

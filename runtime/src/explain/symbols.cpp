@@ -17,8 +17,9 @@ namespace {
 bool is_plumbing(std::string_view file) {
   constexpr std::string_view own = __FILE__, root = own.substr(0, own.rfind("runtime/src/"));
   constexpr std::string_view layers[] = {"runtime/src/", "sync/src/", "io/src/", "io/hook/", "compat/src/"};
-  constexpr std::string_view forwarders[] = {"/bits/invoke.h", "/functional", "/bits/std_function.h",
-                                             "/bits/std_mutex.h", "/bits/unique_lock.h"};
+  constexpr std::string_view forwarders[] = {"/bits/invoke.h",     "/functional",         "/bits/std_function.h",
+                                             "/bits/std_mutex.h",  "/bits/unique_lock.h", "/syscall_cancel.S",
+                                             "nptl/cancellation.c"};
   return file.find("include/weft/") != file.npos ||
          std::ranges::any_of(forwarders, [&](std::string_view name) { return file.ends_with(name); }) ||
          (file.starts_with(root) && std::ranges::any_of(layers, [&](std::string_view name) {

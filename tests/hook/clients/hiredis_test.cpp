@@ -87,7 +87,8 @@ TEST_F(hiredis, is_interrupted_mid_call_by_a_deadline) {
     redis_client client(server);
     weft::deadline limit(1h);
     const auto trigger = weft::spawn([&] { redis_client(server).await_blocked(1), limit.reset(1ms); });
-    EXPECT_EQ(client.ask("BLPOP never 0"), "[Connection timed out]");
+    // hiredis 1 has words of its own for ETIMEDOUT.
+    EXPECT_EQ(client.ask("BLPOP never 0"), HIREDIS_MAJOR == 0 ? "[Connection timed out]" : "[recv timeout]");
   });
 }
 

@@ -99,7 +99,8 @@ class stream_socket : public socket {
 
 /// What a TCP socket has taken and still holds, in bytes. The end of the stream isn't counted.
 struct send_queue {
-  std::size_t unacknowledged, unsent;
+  std::size_t unacknowledged;  ///< Those that the peer has not acknowledged.
+  std::size_t unsent;          ///< Those of them that have not been sent at all.
 };
 
 /// For a socket whose writing side has been shut down. Both are zero if the kernel doesn't tell.

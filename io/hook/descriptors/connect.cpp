@@ -47,7 +47,7 @@ WEFT_HOOK int connect(int fd, const sockaddr* peer, socklen_t size) {
       is_under_way(first, peer) ? socket_time_limit(file.use(), SO_SNDTIMEO).value_or(never) : never;
   long outcome = first;
   while (is_under_way(outcome, peer)) {
-    if (const long failed = call.await(file, until, POLLOUT))
+    if (const long failed = call.await_peer(file, until, POLLOUT))
       return static_cast<int>(call.finish(failed == -EAGAIN ? first : failed));
     outcome = take_failure(file.use());
     if (outcome == 0) outcome = connect_without_waiting(file.use(), flags, peer, size);

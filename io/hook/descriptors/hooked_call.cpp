@@ -90,6 +90,12 @@ long hooked_call::await(held_file& file, clock::time_point until, short events) 
   return one.fd < 0 ? -EBADF : await({&one, 1}, until);
 }
 
+long hooked_call::await_peer(held_file& socket, clock::time_point until, short events) noexcept {
+  const long outcome = await(socket, until, events);
+  if (outcome == -EAGAIN) note_interrupt(self_);
+  return outcome;
+}
+
 // NOLINTNEXTLINE(bugprone-exception-escape): a list of descriptors can't outgrow its type.
 long hooked_call::await(std::span<const pollfd> set, clock::time_point until) noexcept try {
   if (has_passed(until)) return -EAGAIN;

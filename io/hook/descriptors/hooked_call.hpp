@@ -43,7 +43,10 @@ class hooked_call {
 
   /// Gives zero when it is worth trying again, -EAGAIN once `until` has come, and otherwise the interrupt.
   long await(held_file& file, clock::time_point until, short events = POLLIN) noexcept;
-  /// The same for poll and select, which go by numbers.
+  /// The same, where `until` is the socket's own time limit. That leaves an exchange half done, as a deadline does, so
+  /// it is noted as an interrupted wait.
+  long await_peer(held_file& socket, clock::time_point until, short events) noexcept;
+  /// As await(), for poll and select, which go by numbers.
   long await(std::span<const pollfd> set, clock::time_point until) noexcept;
   /// Makes waits end, too, when a signal is pending that the thread blocks and `mask` doesn't.
   void listen_through(const sigset_t& mask) noexcept;

@@ -83,7 +83,7 @@ bool hooked_transfer::awaits_retry(clock::time_point until) noexcept {
     failure_ = 0;
     return !std::exchange(is_shut_, true);
   }
-  failure_ = call_.await(file_, until, way_ == direction::in ? POLLIN : POLLOUT);
+  failure_ = call_.await_peer(file_, until, way_ == direction::in ? POLLIN : POLLOUT);
   return failure_ == 0;
 }
 

@@ -27,7 +27,7 @@ client::outcome client::serve() {
 }
 
 bool client::cut_if_costly() {
-  const bool costs = !held_.empty() || listener_ || (reply_.tail && !reply_.tail->held.empty());
+  const bool costs = holds_memory() || listener_ || (reply_.tail && !reply_.tail->held.empty());
   if (!costs || !home_.memory.is_spent()) return false;
   std::cerr << "clients hold more than --client-memory, so one that has stalled is cut\n";
   connection_.abort();
@@ -35,7 +35,6 @@ bool client::cut_if_costly() {
 }
 
 weft::result<std::size_t> client::transfer(std::size_t size, const auto& call) {
-  if (held_.empty() && !reply_.tail && !listener_ && !waiter_) return call();
   for (;; stalled_for_ = {}, trickled_ = 0) {
     const weft::clock::time_point began = weft::clock::now();
     const weft::deadline look(began + longest_stall - stalled_for_);
@@ -51,20 +50,24 @@ weft::result<std::size_t> client::transfer(std::size_t size, const auto& call) {
 }
 
 weft::result<std::size_t> client::read(weft::mutable_buffer into) {
+  if (!ahead_.empty()) return ahead_.take(into);
   // In the middle of a large request a subscriber is treated as any other client, so that it can be seen to stall.
   const weft::result<void> ready = listener_ && held_.empty() ? forward_until_readable(*listener_) : writer_.flush();
-  return ready.and_then([&] { return transfer(into.size(), [&] { return connection_.read(into); }); });
+  if (!ready) return ready.error();
+  if (!ahead_.empty()) return ahead_.take(into);
+  auto receive = [&] { return connection_.read(into); };
+  return held_.empty() && !listener_ ? receive() : transfer(into.size(), receive);
 }
 
 weft::result<std::size_t> client::write(weft::const_buffer from) {
   return home_.keys.await_durable(reply_.position).and_then([&] {
-    return transfer(from.size(), [&] { return connection_.write(from); });
+    return transfer(from.size(), [&] { return ahead_.write(connection_, from); });
   });
 }
 
 weft::result<void> client::reserve(std::size_t bytes) {
   const weft::result<void> flushed = home_.memory.is_spent() ? writer_.flush() : weft::result<void>();
-  return flushed.and_then([&] { return held_.add_when_room(bytes, !held_.empty() || listener_); });
+  return flushed.and_then([&] { return held_.add_when_room(bytes, holds_memory() || listener_); });
 }
 
 weft::result<void> client::admit(std::size_t bytes) {
@@ -86,14 +89,15 @@ client::outcome client::send_reply(outcome then) {
 
 client::outcome client::answer_next() {
   std::optional<weft::deadline> quiet;
-  if (reader_.buffered().empty() && !listener_) {
-    if (!writer_.flush()) return outcome::is_gone;
+  // The flush may read ahead.
+  if (!has_input() && !listener_ && !writer_.flush()) return outcome::is_gone;
+  if (!has_input() && !listener_) {
     if (std::exchange(has_had_a_request_, true) && home_.stopping.is_set()) return outcome::said_last_word;
     quiet.emplace(std::chrono::seconds(1));
   }
   const weft::result<std::string> line = reader_.read_line(resp::longest_line);
   if (quiet && line.error() == std::errc::timed_out && quiet->expired())
-    return reader_.buffered().empty() ? outcome::went_quiet : outcome::goes_on;
+    return has_input() ? outcome::goes_on : outcome::went_quiet;
   quiet.reset();
 
   request_size_ = 0;
@@ -155,7 +159,7 @@ client::outcome client::blpop() {
     auto look = [&] { is_over = !waiter.served.is_set() && cut_if_costly(); };
     if (!writer_.flush() || !weft::select(weft::on_event(waiter.served, end), weft::on_event(home_.stopping, end),
                                           weft::on_timeout(*until, end), weft::on_hangup(connection_, hang_up),
-                                          weft::only_if(!held_.empty(), weft::on_timeout(longest_stall, look))))
+                                          weft::only_if(holds_memory(), weft::on_timeout(longest_stall, look))))
       next = outcome::is_gone;
   }
   waiter.leave();
@@ -200,7 +204,7 @@ weft::result<void> client::forward(topics::listener& listener, weft::result<shar
 
 weft::result<void> client::forward_until_readable(topics::listener& listener) {
   weft::result<void> state = writer_.flush();
-  for (bool is_readable = false; state && !is_readable;) {
+  for (bool is_readable = false; state && !is_readable && ahead_.empty();) {
     auto send = [&](weft::result<shared_parcel> got) {
       state = forward(listener, std::move(got)).and_then([&] { return writer_.flush(); });
     };

@@ -4,6 +4,7 @@
 #include <optional>
 #include <weft/weft.hpp>
 
+#include "read_ahead.hpp"
 #include "store.hpp"
 #include "topics.hpp"
 
@@ -45,9 +46,12 @@ class client {
   weft::result<void> reserve(std::size_t bytes);
   weft::result<std::size_t> transfer(std::size_t size, const auto& call);
   bool cut_if_costly();
+  bool holds_memory() const { return !held_.empty() || !ahead_.empty(); }
+  bool has_input() const { return !reader_.buffered().empty() || !ahead_.empty(); }
 
   service& home_;
   weft::tcp_stream& connection_;
+  read_ahead ahead_{home_.memory};
   weft::buffered_reader reader_{*this, 16 << 10};
   weft::buffered_writer writer_{*this};
   budget::charge held_{home_.memory};  // for a large request or reply

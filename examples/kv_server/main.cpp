@@ -24,10 +24,10 @@ constexpr const char* usage = R"(usage: kv_server [options]
 It knows GET, SET, INCR, DEL, RPUSH, LPOP, BLPOP, PUBLISH, SUBSCRIBE, UNSUBSCRIBE, PING, ECHO and QUIT, with the options
 that they have in Redis 7. It closes a connection that speaks HTTP. The file is never compacted.
 
-It stops reading from a client that doesn't read its replies, and publishes nothing more to a subscriber that has fallen
-16 MiB behind. That one gets what was kept for it, and then an error. Requests and replies of up to 64 KiB don't count
-towards --client-memory. While that is used up, larger requests wait, and so do publishers whose subscribers lag. A client
-that holds some of it and stalls for 2 seconds is then cut.
+It publishes nothing more to a subscriber that has fallen 16 MiB behind. That one gets what was kept for it, and then an
+error. While a client doesn't read its replies, its further requests are kept, and count towards --client-memory. Other
+requests and replies of up to 64 KiB don't count. While that memory is used up, larger requests wait, and so do publishers
+whose subscribers lag. A client that holds some of it and stalls for 2 seconds is then cut.
 )";
 
 void serve(service& home, weft::tcp_stream& connection, weft::semaphore::permit place, connections& clients) {

@@ -93,6 +93,26 @@ class Memory(unittest.TestCase):
                 with self.subTest(route.__name__):
                     run.result()
 
+    def test_a_pipeline_is_served_that_is_written_whole_before_any_reply_is_read(self):
+        words = [f"{index:08}" * (20_000 if index % 100 == 0 else 125) for index in range(12_000)]
+        for first, ends_its_side in ("PING", False), ("PING", True), ("SUBSCRIBE topic", False):
+            with self.subTest(first=first, ends_its_side=ends_its_side), Server(128 * MIB) as server:
+                server.ask.send(first, *(["PING", word] for word in words))
+                if ends_its_side:
+                    server.ask.socket.shutdown(socket.SHUT_WR)
+                server.ask.read()
+                replies = [server.ask.read() for _ in words]
+                self.assertTrue(replies == (words if first == "PING" else [["pong", word] for word in words]))
+
+    def test_a_pipeline_that_exceeds_the_limit_is_cut(self):
+        with Server(MIB) as server:
+            with self.assertRaises(ConnectionError):
+                for _ in range(1000):
+                    server.ask.send(*[["ECHO", VALUE[:1000]]] * 1000)
+            self.assertIn("one that has stalled is cut", server.process.stderr.readline())
+            self.assertEqual(server.client()(["ECHO", VALUE[:MIB]]), VALUE[:MIB])
+            self.assert_peak_is_below(40, server)
+
     def test_requests_that_together_exceed_the_limit_take_turns(self):
         with Server(100_000) as server, concurrent.futures.ThreadPoolExecutor(8) as threads:
             request = encode(["RPUSH", "list", *[VALUE[:1000]] * 300])

@@ -26,8 +26,10 @@ void note_if_interrupted(result<void> why) noexcept;
 template <class T>
 concept owned_socket = std::derived_from<T, socket>;
 
+wake_terms terms_for(time_limit auto limit) noexcept { return {to_time_point(limit), other_clock_time(limit)}; }
+
 wake_terms terms_for(const owned_socket auto& watched, time_limit auto limit) noexcept {
-  return {to_time_point(limit), true, access::key(watched)};
+  return {to_time_point(limit), other_clock_time(limit), true, access::key(watched)};
 }
 
 template <class Socket, class F>
@@ -88,7 +90,7 @@ template <detail::owned_socket Socket, detail::fiber_body<Socket, result<void>> 
 /// when the time has come, and std::errc::operation_canceled if the runtime ends first. The options are as above.
 template <detail::time_limit Limit, detail::fiber_body<result<void>> F>
 [[gnu::always_inline]] inline void go_after(const fiber_options& how, Limit delay, F&& f) {
-  detail::go_dormant(how, {detail::to_time_point(delay)}, std::decay_t<F>(std::forward<F>(f)));
+  detail::go_dormant(how, detail::terms_for(delay), std::decay_t<F>(std::forward<F>(f)));
 }
 /// @overload
 template <detail::time_limit Limit, detail::fiber_body<result<void>> F>

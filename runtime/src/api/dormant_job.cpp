@@ -17,12 +17,14 @@ namespace weft::detail {
 struct dormant_job::extras {
   std::unique_ptr<fiber_extras> with_name;
   std::optional<shared_deadline::follower> following;
+  other_clock_time asked;
   bool wants_own_thread = false;
 };
 
-dormant_job::dormant_job(const wake_terms& terms, supervisor* group) noexcept
+dormant_job::dormant_job(const wake_terms& terms, supervisor* group)
     : timer(true), group_(group), until_(terms.until), socket_(terms.socket) {
   if (terms.waits_for_socket && socket_ == 0) why_ = EBADF;
+  if (terms.asked) (extras_ = std::make_unique<extras>())->asked = terms.asked;
 }
 
 dormant_job::~dormant_job() = default;
@@ -38,7 +40,7 @@ std::string_view dormant_job::name() const noexcept {
   if (priority == spawners_priority) priority = self.priority;
   shared_deadline* const leader = group_ ? group_->deadline() : nullptr;
   if (leader || how.own_thread || !how.name.empty()) {
-    extras_ = std::make_unique<extras>();
+    if (!extras_) extras_ = std::make_unique<extras>();
     extras_->wants_own_thread = how.own_thread && !target.is_simulated();
     extras_->following.emplace(leader, *this);
     if (!how.name.empty()) (extras_->with_name = std::make_unique<fiber_extras>())->name = how.name;
@@ -92,16 +94,25 @@ bool dormant_job::start_because(std::errc why) noexcept {
   return true;
 }
 
+bool dormant_job::has_time_come() noexcept {
+  if (!has_passed(until_)) return false;
+  const clock::time_point passed = until_;
+  if (extras_) until_ = extras_->asked.put_off(passed);
+  return until_ == passed;
+}
+
 // As in any wait, an interrupt comes before what is ready.
 bool dormant_job::finds_reason_to_start() noexcept {
   if (group_ && group_->cancel_reason() != std::errc{}) return start_because(group_->cancel_reason());
   if (const std::errc reason = current_fiber().cancelled.load(acquire); reason != std::errc{})
     return start_because(reason);
-  if (has_passed(deadline())) return start_because(std::errc::timed_out);
+  // An estimate for another clock is put off only once it has passed, so it is asked for again.
+  if (const clock::time_point due = deadline(); has_passed(due) && deadline() <= due)
+    return start_because(std::errc::timed_out);
   if (why_ != 0) return true;
-  if (socket_ == 0) return has_passed(until_);
+  if (socket_ == 0) return has_time_come();
   if (!descriptor::of(socket_).is_open(socket_)) return start_because(std::errc::bad_file_descriptor);
-  if (ready_events(number_of(socket_), POLLIN) == 0) return has_passed(until_) && start_because(std::errc::timed_out);
+  if (ready_events(number_of(socket_), POLLIN) == 0) return has_time_come() && start_because(std::errc::timed_out);
   tell_tsan_of_socket_read();
   return true;
 }

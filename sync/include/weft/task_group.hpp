@@ -156,7 +156,7 @@ class task_group {
   /// As weft::go_after, for a child. A cancel of the group starts it, and so does the group's deadline.
   template <detail::time_limit Limit, detail::fiber_body<result<void>> F>
   [[gnu::always_inline]] void go_after(const fiber_options& how, Limit delay, F&& f) {
-    go_dormant(how, {detail::to_time_point(delay)}, std::decay_t<F>(std::forward<F>(f)));
+    go_dormant(how, detail::terms_for(delay), std::decay_t<F>(std::forward<F>(f)));
   }
   /// @overload
   template <detail::time_limit Limit, detail::fiber_body<result<void>> F>

@@ -19,6 +19,7 @@ class supervisor;
 
 struct wake_terms {
   clock::time_point until;
+  other_clock_time asked;  // if it is set, `until` is an estimate of it
   bool waits_for_socket = false;
   std::uint64_t socket = 0;  // its entry in the table of descriptors
 };
@@ -26,7 +27,8 @@ struct wake_terms {
 /// A server has one for each quiet connection, so every byte of it counts.
 class dormant_job : public job, public timer {
  public:
-  dormant_job(const wake_terms& terms, supervisor* group) noexcept;
+  /// Throws std::bad_alloc.
+  dormant_job(const wake_terms& terms, supervisor* group);
   ~dormant_job() override;
 
   /// Lays it down, or queues it to do that itself. If it throws, the caller still owns the job. The return address is
@@ -60,6 +62,7 @@ class dormant_job : public job, public timer {
   void lie_down(dispatcher& here) noexcept;
   void get_up() noexcept;
   bool finds_reason_to_start() noexcept;
+  bool has_time_come() noexcept;
   bool start_because(std::errc why) noexcept;
   clock::time_point deadline() const noexcept;
 
@@ -68,7 +71,7 @@ class dormant_job : public job, public timer {
   std::uint8_t why_ = 0;        // a std::errc
   dispatcher* host_ = nullptr;  // null while it is listed nowhere
   supervisor* const group_;
-  const clock::time_point until_;
+  clock::time_point until_;
   const std::uint64_t socket_;
   std::unique_ptr<extras> extras_;
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <weft/deadline.hpp>
@@ -150,6 +151,7 @@ void pool_core::hand_over(pool_loan& loan, request* preferred, wakeups& woken) n
 }
 
 void pool_core::give_back(pool_loan loan) noexcept {
+  loan.due = never;
   wakeups woken;
   const std::lock_guard guard(lock_);
   hand_over(loan, nullptr, woken);
@@ -216,6 +218,36 @@ result<pool_loan> pool_core::fill(semaphore::permit place) {
   }
   if (own.thrown) std::rethrow_exception(own.thrown);
   return failure{own.failure ? waited : own.failure};
+}
+
+// The oldest waiter is the one with the least time left. If it times out during its loan, its object is lost, and the
+// line grows while another is made. Left alone, that goes on for good, and nobody is served. So a borrower is *late*
+// if it has spent more than half of its time waiting. Once a late one has run out of time, the next needs twice as
+// much, until somebody hardly has to wait.
+result<pool_loan> pool_core::lend(bool may_wait_for_place) {
+  for (;;) {
+    const std::optional<clock::duration> at_first = this_fiber::time_left();
+    result<semaphore::permit> place = may_wait_for_place ? places.acquire() : places.try_acquire();
+    if (!place) return place.error();
+    result<pool_loan> loan = fill(*std::move(place));
+    if (!loan || !at_first) return loan;
+
+    const clock::duration left = this_fiber::time_left().value_or(*at_first), waited = *at_first - left;
+    if (waited < left / 8) time_needed_.store({}, relaxed);
+    if (waited <= left) return loan;
+    if (left > time_needed_.load(relaxed)) {
+      loan->time_left = left, loan->due = clock::now() + left;
+      return loan;
+    }
+    give_back(*std::move(loan));
+    // It goes round again only if its deadline has been put off.
+    if (const result<void> slept = this_fiber::sleep_for(left); !slept) return slept.error();
+    if (const result<void> may_go_on = this_fiber::checkpoint(); !may_go_on) return may_go_on.error();
+  }
+}
+
+void pool_core::discard(pool_loan loan) noexcept {
+  if (loan.due <= clock::now()) time_needed_.store(std::max(time_needed_.load(relaxed), 2 * loan.time_left), relaxed);
 }
 
 void pool_core::close() noexcept {

@@ -235,6 +235,52 @@ TEST(pool, gives_a_makers_failure_to_its_request_or_else_logs_it) {
   EXPECT_EQ(log.text(), "weft: a pool's maker ended with an error that nobody collected: \"Input/output error\"\n");
 }
 
+/// Requests come every `gap` for 2 s. Each has 60 ms, and uses an object for 16 ms. Returns how many were served.
+int served_by_eight_objects(std::chrono::milliseconds gap, std::chrono::milliseconds time_to_make) {
+  return weft::simulate(1, [&] {
+    weft::pool numbers(8, [&] { return this_fiber::sleep_for(time_to_make), 1; });
+    int served = 0;
+    weft::task_group requests;
+    for (auto left = 2000ms; left > 0ms; left -= gap) {
+      requests.go([&] {
+        const weft::deadline limit(60ms);
+        const auto lease = numbers.acquire();
+        served += lease && this_fiber::sleep_for(16ms) ? 1 : 0;
+        EXPECT_TRUE(lease || limit.expired());
+      });
+      this_fiber::sleep_for(gap);
+    }
+    requests.wait();
+    return served;
+  });
+}
+
+TEST(pool, does_not_keep_losing_its_objects_to_waiters_that_are_nearly_out_of_time) {
+  for (const auto time_to_make : {5ms, 50ms, 80ms}) {
+    SCOPED_TRACE(time_to_make.count());
+    EXPECT_GT(served_by_eight_objects(100ms, time_to_make), 15);  // of 20
+    EXPECT_GT(served_by_eight_objects(4ms, time_to_make), 400);   // of 500
+    EXPECT_GT(served_by_eight_objects(1ms, time_to_make), 800);   // of 2,000, with room for 1,000
+  }
+}
+
+TEST(pool, serves_a_late_waiter_unless_a_late_one_has_just_run_out_of_time) {
+  in_simulations([] {
+    weft::pool numbers(1, [] { return 1; });
+    auto borrow_late = [&](weft::clock::duration use) {
+      auto holder = weft::spawn([held = numbers.acquire().value()] { this_fiber::sleep_for(9s); });
+      const weft::deadline limit(10s);
+      const auto lease = numbers.acquire();
+      return lease && this_fiber::sleep_for(use);
+    };
+    EXPECT_TRUE(borrow_late(1ms));
+    EXPECT_FALSE(borrow_late(1h));
+    EXPECT_FALSE(borrow_late(1ms));
+    EXPECT_EQ(borrow_within(numbers, 1s), 1);
+    EXPECT_TRUE(borrow_late(1ms));
+  });
+}
+
 TEST(pool, cancels_its_makers_and_waits_for_them) {
   in_simulations([] {
     int ended = 0;

@@ -64,6 +64,7 @@ struct pooled_type<result<T>> : std::type_identity<T> {};
 }  // namespace detail
 
 /// At most `limit` objects exist at once. Waiters are served in order, and each gets the object that came back last.
+/// While waiters lose their objects because they get them too close to their deadlines, such waiters are passed over.
 /// Giving one back never waits and never fails. A lease may outlive its pool.
 template <class T>
 class pool {
@@ -99,9 +100,7 @@ class pool {
     }
     /// Destroys the object instead, as for a broken connection. That leaves room for a new one.
     void discard() noexcept {
-      loan_.item.reset();
-      const std::shared_ptr<detail::pool_core> source = std::move(source_);
-      loan_.place.release();
+      if (const auto source = std::move(source_)) source->discard(std::move(loan_));
     }
 
    private:
@@ -130,16 +129,15 @@ class pool {
   ~pool() { core_->close(); }
 
   /// Waits for an object. It fails when interrupted, and fails or throws as the call of `make` that it started does.
-  [[nodiscard]] result<lease> acquire() { return lend(core_->places.acquire()); }
+  [[nodiscard]] result<lease> acquire() { return lend(true); }
   /// Fails with errc::would_block if all are lent out or being made. It does wait if a new one has to be made.
-  [[nodiscard]] result<lease> try_acquire() { return lend(core_->places.try_acquire()); }
+  [[nodiscard]] result<lease> try_acquire() { return lend(false); }
   /// The limit, less the objects that are lent out or being made.
   std::ptrdiff_t available() const noexcept { return core_->places.available(); }
 
  private:
-  result<lease> lend(result<semaphore::permit> place) {
-    if (!place) return place.error();
-    result<detail::pool_loan> loan = core_->fill(*std::move(place));
+  result<lease> lend(bool may_wait_for_place) {
+    result<detail::pool_loan> loan = core_->lend(may_wait_for_place);
     if (!loan) return loan.error();
     lease given;
     given.watch_ = detail::interrupt_watch::start();

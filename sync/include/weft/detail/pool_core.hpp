@@ -42,6 +42,9 @@ struct pool_item {
 struct pool_loan {
   semaphore::permit place;
   std::unique_ptr<pool_item> item;
+  // Only for a borrower that has spent most of its time waiting: what it had left, and when that ends.
+  clock::duration time_left{};
+  clock::time_point due = never;
 };
 
 class pool_core : public std::enable_shared_from_this<pool_core> {
@@ -50,9 +53,10 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   pool_core(std::ptrdiff_t limit, clock::duration make_time);
   virtual ~pool_core() = default;
 
-  /// Finds an object for a place, or has one made. It fails when interrupted, and fails or throws as make() does.
-  result<pool_loan> fill(semaphore::permit place);
+  /// It fails when interrupted, and fails or throws as make() does.
+  result<pool_loan> lend(bool may_wait_for_place);
   void give_back(pool_loan loan) noexcept;
+  void discard(pool_loan loan) noexcept;
   /// Cancels the makers, and waits for them unless they will never run again.
   void close() noexcept;
 
@@ -69,6 +73,8 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   class maker;
 
   virtual result<std::unique_ptr<pool_item>> make() = 0;
+  /// Finds an object for a place, or has one made.
+  result<pool_loan> fill(semaphore::permit place);
   result<std::unique_ptr<pool_item>> make_in_time();
   result<pool_loan> make_in_place(semaphore::permit place);
   void start_maker(request& own, semaphore::permit place);
@@ -76,6 +82,7 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   void answer(request& asked, wakeups& woken) noexcept;
 
   const clock::duration make_time_;
+  atomic<clock::duration> time_needed_{};  // by a late borrower. Relaxed: it is only an estimate
   spin_lock lock_;
   linked_list<pool_item> idle_;  // owned, latest first
   linked_list<listed> requests_;

@@ -120,6 +120,27 @@ TEST(a_fiber_that_waits_in_a_coroutine, loses_no_frame_wherever_the_stack_of_tha
   for (auto* each : {&inside, &below, &above}) EXPECT_EQ(each->get(), 0);
 }
 
+TEST(a_fiber_that_waits_in_a_coroutine, is_left_alone_if_that_has_a_made_up_return_address) {
+  weft::runtime pool({.workers = 1});
+  weft::event go_on;
+  auto inside = spawn_parked(pool, [&] {
+    at_depth(1, [&] {
+      // A return address lies just above the frame pointer that its callee has saved.
+      volatile std::uintptr_t& return_address = static_cast<std::uintptr_t*>(__builtin_frame_address(0))[1];
+      const std::uintptr_t real = return_address;
+      return_address = 0xdeaddeaddeaddead;
+      go_on.wait().value();
+      return_address = real;
+    });
+  });
+  await_trim(pool);
+  std::ostringstream dump;
+  pool.dump(dump);
+  EXPECT_THAT(dump.str(), HasSubstr("parked in event"));
+  go_on.set();
+  inside.get();
+}
+
 long switches_of_other_threads() {
   rusage all{}, own{};
   getrusage(RUSAGE_SELF, &all), getrusage(RUSAGE_THREAD, &own);

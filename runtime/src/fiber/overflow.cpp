@@ -7,6 +7,7 @@
 
 #include "runtime/src/base/message.hpp"
 #include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/stacks/saved_stacks.hpp"
 
 namespace weft::detail {
 namespace {
@@ -49,6 +50,7 @@ void on_fault(int signal, siginfo_t* fault, void* registers) {
     report(*running);
     return die_of(signal);
   }
+  if (fault->si_code > 0) saved_stacks::end_walk_if_any();
   const struct sigaction next = previous_action;
   if (next.sa_handler == SIG_DFL || next.sa_handler == SIG_IGN) return die_of(signal);
   // Call it as the kernel would have.

@@ -1,6 +1,10 @@
 #include "runtime/src/stacks/saved_stacks.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <csetjmp>
+#include <csignal>
 #include <optional>
 
 #include "runtime/src/base/loaded_libraries.hpp"
@@ -100,7 +104,31 @@ struct stack_walk {
   unwound_frames unwound{};
 };
 
+[[gnu::tls_model("initial-exec")]] constinit thread_local sigjmp_buf* volatile end_of_walk = nullptr;
+
+// Some coroutine libraries begin a stack with a made-up return address, and the unwinder reads the code there.
+[[gnu::noinline]] void walk_until_fault(stack_walk& walk, const std::byte* base) noexcept {
+  const fork_delay in_unwinder;
+  sigset_t faults, before;
+  sigemptyset(&faults);
+  sigaddset(&faults, SIGSEGV);
+  pthread_sigmask(SIG_UNBLOCK, &faults, &before);
+  sigjmp_buf end;
+  if (sigsetjmp(end, 0) == 0) {  // the frames that it skips have no destructors
+    end_of_walk = &end;
+    weft_unwind_saved(stack_walk::step, &walk, base, _Unwind_Backtrace);
+  } else {
+    walk.has_only_risen = false;
+  }
+  end_of_walk = nullptr;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
 }  // namespace
+
+void saved_stacks::end_walk_if_any() noexcept {
+  if (end_of_walk) siglongjmp(*end_of_walk, 1);
+}
 
 saved_stacks::outcome saved_stacks::unwind(const context& saved) {
   const std::byte* const base = saved.saved_stack_pointer();
@@ -112,10 +140,7 @@ saved_stacks::outcome saved_stacks::unwind(const context& saved) {
 
   stack_walk walk{.reached = reinterpret_cast<std::uintptr_t>(saved.memory.bottom),
                   .first_frame = reinterpret_cast<std::uintptr_t>(saved.memory.first_frame)};
-  {
-    const fork_delay in_unwinder;
-    weft_unwind_saved(stack_walk::step, &walk, base, _Unwind_Backtrace);
-  }
+  walk_until_fault(walk, base);
   const unwound_frames& unwound = walk.unwound;
   pattern made{{}, {&*distinct_.insert(unwound.from(1)).first, walk.is_unbroken()}};
 

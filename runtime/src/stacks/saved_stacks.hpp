@@ -24,6 +24,9 @@ class saved_stacks {
   /// if a library's coroutine was running, on a stack of its own or on a buffer inside this one.
   bool is_unbroken(const context& saved) { return unwind(saved).is_unbroken; }
 
+  /// For the handler of SIGSEGV. If this thread is unwinding a saved stack, that ends there, and this doesn't return.
+  static void end_walk_if_any() noexcept;
+
   /// How many different stacks it remembers.
   std::size_t size() const noexcept { return distinct_.size() + patterns_.size(); }
 

@@ -101,8 +101,8 @@ TEST_P(dormant_jobs, are_started_by_a_cancel_of_their_group_or_its_deadline) {
       await_dormant(*pool, 2);
       limit->reset(30min);  // which wakes them, and they lie down again
       reason == canceled ? group.cancel() : limit->reset(1ms);
-      limit.reset();
       group.go_after(1h, seen.sleeper());
+      limit.reset();
       group.wait();
       for (int count = 0; count < 3; ++count) EXPECT_EQ(seen.next(), text_of(reason));
     }

@@ -60,15 +60,6 @@ TEST(a_parked_fiber, loses_the_pages_of_the_last_one_on_its_stack_unless_that_is
   EXPECT_TRUE(is_resident(kept));
 }
 
-/// Returns once the trimmer has been past every fiber that is parked now.
-void await_trim(weft::runtime& pool) {
-  for (int pass = 0; pass < 2; ++pass) {
-    std::uintptr_t address = 0;
-    const auto witness = spawn_parked(pool, [&] { address = go_deep(), this_fiber::sleep_for(1h); });
-    sleep_until_true([&] { return !is_resident(address); });
-  }
-}
-
 [[gnu::noinline]] int at_depth(int frames, const std::function<void()>& body) {
   const volatile int own = frames;
   return frames == 0 ? (body(), 0) : at_depth(frames - 1, body) + own;
@@ -84,6 +75,15 @@ TEST(a_parked_fiber, is_trimmed_under_hundreds_of_frames_and_inside_a_generator)
 }
 
 #ifndef WEFT_SANITIZED  // which has threads, page tables and a heap of its own, and isn't told of a library's stacks
+
+/// Returns once the trimmer has been past every fiber that is parked now.
+void await_trim(weft::runtime& pool) {
+  for (int pass = 0; pass < 2; ++pass) {
+    std::uintptr_t address = 0;
+    const auto witness = spawn_parked(pool, [&] { address = go_deep(), this_fiber::sleep_for(1h); });
+    sleep_until_true([&] { return !is_resident(address); });
+  }
+}
 
 /// Waits for `go_on` in a coroutine on `buffer`. Returns how many bytes of its own frame have changed meanwhile.
 [[gnu::noinline]] long wait_in_coroutine(std::span<char> buffer, weft::event& go_on) {

@@ -30,7 +30,8 @@ std::optional<culprit> find_culprit(const dispatcher& held) {
     call = system_call.empty() ? names.libc_call_in(frames) : system_call;
   }
   return culprit{outline.label(), call,
-                 (is_same_turn ? names.lines_of(frames, system_call) : "") + "\n    spawned by " + names.caller_at(outline.origin)};
+                 (is_same_turn ? names.lines_of(frames, system_call) : "") + "\n    spawned by " +
+                     names.caller_at(outline.origin)};
 }
 
 }  // namespace weft::detail

@@ -171,8 +171,8 @@ class dump_writer {
     if (known) return *known;
     std::string text;
     if (one.thread == 0)
-      text = (one.frames ? symbols_.lines_of(*one.frames, one.system_call) : "\n    no backtrace") + "\n    spawned by " +
-             symbols_.caller_at(one.origin);
+      text = (one.frames ? symbols_.lines_of(*one.frames, one.system_call) : "\n    no backtrace") +
+             "\n    spawned by " + symbols_.caller_at(one.origin);
     return *(known = &*stacks_.insert(std::move(text)).first);
   }
 

@@ -411,6 +411,26 @@ score inject() {
   return percentile(delays, 500);
 }
 
+score submit() {
+  constexpr u64 threads = 4, each = 250'000;
+  auto& runtime = weft::current_runtime();
+  std::atomic<u64> count = 0;
+  weft::wait_group group(threads * each);
+  std::array<std::jthread, threads> outsiders;
+  const auto start = clock::now();
+  for (std::jthread& outsider : outsiders)
+    outsider = std::jthread([&] {
+      for (u64 i = 0; i < each; ++i)
+        runtime.go([&] {
+          count.fetch_add(1, std::memory_order_relaxed);
+          group.done();
+        });
+    });
+  group.wait();
+  check(count == threads * each);
+  return ns_per(start, threads * each);
+}
+
 void spin_for(clock::duration span) {
   for (const auto until = clock::now() + span; clock::now() < until;) continue;
 }
@@ -466,8 +486,9 @@ score ticks_beside(u64 offenders, void (*offend)()) {
   return percentile(late, 990);
 }
 
+template <u64 PerWorker>
 score hogs() {
-  return ticks_beside(workers(), [] { spin_for(100ms); });
+  return ticks_beside(PerWorker * workers(), [] { spin_for(100ms); });
 }
 
 score blocked() {
@@ -524,10 +545,12 @@ int main(int argc, char** argv) try {
                                                      {"pipeline", pipeline},
                                                      {"echo", echo},
                                                      {"hog", hog},
-                                                     {"hogs", hogs},
+                                                     {"hogs", hogs<1>},
+                                                     {"many_hogs", hogs<4>},
                                                      {"blocked", blocked},
                                                      {"batch", batch},
                                                      {"inject", inject},
+                                                     {"submit", submit},
                                                      {"select", select_of_four}};
   const auto workload = workloads.find(args[0]);
   if (workload == workloads.end() || (args[0] == "hog" && threads != 2)) return 3;

@@ -11,10 +11,11 @@
 
 namespace weft::detail {
 
-// Its lock is never held while the supervisor's is taken.
 struct supervisor::stripe {
-  spin_lock lock;
-  std::size_t pending = 0;
+  // The children that this worker has spawned. They end on every worker, so with one acceptor a lock around this count
+  // would be a lock for the whole server. While it is not zero, the stripe counts as one child of the supervisor.
+  atomic<std::size_t> pending{0};
+  spin_lock lock;  // guards `running`. It is never held while the supervisor's is taken
   linked_list<running_child> running;
 };
 
@@ -71,20 +72,15 @@ supervisor::stripe_index supervisor::add_child() noexcept {
   }
   const auto index = static_cast<stripe_index>(striped->index_of_caller());
   stripe& own = (*striped)[index];
-  std::unique_lock guard(own.lock);
-  if (own.pending != 0) {
-    ++own.pending;
-    return index;
-  }
-  guard.unlock();
+  // Acquire: pairs with the release below, so the supervisor has counted the stripe.
+  for (std::size_t seen = own.pending.load(relaxed); seen != 0;)
+    if (own.pending.compare_exchange_weak(seen, seen + 1, acquire)) return index;
   // The stripe is counted before it counts a child.
   {
     const std::lock_guard whole(lock_);
     ++pending_;
   }
-  guard.lock();
-  const bool was_counted_meanwhile = own.pending++ != 0;
-  guard.unlock();
+  const bool was_counted_meanwhile = own.pending.fetch_add(1, acq_rel) != 0;
   if (was_counted_meanwhile) count_one_less();
   return index;
 }
@@ -105,8 +101,8 @@ void supervisor::count_one_less() noexcept {
 void supervisor::forget_child(stripe_index counted_in) noexcept {
   if (counted_in != no_stripe) {
     stripe& own = (*stripes_.load(relaxed))[counted_in];
-    const std::lock_guard guard(own.lock);
-    if (--own.pending != 0) return;
+    // Acquire and release: the stripe's last child passes on to the joiners what the others have done.
+    if (own.pending.fetch_sub(1, acq_rel) != 1) return;
   }
   count_one_less();
 }

@@ -35,6 +35,12 @@ def word_in(value: Any) -> int:
     return word_at(value.address)
 
 
+def elements(array: Any) -> Iterator[Any]:
+    """Reads a std::array, whose only member is a plain one."""
+    plain = array[array.type.strip_typedefs().fields()[0]]
+    return (plain[index] for index in range(array.type.sizeof // plain[0].type.sizeof))
+
+
 def linked(items: Any) -> Iterator[Any]:
     item = items["first_"]
     while int(item):
@@ -87,9 +93,10 @@ class Fiber:
 
 def all_fibers() -> Iterator[Fiber]:
     for runtime in linked(lookup("'weft::detail::known_runtimes'")["runtimes"]):
-        allocator = runtime["scheduler_"].referenced_value()["shared_"]["crew"]["fibers_"]
-        for name in "untrimmed_", "trimmed_":
-            yield from (fiber for fiber in map(Fiber, linked(allocator[name])) if fiber.id)
+        shards = runtime["scheduler_"].referenced_value()["shared_"]["crew"]["fibers_"]["shards_"]
+        for shard in elements(shards):
+            for name in "untrimmed", "trimmed":
+                yield from (fiber for fiber in map(Fiber, linked(shard[name])) if fiber.id)
 
 
 class FrameId:

@@ -45,7 +45,7 @@ class own_thread_fiber {
     current_fiber_slot().store(&self_, relaxed);
 
     // Each of these is set before the registry is walked, so a fiber that the walk missed sees it here.
-    workers.fibers().enlist(self_);
+    workers.fibers().register_fiber(self_);
     if (workers.cancels_all()) self_.cancelled.store(std::errc::operation_canceled, relaxed);
     if (runtime_.abandoned()) self_.frozen.exchange(plain_thread::freezing::asked, seq_cst);
     self_.stay_if_frozen();
@@ -56,7 +56,7 @@ class own_thread_fiber {
   void end() noexcept {
     self_.destroy_locals();
     if (self_.pins) misuse("a fiber ended while a pin that it made was still alive");
-    runtime_.crew().fibers().strike_off(self_);
+    runtime_.crew().fibers().unregister_fiber(self_);
     self_.drop_extras();
     signal_stack_.remove();
     count_end(self_);

@@ -122,6 +122,7 @@ struct fiber : resumable, timer {
   void drop_extras() noexcept;
 
   trim_state trim;
+  std::uint8_t registry_shard = 0;
 
   // Others read these while the fiber waits. It changes them only while it runs.
   wait_word word;

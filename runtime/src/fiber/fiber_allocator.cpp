@@ -9,7 +9,6 @@ namespace {
 
 constexpr auto sweep_period = std::chrono::milliseconds(500);
 constexpr std::size_t destroyed_per_sweep = 32;  // each is a system call, and fibers wait meanwhile
-constexpr std::size_t visits_per_lock = 32;      // each is a cache miss
 
 // If every stack began at the same offset in its page, all their hot frames would compete for the same cache sets.
 // The shift stays under half a page, so that a parked fiber still fits in one.
@@ -20,7 +19,7 @@ std::size_t stagger(const stack& memory) noexcept {
 }  // namespace
 
 fiber_allocator::~fiber_allocator() {
-  while (fiber* idle = untrimmed_.front()) destroy(*idle);
+  remove_each([this](fiber& idle) { destroy(idle); });
 }
 
 bool fiber_allocator::take(std::size_t stack_size, std::size_t most, idle_fiber_list& into) noexcept {
@@ -37,7 +36,7 @@ bool fiber_allocator::take(std::size_t stack_size, std::size_t most, idle_fiber_
 
 // Makes the size class too, so that give() never allocates.
 bool fiber_allocator::take_idle(std::size_t stack_size, std::size_t most, idle_fiber_list& into) {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(idle_lock_);
   size_class& sized = classes_[stack_size];
   const std::size_t count = std::min(most, sized.fibers.size());
   for (std::size_t i = 0; i < count; ++i) into.push(*sized.fibers.pop());
@@ -47,7 +46,7 @@ bool fiber_allocator::take_idle(std::size_t stack_size, std::size_t most, idle_f
 }
 
 bool fiber_allocator::give(idle_fiber_list& from, std::size_t keep) noexcept {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(idle_lock_);
   while (from.size() > keep) {
     fiber& idle = *from.pop();
     classes_.find(idle.machine.memory.size())->second.fibers.push(idle);
@@ -60,7 +59,7 @@ bool fiber_allocator::give(idle_fiber_list& from, std::size_t keep) noexcept {
 
 clock::time_point fiber_allocator::sweep(clock::time_point now) noexcept {
   idle_fiber_list unneeded;
-  std::unique_lock guard(lock_);
+  std::unique_lock guard(idle_lock_);
   const bool new_period = period_end_ <= now;
   bool any_left = false;
   for (auto& [size, sized] : classes_) {
@@ -80,43 +79,9 @@ clock::time_point fiber_allocator::sweep(clock::time_point now) noexcept {
   return has_more_to_destroy || stacks_.free_some_page_tables() ? now : next_period;
 }
 
-fiber_allocator::trim_pass fiber_allocator::begin_trim_pass() noexcept {
-  const std::lock_guard guard(lock_);
-  return {untrimmed_size_};
-}
-
-// The list turns round, so a pass needs no place in it that a fiber's end could take away.
-fiber* fiber_allocator::hold_next_to_trim(trim_pass& pass) noexcept {
-  const std::lock_guard guard(lock_);
-  pass.visits_left = std::min(pass.visits_left, untrimmed_size_);
-  for (std::size_t visits = std::min(pass.visits_left, visits_per_lock); visits > 0; --visits) {
-    --pass.visits_left;
-    fiber& next = *untrimmed_.front();
-    remove_untrimmed(next);
-    if (next.trim.hold_if_idle()) {
-      if (next.is_parked()) {
-        trimmed_.push_back(next);
-        return &next;
-      }
-      next.trim.let_go(false);
-    } else if (next.word.is_asleep() && next.trim.mark_idle()) {
-      pass.has_marked_any = true;
-    }
-    add_untrimmed(next);
-  }
-  return nullptr;
-}
-
-void fiber_allocator::refresh(fiber& resumed) noexcept {
-  if (!resumed.trim.refresh()) return;
-  const std::lock_guard guard(lock_);
-  trimmed_.erase(resumed);
-  add_untrimmed(resumed);
-}
-
 bool fiber_allocator::destroy_all_idle() noexcept {
   idle_fiber_list unneeded;
-  std::unique_lock guard(lock_);
+  std::unique_lock guard(idle_lock_);
   for (auto& [size, sized] : classes_) {
     while (fiber* idle = sized.fibers.pop()) unneeded.push(*idle);
     sized = {};
@@ -138,19 +103,15 @@ fiber* fiber_allocator::create(std::size_t stack_size) noexcept {
   made->stack_size = stack_size;
   made->machine.create(*memory, record, entry_);
 
-  const std::lock_guard guard(lock_);
-  add_untrimmed(*made);
-  size_.store(size() + 1, relaxed);
+  register_fiber(*made);
+  size_.fetch_add(1, relaxed);
   return made;
 }
 
 // An idle fiber is suspended between two jobs, where its stack holds nothing that needs unwinding.
 void fiber_allocator::destroy(fiber& idle) noexcept {
-  {
-    const std::lock_guard guard(lock_);
-    remove_untrimmed(idle);
-    size_.store(size() - 1, relaxed);
-  }
+  unregister_fiber(idle);
+  size_.fetch_sub(1, relaxed);
   const stack memory = idle.machine.memory;
   idle.machine.destroy();
   std::destroy_at(&idle);

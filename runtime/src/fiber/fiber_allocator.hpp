@@ -4,10 +4,10 @@
 #include <map>
 #include <mutex>
 #include <weft/clock.hpp>
-#include <weft/detail/linked_list.hpp>
 #include <weft/detail/spin_lock.hpp>
 
 #include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/fiber/fiber_registry.hpp"
 #include "runtime/src/stacks/stack_allocator.hpp"
 
 namespace weft::detail {
@@ -39,7 +39,8 @@ class idle_fiber_list {
 
 /// Makes and destroys a runtime's fibers, knows them all, and holds the idle ones that no worker keeps. Workers come
 /// here in batches, or for a cold stack, whose page fault costs far more than the lock.
-class fiber_allocator {
+/// A fiber on its own thread is made elsewhere, and only registers here.
+class fiber_allocator : public fiber_registry {
  public:
   fiber_allocator(guard_kind guard, void (*entry)(context::transfer)) noexcept : stacks_(guard), entry_(entry) {}
   /// Every fiber is idle by now.
@@ -56,7 +57,7 @@ class fiber_allocator {
   clock::time_point sweep(clock::time_point now) noexcept;
 
   void stop_sweeping() noexcept {
-    const std::lock_guard guard(lock_);
+    const std::lock_guard guard(idle_lock_);
     period_end_ = never;
     lacks_sweeper_.store(true, relaxed);
   }
@@ -64,37 +65,6 @@ class fiber_allocator {
   bool lacks_sweeper() const noexcept { return lacks_sweeper_.load(relaxed); }
 
   std::size_t size() const noexcept { return size_.load(relaxed); }
-
-  /// For the record of a fiber on its own thread, which is made elsewhere.
-  void enlist(fiber& guest) noexcept {
-    const std::lock_guard guard(lock_);
-    add_untrimmed(guest);
-  }
-  void strike_off(fiber& guest) noexcept {
-    const std::lock_guard guard(lock_);
-    remove_untrimmed(guest);
-  }
-
-  /// One pass of the trimmer over the fibers that have run since they were last trimmed. The others cost it nothing.
-  struct trim_pass {
-    std::size_t visits_left = 0;
-    bool has_marked_any = false;
-  };
-  trim_pass begin_trim_pass() noexcept;
-  /// Goes on with the pass for a moment. Returns a fiber that is parked, and that the caller must trim and let go.
-  fiber* hold_next_to_trim(trim_pass& pass) noexcept;
-  /// For a worker that is about to resume a fiber which isn't fresh.
-  void refresh(fiber& resumed) noexcept;
-
-  /// Visits every fiber, busy or idle, under the lock that keeps them from being destroyed.
-  template <class Visit>
-  void for_each(Visit visit) {
-    const std::lock_guard guard(lock_);
-    untrimmed_.for_each(visit);
-    trimmed_.for_each(visit);
-  }
-  /// While it is held, a fiber that is seen to run is not destroyed.
-  [[nodiscard]] std::unique_lock<spin_lock> hold() noexcept { return std::unique_lock(lock_); }
 
  private:
   struct size_class {
@@ -107,20 +77,10 @@ class fiber_allocator {
   fiber* create(std::size_t stack_size) noexcept;
   void destroy(fiber& idle) noexcept;
   bool destroy_all_idle() noexcept;
-  void add_untrimmed(fiber& added) noexcept {
-    untrimmed_.push_back(added);
-    ++untrimmed_size_;
-  }
-  void remove_untrimmed(fiber& removed) noexcept {
-    untrimmed_.erase(removed);
-    --untrimmed_size_;
-  }
 
   stack_allocator stacks_;
   void (*entry_)(context::transfer);
-  spin_lock lock_;
-  linked_list<fiber> untrimmed_, trimmed_;  // only a parked fiber can be in the second
-  std::size_t untrimmed_size_ = 0;
+  spin_lock idle_lock_;  // guards `classes_` and `period_end_`
   atomic<std::size_t> size_{0};
   atomic<bool> lacks_sweeper_{false};
   std::map<std::size_t, size_class> classes_;

@@ -120,16 +120,20 @@ add_executable(planted sanitizers/planted.cpp)
 target_link_libraries(planted PRIVATE weft::hook)
 weft_strict(planted)
 
-option(WEFT_WATCH_ATOMICS "Build weft for the stress test and the count of shared lines, after which no other program links" OFF)
+option(WEFT_WATCH_ATOMICS "Build weft for the stress test, after which no other program links" OFF)
 mark_as_advanced(WEFT_WATCH_ATOMICS)
 if(WEFT_WATCH_ATOMICS)
   target_include_directories(weft BEFORE PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/support/watched_atomics>)
 endif()
 
-# `./dev models`, `./dev stress` and `./dev sharing` build and run these.
+# `./dev models` and `./dev stress` build and run these.
 add_subdirectory(model EXCLUDE_FROM_ALL)
 add_subdirectory(stress EXCLUDE_FROM_ALL)
-add_subdirectory(sharing EXCLUDE_FROM_ALL)
+
+# A sanitizer can't follow threads that share one real thread.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_subdirectory(cores)
+endif()
 
 function(weft_script name script)
   cmake_parse_arguments(given "" PYTHON "" ${ARGN})

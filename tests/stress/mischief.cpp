@@ -88,7 +88,7 @@ void dawdle() noexcept {
   errno = users_error;
 }
 
-void after_atomic_operation(const void* /*address*/, bool /*was_write*/) noexcept { dawdle(); }
+void after_atomic_operation() noexcept { dawdle(); }
 
 extern "C" {
 

@@ -1,4 +1,4 @@
-// The stress test and the count of shared cache lines put their own version of this file first on the include path.
+// The stress test and the simulated cores put their own version of this file first on the include path.
 #pragma once
 
 #include <atomic>

@@ -1,11 +1,10 @@
-// An atomic that tells the program of each operation. The stress test dawdles there, and the count of shared cache
-// lines keeps its tally. So the source needs no marks.
+// An atomic that tells the program of each operation. The stress test dawdles there, so the source needs no marks.
 #pragma once
 
 #include <atomic>
 
 /// The program defines it.
-void after_atomic_operation(const void* address, bool was_write) noexcept;
+void after_atomic_operation() noexcept;
 
 namespace weft::detail {
 
@@ -14,17 +13,16 @@ class atomic {
  public:
   constexpr atomic(T initial = T{}) noexcept : value_(initial) {}
 
-  T load(std::memory_order order) const noexcept { return told(value_.load(order), false); }
+  T load(std::memory_order order) const noexcept { return told(value_.load(order)); }
   void store(T value, std::memory_order order) noexcept {
     value_.store(value, order);
-    after_atomic_operation(this, true);
+    after_atomic_operation();
   }
   T exchange(T value, std::memory_order order) noexcept { return told(value_.exchange(value, order)); }
   T fetch_add(T amount, std::memory_order order) noexcept { return told(value_.fetch_add(amount, order)); }
   T fetch_sub(T amount, std::memory_order order) noexcept { return told(value_.fetch_sub(amount, order)); }
   T fetch_or(T bits, std::memory_order order) noexcept { return told(value_.fetch_or(bits, order)); }
   T fetch_and(T bits, std::memory_order order) noexcept { return told(value_.fetch_and(bits, order)); }
-  // One that fails takes the line for writing too.
   bool compare_exchange_weak(T& expected, T value, auto... orders) noexcept {
     return told(value_.compare_exchange_weak(expected, value, orders...));
   }
@@ -33,8 +31,8 @@ class atomic {
   }
 
  private:
-  auto told(auto outcome, bool was_write = true) const noexcept {
-    after_atomic_operation(this, was_write);
+  auto told(auto outcome) const noexcept {
+    after_atomic_operation();
     return outcome;
   }
 

@@ -1,5 +1,0 @@
-add_executable(sharing)
-weft_sources(sharing 8 *.cpp)
-target_include_directories(sharing PRIVATE ../support/watched_atomics ${PROJECT_SOURCE_DIR})
-target_link_libraries(sharing PRIVATE weft::weft Boost::headers)
-weft_strict(sharing)

@@ -10,4 +10,4 @@ using weft::detail::atomic;
 
 }  // namespace moodycamel::std
 
-#include_next <concurrentqueue/concurrentqueue.h>
+#include_next <concurrentqueue.h>

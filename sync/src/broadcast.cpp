@@ -2,6 +2,7 @@
 #include <mutex>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <weft/broadcast.hpp>
 #include <weft/detail/misuse.hpp>
 
@@ -33,9 +34,11 @@ result<void> broadcast_core::send(shared_value value) {
   if (is_closed_) return errc::closed;
   if (subscribers_ == 0) return {};
   if (ring_.size() < capacity_) ring_.emplace_back();
-  slot& newest = ring_[sent_++ % capacity_];
+  slot& newest = slot_at(sent_);
+  const bool is_full = sent_++ - oldest_ == capacity_;
   newest.value.swap(value);
-  newest.readers_left = subscribers_;
+  const std::size_t lagging = std::exchange(newest.cursors, std::exchange(caught_up_, 0));
+  if (is_full) cursors_at(++oldest_) += lagging;
   waiters_.claim_all(woken);
   return {};
 }
@@ -55,6 +58,7 @@ std::size_t broadcast_core::subscribers() noexcept {
 broadcast_cursor::broadcast_cursor(std::shared_ptr<broadcast_core> source) noexcept : core_(std::move(source)) {
   const std::lock_guard guard(core_->lock_);
   ++core_->subscribers_;
+  ++core_->caught_up_;
   next_ = core_->sent_;
 }
 
@@ -66,13 +70,14 @@ broadcast_cursor& broadcast_cursor::operator=(broadcast_cursor&& other) noexcept
   return *this;
 }
 
-// It takes all that was sent to it, so that those values aren't kept for it.
+// It destroys only the values that were kept for it alone, each outside the lock.
 broadcast_cursor::~broadcast_cursor() {
   if (!core_) return;
   std::unique_lock guard(core_->lock_);
   --core_->subscribers_;
-  for (const std::uint64_t end = core_->sent_; (next_ = std::max(next_, core_->oldest())) < end; guard.lock()) {
-    const result<shared_value> unread = take();
+  --core_->cursors_at(std::max(next_, core_->oldest_));
+  for (const std::uint64_t end = core_->sent_; core_->oldest_ < end && core_->is_oldest_unwanted(); guard.lock()) {
+    const shared_value unread = std::move(core_->slot_at(core_->oldest_++).value);
     guard.unlock();
   }
 }
@@ -88,12 +93,16 @@ result<shared_value> broadcast_cursor::take() noexcept {
   if (uncopied_) return std::move(uncopied_);
   broadcast_core& source = *core_;
   if (next_ == source.sent_) return source.is_closed_ ? errc::closed : errc::would_block;
-  if (next_ < source.oldest()) {
-    next_ = source.oldest();
+  if (next_ < source.oldest_) {
+    next_ = source.oldest_;
     return broadcast_errc::lagged;
   }
-  broadcast_core::slot& own = source.ring_[next_++ % source.capacity_];
-  return --own.readers_left == 0 ? std::move(own.value) : shared_value(own.value);
+  broadcast_core::slot& own = source.slot_at(next_);
+  const bool is_last_reader = --own.cursors == 0 && next_ == source.oldest_;
+  ++source.cursors_at(++next_);
+  if (!is_last_reader) return own.value;
+  ++source.oldest_;
+  return std::move(own.value);
 }
 
 result<shared_value> broadcast_cursor::try_recv() noexcept {

@@ -41,6 +41,51 @@ TEST(broadcast, keeps_a_value_only_while_somebody_has_yet_to_receive_it) {
                 testing::ThrowsMessage<std::invalid_argument>(HasSubstr("capacity of " + std::to_string(bad))));
 }
 
+TEST(broadcast, keeps_and_gives_what_a_plain_list_of_positions_would) {
+  dice random(0);
+  for (const int capacity : {1, 2, 7}) {
+    const weft::broadcast<std::shared_ptr<int>> news(capacity);
+    struct listener {
+      weft::subscription<std::shared_ptr<int>> feed;
+      int next;
+    };
+    std::array<listener, 3> listeners{{{news.subscribe(), 0}, {news.subscribe(), 0}, {news.subscribe(), 0}}};
+    std::vector<std::weak_ptr<int>> sent;
+    for (int step = 0; step < 2000; ++step) {
+      const int count = static_cast<int>(sent.size());
+      listener& one = listeners[random.one_in(3) ? 0 : random.one_in(2) ? 1 : 2];
+      if (random.one_in(4)) {
+        auto value = std::make_shared<int>(count);
+        sent.push_back(value), news.send(std::move(value));
+      } else if (random.one_in(10)) {
+        one = {news.subscribe(), count};
+      } else if (const auto got = one.feed.try_recv(); one.next < count - capacity) {
+        ASSERT_EQ(got.error(), weft::broadcast_errc::lagged);
+        one.next = count - capacity;
+      } else {
+        ASSERT_EQ(got ? **got : -1, one.next < count ? one.next++ : -1);
+      }
+      const int oldest = std::ranges::min_element(listeners, {}, &listener::next)->next;
+      ASSERT_EQ(std::ranges::count_if(sent, [](const auto& each) { return !each.expired(); }),
+                std::min(static_cast<int>(sent.size()) - oldest, capacity));
+    }
+  }
+}
+
+// A walk through each backlog would take 10^11 steps, and so a failure is a hang.
+TEST(broadcast, drops_a_subscriber_without_walking_its_backlog) {
+  const int many = scaled(320'000);
+  const auto value = std::make_shared<int>();
+  const weft::broadcast<std::shared_ptr<int>> news(many);
+  std::vector<weft::subscription<std::shared_ptr<int>>> stalled(many);
+  for (auto& each : stalled) each = news.subscribe();
+  for (int i = 0; i < many; ++i) news.send(value);
+  stalled.resize(1);
+  EXPECT_EQ(value.use_count(), many + 1);
+  stalled.clear();
+  EXPECT_EQ(value.use_count(), 1);
+}
+
 AT_EACH_WORKER_COUNT(broadcasts);
 
 TEST_P(broadcasts, skip_values_only_where_they_say_so) {

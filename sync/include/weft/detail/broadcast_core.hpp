@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
-#include <vector>
 #include <weft/detail/wait_list.hpp>
 #include <weft/result.hpp>
 
@@ -27,17 +27,24 @@ class broadcast_core {
 
   struct slot {
     shared_value value;
-    std::size_t readers_left;
+    std::size_t cursors;
   };
 
-  std::uint64_t oldest() const noexcept { return sent_ - ring_.size(); }
+  slot& slot_at(std::uint64_t position) noexcept { return ring_[position % capacity_]; }
+  /// How many subscribers would receive that value next. Those that have lagged are counted at the oldest.
+  std::size_t& cursors_at(std::uint64_t position) noexcept {
+    return position == sent_ ? caught_up_ : slot_at(position).cursors;
+  }
+  bool is_oldest_unwanted() noexcept { return oldest_ != sent_ && slot_at(oldest_).cursors == 0; }
 
   const std::size_t capacity_;
   spin_lock lock_;
   bool is_closed_ = false;
   std::size_t subscribers_ = 0;
+  std::size_t caught_up_ = 0;
+  std::uint64_t oldest_ = 0;  // of the values that are kept
   std::uint64_t sent_ = 0;
-  std::vector<slot> ring_;  // it grows to the capacity
+  std::deque<slot> ring_;  // it grows to the capacity, and moves no slot in doing so
   wait_list waiters_;
 };
 

@@ -35,14 +35,14 @@ struct socket_operation {
   std::size_t wanted = 0;
 };
 
-/// Wakes the next reader of a descriptor, if the event that woke this one left others asleep.
+/// Wakes the next readers of a descriptor, if the event that woke this one left others asleep.
 struct event_relay {
   descriptor& entry;
-  bool is_owed = false;
+  std::uint8_t owed = 0;
 
   ~event_relay() {
-    if (is_owed) [[unlikely]]
-      entry.pass_on();
+    if (owed != 0) [[unlikely]]
+      entry.pass_on(owed);
   }
 };
 
@@ -68,9 +68,9 @@ template <class Call>
       }
       if (outcome == -EINTR) continue;
       if (outcome != -EAGAIN) return error_of(outcome);
-      relay.is_owed = false;
+      relay.owed = 0;
     }
-    if (const result<void> waited = entry.wait(self, key, way, edges, action, relay.is_owed); !waited)
+    if (const result<void> waited = entry.wait(self, key, way, edges, action, relay.owed); !waited)
       return failure{waited};
     edges = entry.edges(way);
   }

@@ -30,7 +30,7 @@ void once_flag::end(bool succeeded) noexcept {
     done_.store(true, release);
     waiters_.claim_all(woken);
   } else {
-    waiters_.claim_first(woken);
+    waiters_.claim_first_and_wake_ahead(woken, streak_);
   }
 }
 

@@ -1,7 +1,19 @@
+// How the line of waiters at a mutex or a shared_mutex moves. The lock of the wait lists guards all of it.
+//
+// - An unlock only wakes a waiter to try again, so a running fiber may overtake it.
+// - A woken waiter that gets the lock wakes two when it unlocks. So a line of n drains in about log2(n) rounds of the
+//   run queue, and no more than two are woken for each that is served.
+// - If one that has waited for a millisecond is woken and loses, the lock is *reserved* for all who wait at that
+//   moment. Newcomers queue behind them and aren't woken, until each of those has had the lock or given up.
+//
+// Handing the lock to one waiter at a time would be simpler, but it leaves the lock idle until that waiter runs, which
+// beside busy fibers is a whole round of the run queue for each.
 #pragma once
 
 #include <chrono>
+#include <utility>
 #include <weft/clock.hpp>
+#include <weft/detail/lock_line.hpp>
 #include <weft/detail/wait_list.hpp>
 
 #include "runtime/src/base/clock.hpp"
@@ -9,40 +21,73 @@
 
 namespace weft::detail {
 
-/// The payload of one who waits for a lock. It is usually just woken to try again, so that a running fiber
-/// may overtake it. Handing over leaves the lock idle until its new holder gets a turn, and is kept for those who keep
-/// losing.
-struct lock_request {
-  explicit lock_request(fiber& requester) noexcept : self(requester) {}
+/// `oldest` is delivered last and alone, so it may run next on this worker.
+struct lock_wakeups {
+  wakeups oldest, others;
+};
 
-  /// Null if nobody waits.
-  static lock_request* claim_first(wait_list& waiters, wakeups& woken) noexcept {
-    const wait_link* link = waiters.claim_first(woken);
-    return link ? static_cast<lock_request*>(link->payload) : nullptr;
+/// The payload of one who waits for a lock.
+class lock_request {
+ public:
+  lock_request(lock_line& line, bool is_exclusive) noexcept : line_(line), is_exclusive_(is_exclusive) {}
+
+  static void wake_exclusive(lock_line& line, wait_list& waiters, lock_wakeups& woken) noexcept {
+    const bool wakes_two = std::exchange(line.wakes_two, false);
+    if (wake_first(waiters, woken.oldest) && wakes_two) wake_first(waiters, woken.others);
+  }
+  static void wake_shared(wait_list& waiters, lock_wakeups& woken) noexcept {
+    while (wake_first(waiters, woken.others)) continue;
   }
 
-  /// Waits in `waiters` until it is granted the lock, `take(was_woken)` gets it, or `limit` comes. When it fails,
-  /// `take` has made sure that the holder's unlock will look at the list.
+  /// Waits in `waiters` until `take(was_woken)` gets the lock, or `limit` comes. When `take` fails, it has made sure
+  /// that an unlock will look at the list.
   template <class Take>
-  bool pursue(wait_reason reason, wait_list& waiters, spin_lock& lock, clock::time_point limit, Take take) noexcept {
+  bool pursue(fiber& self, wait_reason reason, wait_list& waiters, spin_lock& lock, clock::time_point limit,
+              Take take) noexcept {
     constexpr auto patience = std::chrono::milliseconds(1);
     const clock::time_point since = clock::now();
-    for (bool lost_before = false; !granted; lost_before = true) {
-      std::unique_lock guard(lock);
-      if (take(lost_before)) return true;
-      if (has_passed(limit)) return false;
-      demands_handoff = lost_before && clock::now() - since >= patience;
+    std::unique_lock guard(lock);
+    if (take(false)) return true;
+    ++line_.waiting;
+    reservations_before_ = line_.reservations;
+
+    bool is_taken = false;
+    for (bool has_lost = false; !is_taken && !has_passed(limit); has_lost = true) {
+      if (has_lost && !line_.is_reserved() && clock::now() - since >= patience)
+        ++line_.reservations, line_.owed = line_.waiting;
       wait_link link{.payload = this};
       waiter wait(self, reason, uninterruptible, limit);
-      wait.join(waiters, link, lost_before);
-      if (!wait.wait_joined(link, guard).claimed) return false;
+      // A loser goes to the front. So those whom the lock is reserved for are always ahead of the others.
+      wait.join(waiters, link, has_lost);
+      const bool was_woken = wait.wait_joined(link, guard).claimed;
+      guard.lock();
+      if (!was_woken) break;
+      is_taken = take(true);
     }
-    return true;
+
+    --line_.waiting;
+    ended_reservation_ = is_owed() && --line_.owed == 0;
+    if (is_taken && is_exclusive_) line_.wakes_two = !waiters.empty();
+    return is_taken;
   }
 
-  fiber& self;
-  bool demands_handoff = false;
-  bool granted = false;
+  /// Whether it was the last that the lock was reserved for.
+  bool ended_reservation() const noexcept { return ended_reservation_; }
+
+ private:
+  bool is_owed() const noexcept { return line_.is_reserved() && reservations_before_ != line_.reservations; }
+
+  static bool wake_first(wait_list& waiters, wakeups& woken) noexcept {
+    return waiters.claim_first_if(woken, [](const void* payload) {
+      const auto& request = *static_cast<const lock_request*>(payload);
+      return !request.line_.is_reserved() || request.is_owed();
+    }) != nullptr;
+  }
+
+  lock_line& line_;
+  const bool is_exclusive_;
+  bool ended_reservation_ = false;
+  std::uint32_t reservations_before_ = 0;
 };
 
 }  // namespace weft::detail

@@ -1,6 +1,6 @@
-// `contended` means that the holder's unlock must look at the waiters. That unlock wakes one and sets the state to
-// `free`, even if more are listed: the woken one marks it again when it runs, and until then the holder can lock and
-// unlock at full speed.
+// `contended` means that the holder's unlock must look at the waiters. That unlock wakes one or two and sets the state
+// to `free`, even if more are listed: a woken one marks it again when it runs, and until then the holder can lock and
+// unlock at full speed. `reserved` is `free` for woken waiters alone: see lock_request.hpp.
 #include <weft/detail/misuse.hpp>
 #include <weft/mutex.hpp>
 
@@ -31,36 +31,47 @@ bool mutex::lock_by(clock::time_point limit) noexcept {
   return try_lock_as(self) || lock_contended(self, limit);
 }
 
-bool mutex::take_or_mark_contended() noexcept {
+bool mutex::take_or_mark_contended(bool was_woken) noexcept {
+  const bool is_last = waiters_.empty() && !line_.is_reserved();
   for (state seen = state_.load(relaxed);;) {
-    const state wanted = seen == state::free && waiters_.empty() ? state::locked : state::contended;
-    if (state_.compare_exchange_weak(seen, wanted, acquire, relaxed)) return seen == state::free;
+    if (seen == state::reserved && !was_woken) return false;
+    const state wanted = seen == state::free && is_last ? state::locked : state::contended;
+    if (state_.compare_exchange_weak(seen, wanted, acquire, relaxed)) return seen < state::locked;
   }
 }
 
 bool mutex::lock_contended(fiber& self, clock::time_point limit) noexcept {
-  const bool taken = lock_request(self).pursue({"mutex lock", this, describe}, waiters_, waiters_lock_, limit,
-                                               [this](bool) { return take_or_mark_contended(); });
-  if (taken) holder_.store(self.identity(), relaxed);
-  return taken;
+  lock_request request(line_, true);
+  if (request.pursue(self, {"mutex lock", this, describe}, waiters_, waiters_lock_, limit,
+                     [this](bool was_woken) { return take_or_mark_contended(was_woken); })) {
+    holder_.store(self.identity(), relaxed);
+    return true;
+  }
+  if (request.ended_reservation()) {
+    lock_wakeups woken;
+    const std::lock_guard guard(waiters_lock_);
+    if (state_.load(relaxed) == state::reserved) pass_on(woken);
+  }
+  return false;
 }
 
 wait_subject mutex::describe(const void* awaited) {
   const auto& lock = *static_cast<const mutex*>(awaited);
-  return {address_text(awaited), lock.state_.load(relaxed) == state::free ? 0 : lock.holder_.load(relaxed)};
+  return {address_text(awaited), lock.state_.load(relaxed) < state::locked ? 0 : lock.holder_.load(relaxed)};
+}
+
+// For a mutex that nobody holds or can take.
+void mutex::pass_on(lock_wakeups& woken) noexcept {
+  lock_request::wake_exclusive(line_, waiters_, woken);
+  state_.store(line_.is_reserved() ? state::reserved : state::free, release);
 }
 
 void mutex::unlock_contended() noexcept {
-  if (state_.load(relaxed) == state::free) misuse("unlock of a mutex that isn't locked");
-  wakeups woken;
+  if (state_.load(relaxed) < state::locked) misuse("unlock of a mutex that isn't locked");
+  lock_wakeups woken;
   // The next holder may destroy the mutex at once, and the destructor waits for this lock.
   const std::lock_guard guard(waiters_lock_);
-  if (lock_request* next = lock_request::claim_first(waiters_, woken); next && next->demands_handoff) {
-    next->granted = true;
-    holder_.store(next->self.identity(), relaxed);
-  } else {
-    state_.store(state::free, release);
-  }
+  pass_on(woken);
 }
 
 }  // namespace weft

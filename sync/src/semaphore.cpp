@@ -22,8 +22,10 @@ result<semaphore::permit> semaphore::acquire() noexcept {
   wait_link link;
   const wait_outcome outcome = waiter(self, {"semaphore", this}, interruptible).wait_in(waiters_, link, guard);
   if (outcome.interrupted()) return outcome.interrupt;
-  return permit(this);
+  return taken_permit();
 }
+
+semaphore::permit semaphore::taken_permit() noexcept { return permit(this, current_turn()); }
 
 result<semaphore::permit> semaphore::try_acquire() noexcept {
   const std::lock_guard guard(lock_);
@@ -36,10 +38,16 @@ std::ptrdiff_t semaphore::available() const noexcept {
   return available_;
 }
 
-void semaphore::take_back() noexcept {
+// A permit that comes back in the turn that got it spends most of its time in the run queue, with its next holder.
+void semaphore::take_back(std::uint64_t taken_in_turn) noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
-  if (waiters_.empty() || !waiters_.claim_first(woken)) ++available_;
+  if (waiters_.empty()) {
+    ++available_, streak_ = 0;
+    return;
+  }
+  const bool was_brief = taken_in_turn != 0 && taken_in_turn == current_turn();
+  if (!(was_brief ? waiters_.claim_first_and_wake_ahead(woken, streak_) : waiters_.claim_first(woken))) ++available_;
 }
 
 }  // namespace weft

@@ -3,8 +3,8 @@
 // destroy it at once, and the destructor waits for that lock.
 //
 // As with weft::mutex, an unlock usually just wakes waiters and leaves the state at zero. A writer that it woke then
-// answers for those who are still listed, and marks the state again. Always handing over would be simpler, but a mix of
-// readers and writers then falls into a convoy in which every operation parks.
+// answers for those who are still listed, and marks the state again. While the mutex is reserved (see
+// lock_request.hpp), `contended` stays set even if nobody holds it, and only woken waiters may take it.
 #include <weft/detail/misuse.hpp>
 #include <weft/shared_mutex.hpp>
 
@@ -36,15 +36,19 @@ bool shared_mutex::try_lock_shared() noexcept {
   return false;
 }
 
-bool shared_mutex::write_or_mark_contended() noexcept {
-  const std::uint64_t taken = writers_.empty() && readers_.empty() ? writing : writing | contended;
-  for (std::uint64_t seen = state_.load(relaxed);;)
-    if (state_.compare_exchange_weak(seen, seen == 0 ? taken : seen | contended, acquire, relaxed)) return seen == 0;
+bool shared_mutex::write_or_mark_contended(bool was_woken) noexcept {
+  const bool is_last = writers_.empty() && readers_.empty() && !line_.is_reserved();
+  const std::uint64_t taken = is_last ? writing : writing | contended;
+  for (std::uint64_t seen = state_.load(relaxed);;) {
+    const bool may_write = seen == 0 || (seen == contended && was_woken);
+    if (state_.compare_exchange_weak(seen, may_write ? taken : seen | contended, acquire, relaxed)) return may_write;
+  }
 }
 
 bool shared_mutex::read_or_mark_contended(bool was_woken) noexcept {
+  const bool is_next = was_woken || (writers_.empty() && !line_.is_reserved());
   for (std::uint64_t seen = state_.load(relaxed);;) {
-    const bool may_read = !(seen & writing) && (was_woken || !(seen & contended) || writers_.empty());
+    const bool may_read = !(seen & writing) && (is_next || !(seen & contended));
     if (state_.compare_exchange_weak(seen, may_read ? seen + one_reader : seen | contended, acquire, relaxed))
       return may_read;
   }
@@ -53,9 +57,10 @@ bool shared_mutex::read_or_mark_contended(bool was_woken) noexcept {
 bool shared_mutex::lock_by(clock::time_point limit) noexcept {
   fiber& self = enter_wait();
   if (try_lock_as(self)) return true;
-  if (!lock_request(self).pursue({"shared_mutex lock", this, describe}, writers_, waiters_lock_, limit,
-                                 [this](bool) { return write_or_mark_contended(); })) {
-    give_up_writing();
+  if (!lock_request(line_, true)
+           .pursue(self, {"shared_mutex lock", this, describe}, writers_, waiters_lock_, limit,
+                   [this](bool was_woken) { return write_or_mark_contended(was_woken); })) {
+    wake_unblocked();
     return false;
   }
   writer_.store(self.identity(), relaxed);
@@ -69,39 +74,32 @@ wait_subject shared_mutex::describe(const void* awaited) {
   return {address_text(awaited) + ", held by " + std::to_string(state / one_reader) + " reader(s)"};
 }
 
-// Readers may be waiting for no other reason than that this writer was.
-void shared_mutex::give_up_writing() noexcept {
-  wakeups woken;
+// Others may be waiting only because of a writer that has given up, or a reservation that has ended.
+void shared_mutex::wake_unblocked() noexcept {
+  lock_wakeups woken;
   const std::lock_guard guard(waiters_lock_);
-  if ((state_.load(relaxed) & (writing | contended)) == contended && writers_.empty())
-    state_.fetch_add(wake_readers(woken, true) - contended, acq_rel);
+  const std::uint64_t state = state_.load(relaxed);
+  if (state == contended) return pass_on(woken, false);
+  if ((state & (writing | contended)) != contended || !writers_.empty()) return;
+  lock_request::wake_shared(readers_, woken);
+  if (!line_.is_reserved()) state_.fetch_sub(contended, acq_rel);
 }
 
 bool shared_mutex::lock_shared_by(clock::time_point limit) noexcept {
   fiber& self = enter_wait();
-  return try_lock_shared() ||
-         lock_request(self).pursue({"shared_mutex read lock", this, describe}, readers_, waiters_lock_, limit,
-                                   [this](bool was_woken) { return read_or_mark_contended(was_woken); });
+  if (try_lock_shared()) return true;
+  lock_request request(line_, false);
+  const bool is_taken = request.pursue(self, {"shared_mutex read lock", this, describe}, readers_, waiters_lock_, limit,
+                                       [this](bool was_woken) { return read_or_mark_contended(was_woken); });
+  if (request.ended_reservation()) wake_unblocked();
+  return is_taken;
 }
 
-// Returns what those who were handed the mutex add to the state.
-std::uint64_t shared_mutex::wake_readers(wakeups& woken, bool hand_to_all) noexcept {
-  std::uint64_t admitted = 0;
-  while (lock_request* reader = lock_request::claim_first(readers_, woken)) {
-    reader->granted = hand_to_all || reader->demands_handoff;
-    if (reader->granted) admitted += one_reader;
-  }
-  return admitted;
-}
-
-// For a mutex that nobody holds. Returns false if no writer waits.
-bool shared_mutex::wake_writer(wakeups& woken) noexcept {
-  lock_request* writer = lock_request::claim_first(writers_, woken);
-  if (!writer) return false;
-  writer->granted = writer->demands_handoff;
-  if (writer->granted) writer_.store(writer->self.identity(), relaxed);
-  state_.store(writer->granted ? writing | contended : 0, release);
-  return true;
+// For a mutex that nobody holds or can take.
+void shared_mutex::pass_on(lock_wakeups& woken, bool prefers_writer) noexcept {
+  lock_request::wake_exclusive(line_, writers_, woken);
+  if (!prefers_writer || woken.oldest.empty()) lock_request::wake_shared(readers_, woken);
+  state_.store(line_.is_reserved() ? contended : 0, release);
 }
 
 void shared_mutex::unlock() noexcept {
@@ -109,10 +107,9 @@ void shared_mutex::unlock() noexcept {
   if (state_.compare_exchange_strong(seen, 0, release, relaxed)) return;
   if (!(seen & writing)) misuse("unlock of a shared_mutex that no writer holds");
 
-  wakeups woken;
+  lock_wakeups woken;
   const std::lock_guard guard(waiters_lock_);
-  const std::uint64_t admitted = wake_readers(woken, false);
-  if (admitted != 0 || !wake_writer(woken)) state_.store(writers_.empty() ? admitted : admitted | contended, release);
+  pass_on(woken, false);
 }
 
 void shared_mutex::unlock_shared() noexcept {
@@ -121,10 +118,9 @@ void shared_mutex::unlock_shared() noexcept {
     if (state_.compare_exchange_weak(seen, seen - one_reader, release, relaxed)) return;
   }
 
-  wakeups woken;
+  lock_wakeups woken;
   const std::lock_guard guard(waiters_lock_);
-  if (state_.fetch_sub(one_reader, acq_rel) != (one_reader | contended)) return;
-  if (!wake_writer(woken)) state_.store(wake_readers(woken, true), release);
+  if (state_.fetch_sub(one_reader, acq_rel) == (one_reader | contended)) pass_on(woken, true);
 }
 
 }  // namespace weft

@@ -24,6 +24,7 @@ struct one_socket : parties<4> {
   one_socket() {
     sparse_table<descriptor>::only = &entry;
     number_is_open = &is_open;
+    poller::is_closed = false;
   }
 
   void report_events() {
@@ -109,6 +110,7 @@ struct two_readers : one_socket {
 void close_owned(int /*fd*/) noexcept {
   RL_ASSERT((*number_is_open)(RL_INFO));
   (*number_is_open)(RL_INFO) = false;
+  poller::is_closed = true;
 }
 
 void make_batched_calls() noexcept {}

@@ -1,5 +1,6 @@
 // Fibers and a plain thread contend for a mutex, the thread with a time limit. Time passes under the lock, so that
-// long waiters are handed it. Whoever holds it is alone, and sees what the last holder wrote; nobody is left waiting.
+// it is reserved for long waiters. Whoever holds it is alone, and sees what the last holder wrote; nobody is left
+// waiting.
 #include "tests/model/parties.hpp"
 // The source under test.
 #include "runtime/src/fiber/wait_reason.cpp"

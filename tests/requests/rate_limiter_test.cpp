@@ -63,6 +63,22 @@ TEST(rate_limiter, makes_up_for_nothing_after_a_pause) {
   });
 }
 
+TEST(rate_limiter, serves_at_once_all_whose_tokens_came_due_while_the_worker_was_busy) {
+  weft::runtime pool({.workers = 1, .spare_workers = 0});
+  pool.run([&] {
+    weft::rate_limiter calls(1000, 1);
+    int arrived = 0, served = 0;
+    weft::task_group all;
+    for (int i = 0; i < 100; ++i) all.go([&] { ++arrived, calls.acquire().value(), ++served; });
+    while (arrived < 100) this_fiber::yield();
+    spin_for(110ms);
+    // Were any of them still owed a token, this would be refused.
+    EXPECT_TRUE(calls.try_acquire());
+    all.wait();
+    EXPECT_EQ(served, 100);
+  });
+}
+
 TEST(rate_limiter, refuses_what_makes_no_sense) {
   for (const double rate : {0.0, -1.0, std::nan(""), HUGE_VAL})
     EXPECT_THROW(weft::rate_limiter(rate, 1), std::invalid_argument);

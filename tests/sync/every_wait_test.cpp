@@ -1,4 +1,5 @@
 #include "tests/support/harness.hpp"
+#include "tests/support/lines.hpp"
 #include "tests/sync/waitables.hpp"
 
 namespace {
@@ -132,6 +133,13 @@ TEST_P(every_timed_wait, leaves_nothing_behind_when_it_times_out) {
   const int total = std::get<0>(GetParam()).name == "channel_recv" ? 1'000'000 : 50'000;
   expect_flat_memory(*pool, scaled(total), [&] { EXPECT_FALSE(subject->wait_for(100us)); });
   subject->release();
+}
+
+INSTANTIATE_TEST_SUITE_P(, every_line, testing::ValuesIn(every_line_kind()), every_line::name_of);
+
+TEST_P(every_line, drains_in_a_few_rounds_whatever_newcomers_do) {
+  EXPECT_LE(rounds(false), waiting_line::most_rounds);
+  EXPECT_LE(rounds(true), waiting_line::most_rounds);
 }
 
 AT_EACH_WORKER_COUNT(distant_deadlines);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/un.h>
 
 #include <weft/asio.hpp>
 // After weft's header, which works round a missing include in Asio 1.74.
@@ -9,6 +10,7 @@
 #include <future>
 
 #include "tests/support/harness.hpp"
+#include "tests/support/lines.hpp"
 #include "tests/support/sockets.hpp"
 #include "tests/tls/certificates.hpp"
 
@@ -484,6 +486,113 @@ class asio_post final : public waitable {
   std::shared_ptr<boost::asio::io_context> context_ = std::make_shared<boost::asio::io_context>();
 };
 
+template <bool InSelect>
+class line_at_semaphore final : public waiting_line {
+  void hold(const std::function<void()>& meanwhile) override { slots_.acquire().value(), meanwhile(); }
+  void pass() override { InSelect ? void(weft::select(on_acquire(slots_)).value()) : void(slots_.acquire().value()); }
+  bool has_newcomers() const override { return true; }
+
+  weft::semaphore slots_{1};
+};
+
+class line_at_pool final : public waiting_line {
+ public:
+  line_at_pool() { numbers_.acquire().value(); }
+
+ private:
+  void hold(const std::function<void()>& meanwhile) override { numbers_.acquire().value(), meanwhile(); }
+  void pass() override { numbers_.acquire().value(); }
+  bool has_newcomers() const override { return true; }
+
+  weft::pool<int> numbers_{1, [] { return 1; }};
+};
+
+// They wait behind one that asks for too much, while their tokens pile up.
+class line_at_rate_limiter final : public waiting_line {
+  static constexpr std::ptrdiff_t burst = 1'000'000'000'000;
+
+  void hold(const std::function<void()>& meanwhile) override {
+    calls_.acquire(burst).value();
+    auto ahead = spawn_parked(weft::current_runtime(), [this] { EXPECT_EQ(calls_.acquire(burst).error(), canceled); });
+    meanwhile();
+  }
+  void pass() override { calls_.acquire().value(); }
+
+  weft::rate_limiter calls_{1e6, burst};
+};
+
+template <bool AreSenders>
+class line_at_channel final : public waiting_line {
+  void move(bool as_sender) { as_sender ? values_.send(1).value() : void(values_.recv().value()); }
+  void hold(const std::function<void()>& meanwhile) override {
+    meanwhile();
+    for (int i = 0; i < waiters; ++i) move(!AreSenders);
+  }
+  void pass() override { move(AreSenders); }
+
+  weft::channel<int> values_;
+};
+
+class line_at_condition final : public waiting_line {
+  void hold(const std::function<void()>& meanwhile) override {
+    meanwhile();
+    const std::lock_guard guard(lock_);
+    ready_ = true;
+    changed_.notify_all();
+    this_fiber::yield();  // so that they queue again at the mutex
+  }
+  void pass() override {
+    std::unique_lock guard(lock_);
+    changed_.wait(guard, [&] { return ready_; });
+  }
+
+  weft::mutex lock_;
+  weft::condition_variable changed_;
+  bool ready_ = false;
+};
+
+class line_at_failing_once final : public waiting_line {
+  void hold(const std::function<void()>& meanwhile) override {
+    EXPECT_THROW(weft::call_once(once_, [&] { meanwhile(), throw std::exception(); }), std::exception);
+  }
+  void pass() override {
+    hold([] {});
+  }
+
+  weft::once_flag once_;
+};
+
+class line_of_readers final : public waiting_line {
+  void hold(const std::function<void()>& meanwhile) override {
+    meanwhile();
+    link_.far.write_all(std::string(waiters, 'x')).value();
+  }
+  void pass() override {
+    std::array<char, 1> buffer;
+    link_.near.read(buffer).value();
+  }
+
+  connection link_;
+};
+
+class line_of_acceptors final : public waiting_line {
+  // It connects without a switch, so that one event covers the whole backlog.
+  void hold(const std::function<void()>& meanwhile) override {
+    meanwhile();
+    sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+    path_.copy(address.sun_path, sizeof address.sun_path - 1);
+    for (int i = 0; i < waiters; ++i) {
+      const weft::detail::scoped_fd client(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0));
+      ASSERT_EQ(connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    }
+  }
+  void pass() override { listener_.accept().value(); }
+
+  temporary_folder folder_;
+  const std::string path_ = std::string(folder_.path) + "/socket";
+  weft::unix_listener listener_ = weft::unix_listener::bind(path_).value();
+};
+
 template <class Kind>
 std::unique_ptr<waitable> make([[maybe_unused]] weft::runtime& pool) {
   if constexpr (std::is_default_constructible_v<Kind>) {
@@ -541,6 +650,26 @@ const std::vector<waitable_kind>& every_waitable() {
       {"await", make<on_runtime<await_future>>, false},
       {"call_once", make<call_once_wait>, false},
       {"wait_group", make<wait_group_wait>, false},
+  };
+  return kinds;
+}
+
+const std::vector<line_kind>& every_line_kind() {
+  static const std::vector<line_kind> kinds{
+      line_of<line_at_lock<weft::mutex>>("mutex"),
+      line_of<line_at_lock<weft::shared_mutex, writer, writer>>("write_after_write"),
+      line_of<line_at_lock<weft::shared_mutex, reader, writer>>("write_after_read"),
+      line_of<line_at_lock<weft::shared_mutex, writer, reader>>("read_after_write"),
+      line_of<line_at_semaphore<false>>("semaphore"),
+      line_of<line_at_semaphore<true>>("select_acquire"),
+      line_of<line_at_pool>("pool"),
+      line_of<line_at_rate_limiter>("rate_limiter"),
+      line_of<line_at_channel<true>>("channel_send"),
+      line_of<line_at_channel<false>>("channel_recv"),
+      line_of<line_at_condition>("condition_variable"),
+      line_of<line_at_failing_once>("call_once"),
+      line_of<line_of_readers>("socket_read"),
+      line_of<line_of_acceptors>("accept"),
   };
   return kinds;
 }

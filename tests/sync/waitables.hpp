@@ -30,3 +30,7 @@ struct waitable_kind {
 };
 
 const std::vector<waitable_kind>& every_waitable();
+
+struct line_kind;
+/// Those that many may wait for at once. tests/hook/lines_test.cpp has the hook's.
+const std::vector<line_kind>& every_line_kind();

@@ -8,9 +8,9 @@ namespace weft::detail {
 wait_bucket::entry::entry(wait_bucket& bucket, key at, bool goes_first) noexcept : bucket_(bucket), key_(at) {
   {
     const std::lock_guard guard(bucket.lock_);
-    tree& all = bucket.entries();
-    all.insert_before(goes_first ? all.lower_bound(at) : all.upper_bound(at), *this);
-    bucket.counts_.store(bucket.counts_.load(relaxed) + weight_of(at.second), relaxed);
+    const entry* const earlier = at.second == role::overdue ? bucket.first(at) : nullptr;
+    ticket_ = earlier ? earlier->ticket_ : bucket.tickets_++;
+    bucket.insert(*this, goes_first);
   }
   // Pairs with the fence of a waker that holds no lock in common with the waiter.
   if (at.second <= role::sharer) full_fence();
@@ -19,7 +19,7 @@ wait_bucket::entry::entry(wait_bucket& bucket, key at, bool goes_first) noexcept
 wait_bucket::entry::~entry() {
   wakeups woken;
   const std::lock_guard guard(bucket_.lock_);
-  if (stage_ == stage::listed) bucket_.erase(*this);
+  if (stage_ == stage::listed || listed_as_ != key_.second) bucket_.erase(*this);
   // One that was woken and never parked leaves the wake-up to the next.
   if (entry* next = stage_ == stage::woken ? bucket_.first(key_) : nullptr) bucket_.wake(*next, woken);
 }
@@ -61,8 +61,14 @@ bool wait_bucket::has_holder_on_this_thread(const void* lock) noexcept {
 void wait_bucket::wake_next(const void* address) noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
-  if (entry* oldest = first({address, role::waiter})) wake(*oldest, woken);
+  wake_oldest(address, woken);
   while (entry* sharer = first({address, role::sharer})) wake(*sharer, woken);
+}
+
+void wait_bucket::wake_oldest(const void* address) noexcept {
+  wakeups woken;
+  const std::lock_guard guard(lock_);
+  wake_oldest(address, woken);
 }
 
 void wait_bucket::wake_all(const void* address) noexcept {
@@ -75,17 +81,29 @@ void wait_bucket::wake_everyone() noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
   for (auto next = entries().begin(); next != entries().end();)
-    if (entry& each = *next++; each.key_.second == role::waiter) wake(each, woken);
+    if (entry& each = *next++; each.listed_as_ == role::waiter) wake(each, woken);
 }
 
 wait_bucket::entry* wait_bucket::first(key at) noexcept {
   const auto found = entries().lower_bound(at);
-  return found != entries().end() && found->key_ == at ? &*found : nullptr;
+  return found != entries().end() && key_of_entry()(*found) == at ? &*found : nullptr;
+}
+
+void wait_bucket::wake_oldest(const void* address, wakeups& woken) noexcept {
+  if (entry* oldest = first({address, role::waiter}); oldest && !first({address, role::overdue_sharer}))
+    wake(*oldest, woken);
+}
+
+void wait_bucket::insert(entry& one, bool goes_first) noexcept {
+  tree& all = entries();
+  const key at = key_of_entry()(one);
+  all.insert_before(goes_first ? all.lower_bound(at) : all.upper_bound(at), one);
+  counts_.store(counts_.load(relaxed) + weight_of(one.listed_as_), relaxed);
 }
 
 void wait_bucket::erase(entry& one) noexcept {
   entries().erase(entries().iterator_to(one));
-  counts_.store(counts_.load(relaxed) - weight_of(one.key_.second), relaxed);
+  counts_.store(counts_.load(relaxed) - weight_of(one.listed_as_), relaxed);
 }
 
 // If its time has come meanwhile, it still finds that it was woken.
@@ -93,6 +111,11 @@ void wait_bucket::wake(entry& one, wakeups& woken) noexcept {
   erase(one);
   one.stage_ = entry::stage::woken;
   one.parked_.claim_first(woken);
+  const entry* const overdue = one.listed_as_ == role::waiter ? first({one.key_.first, role::overdue}) : nullptr;
+  if (!overdue || static_cast<std::int32_t>(one.ticket_ - overdue->ticket_) > 0) return;
+  one.listed_as_ = role::overdue;
+  one.ticket_ = overdue->ticket_;
+  insert(one, false);
 }
 
 }  // namespace weft::detail

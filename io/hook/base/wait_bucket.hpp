@@ -18,10 +18,11 @@
 namespace weft::detail {
 
 enum class role : std::uint8_t {
-  waiter,   // one is woken at a time
-  sharer,   // all are woken together
-  holder,   // holds that lock, and itself waits for something
-  overdue,  // was woken for that lock and lost it again
+  waiter,          // one is woken at a time
+  sharer,          // all are woken together
+  holder,          // holds that lock, and itself waits for something
+  overdue,         // was woken for that lock and lost it again, or was waiting by then and has been woken since
+  overdue_sharer,  // a sharer that has lost. No waiter is woken while there is one
 };
 
 class alignas(cache_line) wait_bucket {
@@ -45,6 +46,8 @@ class alignas(cache_line) wait_bucket {
 
     wait_bucket& bucket_;
     const key key_;
+    role listed_as_ = key_.second;
+    std::uint32_t ticket_ = 0;  // the order of arrival. All who are overdue for one lock share that of the first
     const fiber* const owner_ = current_fiber_if_any();
     const std::thread::id thread_ = std::this_thread::get_id();
     stage stage_ = stage::listed;
@@ -64,6 +67,7 @@ class alignas(cache_line) wait_bucket {
 
   /// Wakes the oldest waiter, and every sharer.
   void wake_next(const void* address) noexcept;
+  void wake_oldest(const void* address) noexcept;
   void wake_all(const void* address) noexcept;
   /// Every waiter, at whatever address.
   void wake_everyone() noexcept;
@@ -71,7 +75,7 @@ class alignas(cache_line) wait_bucket {
  private:
   struct key_of_entry {
     using type = key;
-    const key& operator()(const entry& one) const noexcept { return one.key_; }
+    key operator()(const entry& one) const noexcept { return {one.key_.first, one.listed_as_}; }
   };
   using tree = boost::intrusive::multiset<entry, boost::intrusive::key_of_value<key_of_entry>>;
 
@@ -80,11 +84,14 @@ class alignas(cache_line) wait_bucket {
   // These need the lock.
   tree& entries() noexcept { return entries_ ? *entries_ : entries_.emplace(); }
   entry* first(key at) noexcept;
+  void wake_oldest(const void* address, wakeups& woken) noexcept;
+  void insert(entry& one, bool goes_first) noexcept;
   void erase(entry& one) noexcept;
   void wake(entry& one, wakeups& woken) noexcept;
 
   atomic<std::uint64_t> counts_{0};  // holders in the high half, and the others in the low half
   spin_lock lock_;
+  std::uint32_t tickets_ = 0;    // it wraps round
   std::optional<tree> entries_;  // made on first use, because hooks are called before any constructor
 };
 

@@ -7,7 +7,12 @@
 // - That one keeps trying until it has the lock, parks behind another listed holder, or gives up and wakes the next.
 //
 // A running fiber may overtake one that was woken, as on threads. But a loop that waits only under the lock would do
-// that for ever. So one that has lost is marked overdue, and newcomers queue behind it.
+// that for ever. So one that has lost is marked overdue, and newcomers queue behind it. The mark spreads to those who
+// were waiting by then as they are woken, so it lasts until they have all had the lock. Readers that have lost
+// also hold back the writers that are parked.
+//
+// A waiter that gets the lock wakes one more, besides the one that its unlock wakes. So a line of n drains in about
+// log2(n) rounds of the run queue.
 #pragma once
 
 #include <cerrno>
@@ -23,6 +28,7 @@ class lock_contender {
   int take() {
     int outcome = EBUSY;
     while (outcome == EBUSY) outcome = is_worth_parking() && may_park() ? take_or_park() : block_for_a_slice();
+    if (outcome == 0 && has_parked_ && role_ == role::waiter) widen_line();
     overdue_.reset();
     if (outcome != 0 && has_parked_) bucket_.wake_next(lock_);
     return outcome;
@@ -42,13 +48,16 @@ class lock_contender {
   /// For a lock that it may take twice.
   virtual bool holds_it_already() noexcept = 0;
   virtual bool holder_waits() noexcept { return bucket_.has({lock_, role::holder}); }
+  /// For a waiter that has parked, and now has the lock.
+  virtual void widen_line() noexcept { bucket_.wake_oldest(lock_); }
 
   wait_bucket& bucket_;
   const void* const lock_;
 
  private:
   bool must_queue() noexcept {
-    return !has_parked_ && role_ == role::waiter && bucket_.has({lock_, role::overdue}) && !holds_it_already();
+    return !has_parked_ && role_ == role::waiter &&
+           (bucket_.has({lock_, role::overdue}) || bucket_.has({lock_, role::overdue_sharer})) && !holds_it_already();
   }
   bool is_worth_parking() noexcept { return holder_waits() || must_queue(); }
 
@@ -58,7 +67,9 @@ class lock_contender {
     if (is_late || !must_queue()) {
       if (const int outcome = try_lock(); outcome != EBUSY) return outcome;
       if (is_late) return ETIMEDOUT;
-      if (has_parked_ && !overdue_) overdue_.emplace(bucket_, wait_bucket::key{lock_, role::overdue});
+      if (has_parked_ && !overdue_)
+        overdue_.emplace(bucket_,
+                         wait_bucket::key{lock_, role_ == role::sharer ? role::overdue_sharer : role::overdue});
       if (!holder_waits()) return EBUSY;
     }
     park(place);

@@ -1,4 +1,6 @@
 // The count stays in libc's object. Fibers wait in the table of conditions, and take their turns as they do at a lock.
+#include <algorithm>
+
 #include "io/hook/base/real_calls.hpp"
 #include "io/hook/threads/attribute_bits.hpp"
 #include "io/hook/threads/conditions.hpp"
@@ -26,6 +28,15 @@ bool try_semaphore(sem_t* semaphore) noexcept {
   return has_taken;
 }
 
+/// The last fiber of this thread that was woken for a unit. If it posts that unit back, the semaphore serves as a lock.
+struct woken_taker {
+  const sem_t* semaphore = nullptr;
+  const fiber* self = nullptr;
+
+  bool operator==(const woken_taker&) const = default;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local woken_taker last_taker;
+
 class semaphore_contender final : public lock_contender {
  public:
   semaphore_contender(call_site site, sem_t* semaphore, const libc_deadline& limit) noexcept
@@ -41,6 +52,8 @@ class semaphore_contender final : public lock_contender {
   bool is_out_of_time() noexcept override { return limit_.has_come(); }
   bool holds_it_already() noexcept override { return false; }
   bool holder_waits() noexcept override { return true; }
+  // Waking another now would be in vain wherever one side only posts and the other only waits.
+  void widen_line() noexcept override { last_taker = {semaphore_, current_fiber_if_any()}; }
   void park(wait_bucket::entry& place) noexcept override {
     const parking_scope parked;
     place.park({.action = site_.name, .object = semaphore_, .ends_by = wait_end::outside}, limit_.on_wefts_clock());
@@ -62,7 +75,9 @@ int wait_for_semaphore(call_site site, sem_t* semaphore, const libc_deadline& li
 
   if (const int failure = semaphore_contender(site, semaphore, limit).take()) return errno = failure, -1;
   // Others may have queued behind this one although there was enough for them.
-  if (int left = 0; sem_getvalue(semaphore, &left) == 0 && left > 0) wake_at(semaphore, wakes::one);
+  int left = 0;
+  sem_getvalue(semaphore, &left);
+  for (int woken = 0; woken < std::min(left, 2); ++woken) wake_at(semaphore, wakes::one);
   return 0;
 }
 
@@ -90,6 +105,8 @@ WEFT_HOOK int sem_post(sem_t* semaphore) noexcept {
   const int outcome = real::sem_post(semaphore);
   // Pairs with the fence of a waiter that has taken its place.
   full_fence();
-  if (may_have_waiters_at(semaphore)) wake_at(semaphore, wakes::one);
+  if (!may_have_waiters_at(semaphore)) return outcome;
+  wake_at(semaphore, wakes::one);
+  if (last_taker == woken_taker{semaphore, current_fiber_if_any()}) last_taker = {}, wake_at(semaphore, wakes::one);
   return outcome;
 }

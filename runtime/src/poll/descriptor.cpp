@@ -24,7 +24,8 @@ result<descriptor_key> descriptor::adopt(int fd) noexcept {
   if (!entry) return std::errc::not_enough_memory;
 
   wakeups woken;
-  const std::lock_guard guard(entry->lock_);
+  std::unique_lock guard(entry->lock_);
+  entry->epolls_.await_settled(guard);
   // If the last life was closed unseen, its waiters and its registration are still here.
   entry->epolls_.forget_all();
   const std::uint64_t life = std::max<std::uint64_t>(((entry->state_.load(relaxed) >> 32) + 1) << 32, 1ULL << 32);
@@ -65,11 +66,8 @@ void descriptor::release_use(descriptor_key key) noexcept {
     // Release and acquire: every call on the number comes before the close.
   } while (!state_.compare_exchange_weak(state, state - 1, acq_rel));
   if ((state & references) > 1) return;
-  {
-    const std::lock_guard guard(lock_);
-    // A duplicate of the descriptor, in a child process too, would keep the registration alive past the close.
-    epolls_.remove_all(number_of(key));
-  }
+  // A duplicate of the descriptor, in a child process too, would keep the registration alive past the close.
+  epolls_.remove_all(number_of(key), std::unique_lock(lock_));
   close_owned(number_of(key));
 }
 
@@ -95,18 +93,20 @@ void descriptor::signal(direction way, wakeups& woken, const descriptor_news& ne
   ready.waiters.empty() ? void(*static_cast<descriptor_news*>(first->payload) = news) : ready.waiters.claim_all(woken);
 }
 
-void descriptor::wake_next_reader(wakeups& woken, const descriptor_news& news) noexcept {
+void descriptor::wake_readers(unsigned count, std::uint8_t pass_on_to, wakeups& woken,
+                              const descriptor_news& news) noexcept {
   half& in = side(direction::in);
   if (must_wake_all_readers_ || dormant_ || epolls_.spans_runtimes()) return signal(direction::in, woken, news);
   in.edges.store(in.edges.load(relaxed) + 1, release);
-  if (const wait_link* first = in.waiters.empty() ? nullptr : in.waiters.claim_first(woken))
-    static_cast<descriptor_news*>(first->payload)->must_pass_on = !in.waiters.empty();
+  for (; count != 0 && !in.waiters.empty(); --count)
+    if (const wait_link* first = in.waiters.claim_first(woken); first && !in.waiters.empty())
+      static_cast<descriptor_news*>(first->payload)->pass_on_to = pass_on_to;
 }
 
-void descriptor::pass_on() noexcept {
+void descriptor::pass_on(unsigned readers) noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
-  wake_next_reader(woken);
+  wake_readers(readers, 2, woken);
 }
 
 void descriptor::signal_both(wakeups& woken, const descriptor_news& news) noexcept {
@@ -122,7 +122,7 @@ void descriptor::report(descriptor_key key, const descriptor_news& news, wakeups
     entry.short_reads_unreliable_.store(true, relaxed);
     entry.signal(direction::in, woken, news);
   } else if (news.events & EPOLLIN) {
-    entry.wake_next_reader(woken, news);
+    entry.wake_readers(1, 1, woken, news);
   }
   if (news.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) entry.signal(direction::out, woken, news);
 }
@@ -135,29 +135,39 @@ void descriptor::report_foreign(int fd, const descriptor_news& news, wakeups& wo
   entry.signal_both(woken, entry.key_if_open(fd) ? descriptor_news() : news);
 }
 
+// It may give up the lock for a while. Returns zero or minus the error.
+long descriptor::register_near(poller& here, descriptor_key key, std::unique_lock<spin_lock>& guard) noexcept {
+  if (!epolls_.is_usable_by(here)) epolls_.await_settled(guard);
+  if (!is_open(key)) return -EBADF;
+  const long failed = epolls_.register_near(here, number_of(key), key, has_waiters(), guard);
+  if (failed == 0) return is_open(key) ? 0 : -EBADF;
+  // Those who came meanwhile were relying on it.
+  wakeups woken;
+  signal_both(woken);
+  guard.unlock();
+  return failed;
+}
+
 result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before,
-                              const char* action, bool& must_pass_on) noexcept {
+                              const char* action, std::uint8_t& pass_on_to) noexcept {
   if (!self.host) return await_any(std::array{watched_descriptor(key, way)}, {action});
   std::unique_lock guard(lock_);
-  if (!is_open(key)) return std::errc::bad_file_descriptor;
+  if (const long failed = register_near(self.host->events(), key, guard)) return error_of(failed);
   if (edges(way) != edges_before) return {};
-  if (const long failed = epolls_.register_near(self.host->events(), number_of(key), key, has_waiters()))
-    return error_of(failed);
   // A pinned fiber may be behind one that is stuck.
   if (way == direction::in && (self.pins != 0 || self.thread_locks != 0)) must_wake_all_readers_ = true;
   descriptor_news news;
   wait_link link{.payload = &news};
   const wait_outcome outcome =
       waiter(self, wait_for_descriptor(action, number_of(key)), interruptible).wait_in(side(way).waiters, link, guard);
-  must_pass_on = news.must_pass_on;
+  pass_on_to = news.pass_on_to;
   return outcome.status();
 }
 
 long descriptor::wake_when_readable(dormant_job& owner, poller& here) noexcept {
   const descriptor_key key = owner.socket();
   std::unique_lock guard(lock_);
-  if (!is_open(key)) return -EBADF;
-  if (const long failed = epolls_.register_near(here, number_of(key), key, has_waiters())) return failed;
+  if (const long failed = register_near(here, key, guard)) return failed;
   dormant_ = &owner;
   if (is_exhausted(edges(direction::in))) return 0;
   guard.unlock();
@@ -177,7 +187,8 @@ wait_subject describe_descriptor(const void* number) {
 void descriptor::evict_all_from(const crew& ending) noexcept {
   table.for_each([&](descriptor& entry) {
     wakeups woken;
-    const std::lock_guard guard(entry.lock_);
+    std::unique_lock guard(entry.lock_);
+    entry.epolls_.await_settled(guard);
     if (entry.epolls_.evict(ending)) entry.signal_both(woken);
   });
 }
@@ -186,7 +197,8 @@ void descriptor::evict_all_from(const crew& ending) noexcept {
 void descriptor::evict_all_from(poller& closing) noexcept {
   table.for_each([&](descriptor& entry) {
     wakeups woken;
-    const std::lock_guard guard(entry.lock_);
+    std::unique_lock guard(entry.lock_);
+    entry.epolls_.await_settled(guard);
     if (entry.epolls_.evict(closing) || entry.wanted_ != 0) entry.signal_both(woken);
   });
 }

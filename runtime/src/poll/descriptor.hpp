@@ -8,13 +8,15 @@
 //   reference closes the number, so no call lands on a number that has been reused. A parked fiber holds none.
 //
 // A new datagram or connection wakes one reader, not all. If others were left asleep, that one passes the event on when
-// it leaves, unless it has seen EAGAIN. So they are woken one by one for as long as there is something to read.
+// it leaves, unless it has seen EAGAIN. One that was passed an event passes it on to two, so the number that are awake
+// doubles with each round of the run queue, for as long as there is something to read.
 //
 // The entry of a number that weft doesn't own only holds waiters: see descriptor_watch.hpp.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <mutex>
 #include <weft/detail/atomic.hpp>
 #include <weft/detail/dormant_job.hpp>
 #include <weft/detail/wait_list.hpp>
@@ -45,7 +47,7 @@ struct descriptor_news {
   const poller* source = nullptr;  // if its owner has just collected the event, and nobody else was waiting for it
   std::uint32_t arming = 0;        // that raised it, for a descriptor that weft doesn't own
   std::uint16_t events = 0;
-  bool must_pass_on = false;
+  std::uint8_t pass_on_to = 0;  // how many readers it must wake, unless it sees EAGAIN
 };
 
 class alignas(cache_line) descriptor {
@@ -95,10 +97,10 @@ class alignas(cache_line) descriptor {
   }
 
   /// Waits for an event later than `edges_before`. Success means only that the call is worth trying again. It sets
-  /// `must_pass_on` if the event woke this reader in the place of others.
+  /// `pass_on_to` if the event woke this reader in the place of others.
   result<void> wait(fiber& self, descriptor_key key, direction way, std::uint32_t edges_before, const char* action,
-                    bool& must_pass_on) noexcept;
-  void pass_on() noexcept;
+                    std::uint8_t& pass_on_to) noexcept;
+  void pass_on(unsigned readers) noexcept;
 
   /// For the job that owns the descriptor. Returns zero if the next event will wake it, a positive number if it can be
   /// read now, or minus the error.
@@ -142,8 +144,10 @@ class alignas(cache_line) descriptor {
   static descriptor* for_number(int fd) noexcept;
   descriptor_key key_if_open(int fd) const noexcept;
   bool has_waiters() const noexcept { return dormant_ || !halves_[0].waiters.empty() || !halves_[1].waiters.empty(); }
+  /// It gives up the lock if it fails to register.
+  long register_near(poller& here, descriptor_key key, std::unique_lock<spin_lock>& guard) noexcept;
   void signal(direction way, wakeups& woken, const descriptor_news& news = {}) noexcept;
-  void wake_next_reader(wakeups& woken, const descriptor_news& news = {}) noexcept;
+  void wake_readers(unsigned count, std::uint8_t pass_on_to, wakeups& woken, const descriptor_news& news = {}) noexcept;
   void signal_both(wakeups& woken, const descriptor_news& news = {}) noexcept;
 
   atomic<std::uint64_t> state_{0};

@@ -109,15 +109,18 @@ long descriptor_watch::arm(place& one, poller& here) noexcept {
   one.edges = edges_of(entry);
   if (one.key != 0 && !entry.is_open(one.key)) return -EBADF;
   if (const descriptor_key owned = entry.key_if_open(one.fd)) {
-    const long failed = entry.epolls_.register_near(here, one.fd, owned, entry.has_waiters());
-    guard.unlock();
+    const long failed = entry.register_near(here, owned, guard);
+    if (guard) guard.unlock();
+    if (failed == -EBADF && one.key == 0) return 1;  // it has just been closed, which the caller's next look shows
     if (failed || (one.events == POLLIN && entry.is_exhausted(static_cast<std::uint32_t>(one.edges >> 32))))
       return failed;
     // Its registration is edge-triggered, and won't report what was ready before.
     return (one.found = ready_events(one.fd, one.events)) != 0;
   }
-  entry.wanted_ |= static_cast<std::uint16_t>(one.events);
-  const long failed = here.arm_once(one.fd, entry.wanted_);
+  const std::uint16_t wanted = entry.wanted_ |= static_cast<std::uint16_t>(one.events);
+  // Only this thread arms in `here`, so no arming for fewer events can overtake this one.
+  guard.unlock();
+  const long failed = here.arm_once(one.fd, wanted);
   one.arming = here.armings();
   if (failed == -EBADF) one.found = POLLNVAL;
   // A regular file is always ready for these two, and never for anything else.

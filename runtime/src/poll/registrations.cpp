@@ -18,8 +18,20 @@ auto belongs_to(const crew& runtime) noexcept {
 
 }  // namespace
 
+// Acquire: pairs with the release in remove_all(), which settles without the lock.
+void registrations::await_settled(held_lock& guard) const noexcept {
+  for (backoff delay; is_unsettled_.load(acquire); guard.lock()) {
+    guard.unlock();
+    delay.pause();
+  }
+}
+
+bool registrations::has_one_beside(const poller& here) const noexcept { return belongs_to(here.runtime())(current_); }
+
 // Adding a descriptor to an epoll reports whatever is ready already, so a move loses no event.
-long registrations::consider_moving(poller& here, int fd, std::uint64_t key, bool others_wait) noexcept try {
+long registrations::consider_moving(poller& here, int fd, std::uint64_t key, bool others_wait,
+                                    held_lock& guard) noexcept try {
+  if (is_unsettled_.load(acquire)) return 0;
   const auto is_local = belongs_to(here.runtime());
   if (const auto local = std::ranges::find_if(in_other_runtimes_, is_local); local != in_other_runtimes_.end()) {
     std::swap(*local, current_);
@@ -32,11 +44,16 @@ long registrations::consider_moving(poller& here, int fd, std::uint64_t key, boo
 
   const bool reliable = is_local(current_) && !current_->was_polled_by_rescuer();
   if (reliable && ++waits_elsewhere_ < waits_before_moving) return 0;
-  if (const long failed = here.add(fd, key)) return reliable ? 0 : failed;
-  if (current_) current_->remove(fd);
-  current_ = &here;
+  poller* const old = std::exchange(current_, &here);
   waits_elsewhere_ = 0;
-  return 0;
+  is_unsettled_.store(true, relaxed);
+  guard.unlock();
+  const long failed = here.add(fd, key);
+  if (failed == 0 && old) old->remove(fd);
+  guard.lock();
+  is_unsettled_.store(false, relaxed);
+  if (failed != 0) current_ = old;
+  return reliable ? 0 : failed;
 } catch (const std::bad_alloc&) {
   return -ENOMEM;
 }
@@ -45,16 +62,21 @@ bool registrations::has_one_in(const crew& runtime) const noexcept {
   return belongs_to(runtime)(current_) || std::ranges::any_of(in_other_runtimes_, belongs_to(runtime));
 }
 
-void registrations::remove_all(int fd) noexcept {
-  if (current_) current_->remove(fd);
-  for (poller* each : in_other_runtimes_) each->remove(fd);
-  *this = {};
+void registrations::remove_all(int fd, held_lock guard) noexcept {
+  await_settled(guard);
+  poller* const current = std::exchange(current_, nullptr);
+  const std::vector<poller*> others = std::exchange(in_other_runtimes_, {});
+  is_unsettled_.store(true, relaxed);
+  guard.unlock();
+  if (current) current->remove(fd);
+  for (poller* each : others) each->remove(fd);
+  is_unsettled_.store(false, release);
 }
 
 void registrations::forget_all() noexcept {
-  if (current_) current_->forget();
+  if (current_) std::exchange(current_, nullptr)->forget();
   for (poller* each : in_other_runtimes_) each->forget();
-  *this = {};
+  in_other_runtimes_.clear();
 }
 
 bool registrations::evict(poller& closing) noexcept {

@@ -73,6 +73,25 @@ void wait_list::claim_all(wakeups& woken) noexcept {
   while (wait_link* link = links_.front()) claim(*link, woken);
 }
 
+bool wait_list::claim_front(wakeups& woken) noexcept { return claim(*links_.front(), woken); }
+
+// `streak` counts the claims since the last batch, and the next batch is twice as large. So a line of n drains in about
+// log2(n) rounds of the run queue, and no more than two are woken in vain for each that is served.
+wait_link* wait_list::claim_first_and_wake_ahead(wakeups& woken, std::uint32_t& streak) noexcept {
+  constexpr std::uint32_t short_line = 8;  // it drains soon enough one at a time, which is cheaper
+  const std::size_t woken_before = woken.size();
+  wait_link* const first = claim_first(woken);
+  if (!first) return streak = 0, nullptr;
+  if (woken.size() == woken_before) return ++streak, first;
+
+  const bool is_worth_it = streak != 0 || tickets_ - first->ticket > short_line;
+  std::uint32_t ahead = is_worth_it ? 2 * streak + 1 : 0;
+  streak = 0;
+  for (const wait_link* link = links_.front(); link && ahead != 0; link = link->hook.next, --ahead)
+    if (link->owner->host) link->owner->poke(woken);
+  return first;
+}
+
 // Lets go of a link that is out of the list but wasn't won. Races with waiter::leave_slowly().
 void wait_list::drop(wait_link& link) noexcept {
   auto expected = wait_link::listed;

@@ -21,6 +21,11 @@ void renew_budget(fiber& self) noexcept {
   self.host ? self.host->look_at_slice(self) : as_thread(self).stay_if_frozen();
 }
 
+std::uint64_t current_turn() noexcept {
+  const dispatcher* const here = current_dispatcher();
+  return here ? (std::uint64_t{reinterpret_cast<std::uintptr_t>(here)} << 16) + here->turns() : 0;
+}
+
 void waiter::open_in_scopes() noexcept {
   const bool can_cancel = interrupt_sources_of(self_).can_cancel;
   self_.word.open_to_interrupts(can_cancel);

@@ -53,6 +53,9 @@ inline fiber& enter_wait() noexcept {
 /// Whether a call that needn't wait may skip enter_wait() and pending_interrupt(). If so, it is taken off the budget.
 inline bool try_fast_path(fiber& self) noexcept { return is_surely_uninterrupted(self) && self.spend_budget(); }
 
+/// It stays the same until the calling fiber parks or yields, and is unlikely to come again. Zero on a plain thread.
+std::uint64_t current_turn() noexcept;
+
 /// Calls `sleep(argument)` while others can see which thread locks `self` holds. Only weft::hook knows those.
 using lock_lister = void (*)(fiber& self, void (*sleep)(void*), void* argument) noexcept;
 void set_lock_lister(lock_lister lister) noexcept;

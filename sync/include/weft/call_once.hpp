@@ -4,6 +4,7 @@
 //   weft::call_once(connected, connect_to_database);
 #pragma once
 
+#include <cstdint>
 #include <utility>
 #include <weft/detail/uncollected.hpp>
 #include <weft/detail/wait_list.hpp>
@@ -29,6 +30,7 @@ class once_flag {
 
   detail::atomic<bool> done_{false};
   detail::spin_lock lock_;
+  std::uint32_t streak_ = 0;
   const detail::fiber* runner_ = nullptr;
   detail::wait_list waiters_;
 };

@@ -8,16 +8,18 @@
 #include <cstdint>
 #include <mutex>
 #include <weft/clock.hpp>
+#include <weft/detail/lock_line.hpp>
 #include <weft/detail/wait_list.hpp>
 #include <weft/errno.hpp>
 
 namespace weft {
 namespace detail {
+struct lock_wakeups;
 struct wait_subject;
 }  // namespace detail
 
 /// As std::timed_mutex: not recursive, and not interruptible. A running fiber may overtake the waiters, which is what
-/// keeps it fast, but one that has waited for a millisecond is handed the lock.
+/// keeps it fast, but once that has happened to one that has waited for a millisecond, newcomers queue behind them.
 class mutex {
  public:
   constexpr mutex() noexcept = default;
@@ -49,17 +51,19 @@ class mutex {
   }
 
  private:
-  enum class state : std::uint8_t { free, locked, contended };
+  enum class state : std::uint8_t { free, reserved, locked, contended };
 
   static detail::wait_subject describe(const void* awaited);
   bool try_lock_as(const detail::fiber& self) noexcept;
   bool lock_by(clock::time_point limit) noexcept;
   bool lock_contended(detail::fiber& self, clock::time_point limit) noexcept;
-  bool take_or_mark_contended() noexcept;
+  bool take_or_mark_contended(bool was_woken) noexcept;
+  void pass_on(detail::lock_wakeups& woken) noexcept;
   void unlock_contended() noexcept;
 
   detail::atomic<state> state_{state::free};
   detail::spin_lock waiters_lock_;
+  detail::lock_line line_;
   detail::atomic<std::uint64_t> holder_{0};  // the last one, for dumps
   detail::wait_list waiters_;
 };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 #include <weft/detail/access.hpp>
 #include <weft/detail/wait_list.hpp>
@@ -20,26 +21,29 @@ class semaphore {
    public:
     permit() noexcept = default;
     /// Leaves `other` empty.
-    permit(permit&& other) noexcept : source_(std::exchange(other.source_, nullptr)) {}
+    permit(permit&& other) noexcept : source_(std::exchange(other.source_, nullptr)), turn_(other.turn_) {}
     /// Gives back what it held.
     permit& operator=(permit&& other) noexcept {
-      const permit replaced(std::exchange(source_, std::exchange(other.source_, nullptr)));
+      permit replaced(std::move(other));
+      std::swap(source_, replaced.source_);
+      std::swap(turn_, replaced.turn_);
       return *this;
     }
     ~permit() { release(); }
 
     /// Gives it back early. Doing so twice is fine.
     void release() noexcept {
-      if (source_) std::exchange(source_, nullptr)->take_back();
+      if (source_) std::exchange(source_, nullptr)->take_back(turn_);
     }
     /// Whether it holds one.
     explicit operator bool() const noexcept { return source_ != nullptr; }
 
    private:
     friend class semaphore;
-    explicit permit(semaphore* source) noexcept : source_(source) {}
+    explicit permit(semaphore* source, std::uint64_t turn = 0) noexcept : source_(source), turn_(turn) {}
 
     semaphore* source_ = nullptr;
+    std::uint64_t turn_ = 0;  // in which its holder got it, if that may have had to wait
   };
 
   /// Throws std::invalid_argument if `permits` is negative.
@@ -65,10 +69,11 @@ class semaphore {
     --available_;
     return true;
   }
-  permit taken_permit() noexcept { return permit(this); }
-  void take_back() noexcept;
+  permit taken_permit() noexcept;
+  void take_back(std::uint64_t taken_in_turn) noexcept;
 
   mutable detail::spin_lock lock_;
+  std::uint32_t streak_ = 0;
   std::ptrdiff_t available_;  // zero while anyone waits
   detail::wait_list waiters_;
 };

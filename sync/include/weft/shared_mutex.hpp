@@ -9,17 +9,19 @@
 #include <mutex>
 #include <shared_mutex>
 #include <weft/clock.hpp>
+#include <weft/detail/lock_line.hpp>
 #include <weft/detail/wait_list.hpp>
 #include <weft/errno.hpp>
 
 namespace weft {
 namespace detail {
+struct lock_wakeups;
 struct wait_subject;
 }  // namespace detail
 
 /// As std::shared_timed_mutex: not recursive, even for readers, and not interruptible. A waiting writer holds back new
-/// readers. A running fiber may overtake waiters that have been woken, but one that has waited for a millisecond is
-/// handed the mutex.
+/// readers. A running fiber may overtake waiters that have been woken, but once that has happened to one that has
+/// waited for a millisecond, newcomers queue behind them.
 class shared_mutex {
  public:
   constexpr shared_mutex() noexcept = default;
@@ -69,15 +71,15 @@ class shared_mutex {
   bool try_lock_as(const detail::fiber& self) noexcept;
   bool lock_by(clock::time_point limit) noexcept;
   bool lock_shared_by(clock::time_point limit) noexcept;
-  bool write_or_mark_contended() noexcept;
+  bool write_or_mark_contended(bool was_woken) noexcept;
   bool read_or_mark_contended(bool was_woken) noexcept;
-  void give_up_writing() noexcept;
-  std::uint64_t wake_readers(detail::wakeups& woken, bool hand_to_all) noexcept;
-  bool wake_writer(detail::wakeups& woken) noexcept;
+  void wake_unblocked() noexcept;
+  void pass_on(detail::lock_wakeups& woken, bool prefers_writer) noexcept;
 
   detail::atomic<std::uint64_t> state_{0};
   detail::atomic<std::uint64_t> writer_{0};  // the last one, for dumps
   detail::spin_lock waiters_lock_;
+  detail::lock_line line_;
   detail::wait_list readers_;
   detail::wait_list writers_;
 };

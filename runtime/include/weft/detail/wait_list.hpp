@@ -80,6 +80,16 @@ class wait_list {
   /// Wins the oldest waiter that is still waiting. Its link and payload stay valid until `woken` delivers.
   wait_link* claim_first(wakeups& woken) noexcept;
   void claim_all(wakeups& woken) noexcept;
+  /// The same as claim_first(), but it stops at a waiter whose payload `is_wanted` refuses.
+  wait_link* claim_first_if(wakeups& woken, auto is_wanted) noexcept {
+    for (wait_link* link = nullptr; (link = links_.front()) && is_wanted(link->payload);)
+      if (claim_front(woken)) return link;
+    return nullptr;
+  }
+  /// The same as claim_first(), for a line in which each waiter serves the next almost as soon as it runs. It also puts
+  /// some later waiters into the run queue, unclaimed, so that each is there by the time that it is served. One that
+  /// runs too early sleeps on, in its old place. `streak` starts at zero, and is kept between calls.
+  wait_link* claim_first_and_wake_ahead(wakeups& woken, std::uint32_t& streak) noexcept;
 
   /// For the primitive's destructor, without the lock. Afterwards no waker and no waiter touches the primitive, not
   /// even one that timed out and has yet to run.
@@ -92,6 +102,7 @@ class wait_list {
   void insert_by_ticket(wait_link& link) noexcept;
   /// Takes `link` out of the list, and returns whether its waiter was won.
   bool claim(wait_link& link, wakeups& woken) noexcept;
+  bool claim_front(wakeups& woken) noexcept;
   void drop(wait_link& link) noexcept;
 
   linked_list<wait_link> links_;

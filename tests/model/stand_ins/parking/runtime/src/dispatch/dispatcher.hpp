@@ -29,6 +29,7 @@ class dispatcher {
   void enqueue(fiber& woken) { sleep_of(woken).wake(); }
   void queue_woken(runnable&) {}
   void offer_work() {}
+  std::uint64_t turns() const { return 0; }
   bool is_observed() const { return false; }
   void tell_observer_of_wake(fiber&) const {}
   void count_pinned(int) {}

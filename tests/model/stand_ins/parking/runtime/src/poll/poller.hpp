@@ -14,6 +14,8 @@ class poller {
   explicit poller(const crew& runtime) : runtime_(runtime) {}
 
   long add(int /*fd*/, std::uint64_t key) {
+    loiter(20);
+    RL_ASSERT(!is_closed);
     key_ = key;
     if (unread != 0) raise_event();
     return 0;
@@ -25,6 +27,7 @@ class poller {
 
   void receive(int count) { unread += count, raise_event(); }
 
+  static inline bool is_closed;
   int unread = 0;
   std::vector<std::uint64_t> events;  // they outlive their registration, as those that a worker has collected do
   doorbell has_event;

@@ -1,4 +1,5 @@
 #include "tests/support/harness.hpp"
+#include "tests/support/simulated.hpp"
 
 namespace {
 
@@ -82,6 +83,31 @@ TEST_P(shared_mutex, lets_in_the_readers_behind_a_writer_that_gives_up) {
   pool->run([&] { const reader behind(lock); });
   EXPECT_FALSE(impatient.get());
   EXPECT_TRUE(reader(lock, std::try_to_lock));
+}
+
+// The holders take long enough for the mutex to be reserved, and some of those that it is reserved for give up.
+TEST(reserved_shared_mutex, excludes_and_strands_nobody) {
+  in_simulations([] {
+    weft::shared_mutex lock;
+    int readers = 0, writers = 0;
+    weft::task_group all;
+    for (int stream = 0; stream < 6; ++stream)
+      all.go([&, stream] {
+        dice random(stream);
+        auto use = [&](auto guard, int& inside) {
+          random.one_in(2) ? guard.lock() : void(guard.try_lock_for(1ms * random.below(6)));
+          if (!guard) return;
+          ++inside;
+          EXPECT_TRUE(writers == 0 || writers + readers == 1);
+          if (random.one_in(2)) this_fiber::sleep_for(1ms * random.below(3));
+          --inside;
+        };
+        for (int i = 0; i < scaled(500); ++i)
+          random.one_in(2) ? use(reader(lock, std::defer_lock), readers) : use(writer(lock, std::defer_lock), writers);
+      });
+    all.wait();
+    EXPECT_TRUE(writer(lock, std::try_to_lock));
+  });
 }
 
 TEST(shared_mutex_misuse, names_an_unlock_of_the_wrong_kind) {

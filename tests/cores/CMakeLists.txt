@@ -22,6 +22,13 @@ foreach(call IN ITEMS syscall nanosleep sched_yield clock_gettime pthread_getcpu
 endforeach()
 weft_strict(simulated_cores)
 
+add_executable(cores_tests)
+weft_sources(cores_tests 8 *_test.cpp)
+target_link_libraries(cores_tests PRIVATE simulated_cores GTest::gtest_main)
+weft_strict(cores_tests)
+gtest_discover_tests(cores_tests TEST_PREFIX cores. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+  PROPERTIES TIMEOUT ${WEFT_TEST_TIME_LIMIT} LABELS cores)
+
 # `./dev scaling` builds and runs these.
 add_executable(scaling_simulated EXCLUDE_FROM_ALL scaling/workloads.cpp)
 target_link_libraries(scaling_simulated PRIVATE simulated_cores)

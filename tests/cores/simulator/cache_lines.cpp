@@ -38,6 +38,15 @@ std::pmr::unordered_map<address, line> lines(&memory);
 std::pmr::map<std::pair<address, address>, tally> transfers(&memory);  // by line and place in the code
 bool keeps_tally = false;
 
+line& line_of(const void* object) {
+  static constinit std::array<std::pair<address, line*>, 1 << 14>
+      recent{};  // the map alone would take most of the time
+  const address number = reinterpret_cast<address>(object) / weft::detail::cache_line;
+  auto& slot = recent[number * 0x9E37'79B9'7F4A'7C15 >> 50];
+  if (slot.first != number) slot = {number, &lines[number]};
+  return *slot.second;
+}
+
 template <class Key>
 auto costliest(const std::map<Key, tally>& all, std::size_t count) {
   std::vector<std::pair<Key, tally>> sorted(all.begin(), all.end());
@@ -50,7 +59,7 @@ auto costliest(const std::map<Key, tally>& all, std::size_t count) {
 
 void touch(const void* object, access kind) noexcept {
   if (!running) return;
-  line& touched = lines[reinterpret_cast<address>(object) / weft::detail::cache_line];
+  line& touched = line_of(object);
   const std::size_t self = running->index % touched.holders.size();
   const bool writes = kind != access::load;
   const auto is_cached = [&] {
@@ -68,7 +77,8 @@ void touch(const void* object, access kind) noexcept {
       transfers[{reinterpret_cast<address>(&touched), reinterpret_cast<address>(__builtin_return_address(0))}].add(
           {wait, 1});
   }
-  if (writes) touched = {.busy_until = running->now, .holder_count = 0, .holders = {}};
+  if (writes) touched.busy_until = running->now;
+  if (writes && !is_cached()) touched.holders.reset(), touched.holder_count = 0;
   if (!touched.holders[self]) touched.holders.set(self), ++touched.holder_count;
 }
 

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -87,7 +86,9 @@ def main() -> None:
     for (workload, count), (_, profile) in outputs.items():
         if profile:
             print(f"## {workload} on {count} cores\n")
-            print(re.sub(r"@(\w+)", lambda found: place_of(simulated, found[1]), profile))
+            for line in profile.split("\n"):
+                text, _, offset = line.partition("@")
+                print(text + (offset and place_of(simulated, offset)))
     titles = ["a second on 1 core", *(f"{count} cores" for count in counts[1:]), *["2 real cores"] * given.real]
     print("| workload |", " | ".join(titles), "|\n| --- |" + " --: |" * len(titles))
     for workload in workloads:

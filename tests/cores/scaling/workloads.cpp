@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
@@ -152,8 +153,8 @@ struct server {
         work(10us), units.count(), send_next();
       });
     connected.wait();
-    for (void* page : deep_pages)
-      while (is_resident(page)) std::this_thread::sleep_for(500ms);
+    for (int looks = 0; std::ranges::any_of(deep_pages, is_resident); std::this_thread::sleep_for(500ms))
+      if (++looks == 60) static_cast<void>(std::fputs("the stacks were not trimmed\n", stderr)), _exit(1);
 
     units.start(256, 10us);
     for (long first = 0; first < in_flight; ++first)
@@ -180,7 +181,7 @@ struct server {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const std::map<std::string_view, void (server::*)()> workloads{
       {"requests", &server::requests}, {"acceptor", &server::acceptor}, {"semaphore", &server::semaphore},
       {"tree", &server::tree},         {"threads", &server::threads},   {"trimmed", &server::trimmed}};
@@ -191,4 +192,7 @@ int main(int argc, char** argv) {
     (own.*workloads.at(argv[1]))();
     return 1;
   });
+} catch (const std::exception& error) {
+  static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));
+  return 1;
 }

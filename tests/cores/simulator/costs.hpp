@@ -11,9 +11,9 @@ inline constexpr std::chrono::nanoseconds  //
     cached_access = 1ns,                   // an atomic load or store, on a line that the core has
     locked_access = 5ns,                   // a read-modify-write, likewise
     line_transfer = 100ns,                 // either, if the line must come from another core
-    pause = 25ns,                          // one round of a spin
-    clock_reading = 25ns,                  //
-    counter_reading = 10ns,                // the cycle counter
+    pause = 27ns,                          // one round of a spin
+    clock_reading = 30ns,                  //
+    counter_reading = 12ns,                // the cycle counter
     system_call = 300ns,                   //
     socket_call = 3us,                     //
     waking = 2us,                          // what a thread pays to wake or start another

@@ -69,7 +69,8 @@ struct on_cores : testing::TestWithParam<int> {
         while (std::ssize(taken) != workers) work(50us), this_fiber::yield();
       }
       body();
-      for (--unfinished; unfinished != 0; this_fiber::yield()) work(50us);
+      --unfinished;
+      while (unfinished != 0) work(50us), this_fiber::yield();
     });
   }
 

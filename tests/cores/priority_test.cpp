@@ -39,7 +39,7 @@ TEST_P(priority_shares, make_background_work_give_way_to_a_socket_at_its_next_ch
       for (int round = 1; round <= 50; ++round) {
         ends.first.write_all("!").value();
         int chunks = 0;
-        for (; served != round; ++chunks) work(50us), this_fiber::checkpoint().value();
+        while (served != round) ++chunks, work(50us), this_fiber::checkpoint().value();
         raise_to(most, chunks);
       }
     });

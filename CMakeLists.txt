@@ -36,6 +36,7 @@ target_compile_options(weft
   PUBLIC $<$<COMPILE_LANGUAGE:C,CXX>:-fstack-clash-protection>
   PRIVATE -fno-semantic-interposition -Wconversion -Wshadow)
 target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(weft SYSTEM PRIVATE ${WEFT_CONCURRENTQUEUE_DIR})
 target_link_libraries(weft PUBLIC Threads::Threads PRIVATE Boost::context ${weft_backtrace} ${CMAKE_DL_LIBS}
   ${weft_uring} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 if(weft_backtrace)

@@ -3,6 +3,13 @@ find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 
 find_package(nlohmann_json 3.4 CONFIG REQUIRED)
 
+# Debian's package has only the headers, and no CMake files.
+find_path(WEFT_CONCURRENTQUEUE_DIR concurrentqueue.h PATH_SUFFIXES concurrentqueue concurrentqueue/moodycamel
+  DOC "The folder of moodycamel's concurrentqueue.h")
+if(NOT WEFT_CONCURRENTQUEUE_DIR)
+  message(FATAL_ERROR "weft needs concurrentqueue.h. Install libconcurrentqueue-dev, or set WEFT_CONCURRENTQUEUE_DIR.")
+endif()
+
 include(CheckCXXSourceCompiles)
 function(weft_check_library outcome library program)
   set(CMAKE_REQUIRED_LIBRARIES ${library})

@@ -1,4 +1,4 @@
-"""Fails if an include points against the order of the layers that docs/architecture.md describes.
+"""Fails if an include or a forward declaration goes against the order of the layers in docs/architecture.md.
 
 usage: check_includes.py [ROOT]
 """
@@ -35,7 +35,7 @@ OUTSIDERS: dict[str, tuple[str, str]] = {
     "sync/src": (f"{WAITING} poll/descriptor_watch.hpp", "sync/src/"),
     "io/include": ("", ""),
     "io/src": (DESCRIPTORS, "io/src/"),
-    "io/hook": (f"{DESCRIPTORS} fiber/fiber.hpp wait/interrupts.hpp api/hook_support.hpp", "io/hook/ io/src/"),
+    "io/hook": (f"{DESCRIPTORS} wait/interrupts.hpp api/hook_support.hpp", "io/hook/ io/src/"),
     "io/tls": ("base/everlasting.hpp", "io/tls/ io/src/retry_delay.hpp io/src/whole_transfer.hpp"),
     "compat": ("", "compat/"),
     "bench": ("", "bench/ examples/support/ tests/support/servers/"),
@@ -43,7 +43,15 @@ OUTSIDERS: dict[str, tuple[str, str]] = {
 }
 
 # No outsider sees these, even through another header.
-HIDDEN = ("runtime/src/dispatch/", "runtime/src/scheduler/")
+HIDDEN = ("runtime/src/dispatch/", "runtime/src/scheduler/", "runtime/src/fiber/fiber.hpp")
+
+# Without fiber.hpp, the compiler refuses an outsider every field of a fiber. These names would get round that.
+PRIVATE_NAMES = re.compile(r"\b(?:fiber_fields|fields_of)\b")
+
+# A class at namespace scope, which clang-format doesn't indent.
+DEFINITION = re.compile(r"^(?:class|struct|union) (?:\[\[.*?\]\] |alignas\(.*?\) )*(\w+)(?: final)?\s+[:{]", re.M)
+# `class name;` at namespace scope, `friend class name;` and `class name* pointer`.
+DECLARATION = re.compile(r"(?:^|\bfriend )(?:class|struct|union) (\w+);|\b(?:class|struct|union) (\w+)[*&>]", re.M)
 
 ROOT = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
 
@@ -76,15 +84,38 @@ def forbidden_includes(source: str, allowed: list[str]) -> Iterator[str]:
             yield f"{source} may not include {header}"
 
 
+def code_of(source: str) -> str:
+    return re.sub(r"//.*", "", (ROOT / source).read_text())
+
+
+def class_definitions() -> dict[str, list[str]]:
+    """The files of the library that define a class of each name."""
+    files: dict[str, list[str]] = {}
+    for source in sources_in("runtime") + sources_in("sync") + sources_in("io"):
+        for name in DEFINITION.findall(code_of(source)):
+            files.setdefault(name, []).append(source)
+    return files
+
+
+def forbidden_declarations(source: str, allowed: list[str], definitions: dict[str, list[str]]) -> Iterator[str]:
+    for name in sorted({plain or inline for plain, inline in DECLARATION.findall(code_of(source))}):
+        files = definitions.get(name, [])
+        if files and not any(file.startswith(("runtime/include/", *allowed)) for file in files):
+            yield f"{source} may not declare {name}, because it may not include {files[0]}"
+
+
 def faults() -> Iterator[str]:
     order = list(LAYERS)
     for layer, lower in LAYERS.items():
         if not set(lower.split()) <= set(order[:order.index(layer)]):
             yield f"the layer {layer} may include only layers that are listed before it"
+    definitions = class_definitions()
     for source in sources_in("runtime/src"):
         layer = Path(source).parts[2]
         if layer in LAYERS:
-            yield from forbidden_includes(source, [f"runtime/src/{name}/" for name in [layer, *LAYERS[layer].split()]])
+            allowed = [f"runtime/src/{name}/" for name in [layer, *LAYERS[layer].split()]]
+            yield from forbidden_includes(source, allowed)
+            yield from forbidden_declarations(source, allowed, definitions)
         else:
             yield f"{source} is in no layer"
     for folder, (of_runtime, of_rest) in OUTSIDERS.items():
@@ -93,6 +124,7 @@ def faults() -> Iterator[str]:
             yield from forbidden_includes(source, allowed)
             yield from (f"{source} sees {header}" for header in sorted(reached_from(source))
                         if header.startswith(HIDDEN))
+            yield from (f"{source} may not use {name}" for name in sorted(set(PRIVATE_NAMES.findall(code_of(source)))))
 
 
 if found_faults := list(faults()):

@@ -19,6 +19,7 @@ has_package() {
     libclang-rt-19-dev) compgen -G "$(clang-19 -print-resource-dir)/lib/*/libclang_rt.tsan*" ;;
     libboost-context-dev) has_library boost_context && has_header boost/context/detail/fcontext.hpp ;;
     libboost-fiber-dev) has_library boost_fiber ;;
+    libconcurrentqueue-dev) has_header concurrentqueue/concurrentqueue.h || has_header concurrentqueue/moodycamel/concurrentqueue.h ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
     systemd) command -v systemd-analyze ;;
     prometheus) command -v promtool ;;

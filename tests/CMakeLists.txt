@@ -52,7 +52,7 @@ weft_strict(held_sync)
 weft_tests(runtime runtime/*_test.cpp)
 if(BUILD_SHARED_LIBS)
   # These aren't exported.
-  foreach(source IN ITEMS settings/cpu_budget base/parse_text queues/turn_queue stacks/context)
+  foreach(source IN ITEMS settings/cpu_budget base/parse_text stacks/context)
     target_sources(runtime_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src/${source}.cpp)
   endforeach()
 endif()

@@ -64,7 +64,7 @@ result<file> file::open(const std::string& path, int flags, mode_t mode) noexcep
 result<std::size_t> file::read_at(mutable_buffer into, std::uint64_t offset) const noexcept {
   // While it gives way, whoever closes the file may destroy it too.
   const descriptor_key key = access::key(owner_);
-  if (current_dispatcher() && !bypasses_cache_) {
+  if (is_on_worker() && !bypasses_cache_) {
     if (const std::errc reason = pending_interrupt(enter_wait()); reason != std::errc{}) return reason;
     if (const std::optional<std::size_t> count = read_if_cached(key, into, offset)) return *count;
   }

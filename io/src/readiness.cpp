@@ -17,7 +17,7 @@ result<void> wait_for_events(int fd, short events, const char* action) noexcept 
   const fiber& self = enter_wait();
   if (const std::errc reason = pending_interrupt(self); reason != std::errc{}) return reason;
   if (fd < 0) return std::errc::bad_file_descriptor;
-  short ready = self.host && events == POLLIN ? short{0} : ready_events(fd, events);
+  short ready = is_on_worker(self) && events == POLLIN ? short{0} : ready_events(fd, events);
   while (ready == 0) {
     const result<short> known = await_events(watched, action);
     if (!known && known.error() == std::errc::bad_file_descriptor) return known.error();

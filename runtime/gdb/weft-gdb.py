@@ -72,7 +72,8 @@ class Fiber:
 
     def thread(self) -> Any:
         if int(self.record["host"]):
-            wanted = word_in(self.record["host"]["thread_id_"]) & 0xFFFF_FFFF
+            host = self.record["host"].cast(gdb.lookup_type("weft::detail::worker_handle").pointer())
+            wanted = word_in(host["thread_id_"]) & 0xFFFF_FFFF
         else:
             wanted = int(self.record.address.cast(gdb.lookup_type("weft::detail::plain_thread").pointer())["thread_id"])
         return next(each for each in gdb.selected_inferior().threads() if each.ptid[1] == wanted)
@@ -93,7 +94,7 @@ class Fiber:
 
 def all_fibers() -> Iterator[Fiber]:
     for runtime in linked(lookup("'weft::detail::known_runtimes'")["runtimes"]):
-        shards = runtime["scheduler_"].referenced_value()["shared_"]["crew"]["fibers_"]["shards_"]
+        shards = runtime["scheduler_"].referenced_value()["fibers_"]["shards_"]
         for shard in elements(shards):
             for name in "untrimmed", "trimmed":
                 yield from (fiber for fiber in map(Fiber, linked(shard[name])) if fiber.id)

@@ -14,7 +14,7 @@ inline bool mutex::try_lock_as(const fiber& self) noexcept {
   // Acquire: pairs with the release in unlock().
   state expected = state::free;
   if (!state_.compare_exchange_strong(expected, state::locked, acquire, relaxed)) return false;
-  holder_.store(self.identity(), relaxed);
+  holder_.store(identity_of(self), relaxed);
   return true;
 }
 
@@ -44,7 +44,7 @@ bool mutex::lock_contended(fiber& self, clock::time_point limit) noexcept {
   lock_request request(line_, true);
   if (request.pursue(self, {"mutex lock", this, describe}, waiters_, waiters_lock_, limit,
                      [this](bool was_woken) { return take_or_mark_contended(was_woken); })) {
-    holder_.store(self.identity(), relaxed);
+    holder_.store(identity_of(self), relaxed);
     return true;
   }
   if (request.ended_reservation()) {

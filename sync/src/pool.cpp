@@ -29,10 +29,8 @@ std::ptrdiff_t checked_pool_limit(std::ptrdiff_t limit) {
 }  // namespace
 
 interrupt_watch interrupt_watch::start() {
-  std::shared_ptr<atomic<std::uint64_t>>& watched = current_fiber().need_extras().watched_interrupt;
-  if (!watched) watched = std::make_shared<atomic<std::uint64_t>>(0);
   interrupt_watch started;
-  started.starters_interrupt_ = watched;
+  started.starters_interrupt_ = watch_interrupts(current_fiber());
   started.interrupts_before_ = interrupts_so_far();
   started.exceptions_before_ = std::uncaught_exceptions();
   return started;
@@ -40,7 +38,7 @@ interrupt_watch interrupt_watch::start() {
 
 bool interrupt_watch::saw_trouble() const noexcept {
   const fiber& self = current_fiber();
-  const bool is_starter = self.extras && self.extras->watched_interrupt == starters_interrupt_;
+  const bool is_starter = is_watched_through(self, *starters_interrupt_);
   return std::uncaught_exceptions() > (is_starter ? exceptions_before_ : 0) ||
          std::max(starters_interrupt_->load(relaxed), latest_interrupt_of(self)) > interrupts_before_;
 }
@@ -97,7 +95,7 @@ class pool_core::maker final : public task_record, public listed {
       asked_by->loan = std::move(loan);
       asked_by->failure = std::exchange(failure, {});
       asked_by->thrown = std::exchange(error_, nullptr);
-      asked_by->maker_was_cancelled = current_fiber().cancelled.load(acquire) != std::errc{};
+      asked_by->maker_was_cancelled = was_cancelled(current_fiber());
       pool_.answer(*asked_by, woken);
     }
     loan.place.release();
@@ -129,8 +127,8 @@ result<std::unique_ptr<pool_item>> pool_core::make_in_time() {
 
 result<pool_loan> pool_core::make_in_place(semaphore::permit place) {
   const struct without_inherited_values {
-    inheritance callers = current_fiber().inherit({});
-    ~without_inherited_values() { current_fiber().inherit(std::move(callers)); }
+    inheritance callers = exchange_inherited_values(current_fiber(), {});
+    ~without_inherited_values() { exchange_inherited_values(current_fiber(), std::move(callers)); }
   } scope;
   return make_in_time().transform([&](auto made) { return pool_loan{std::move(place), std::move(made)}; });
 }
@@ -195,7 +193,7 @@ result<pool_loan> pool_core::fill(semaphore::permit place) {
   guard.unlock();
 
   // Nothing can make such a thread leave, and so it needs no runtime.
-  if (current_fiber().id() == 0 && !this_fiber::time_left()) return make_in_place(std::move(place));
+  if (id_of(current_fiber()) == 0 && !this_fiber::time_left()) return make_in_place(std::move(place));
 
   request own;
   start_maker(own, std::move(place));

@@ -68,7 +68,7 @@ inline bool complete_seated(select_case& tried, wakeups& woken, spent_element& s
 template <class Complete>
 [[gnu::always_inline]] inline select_case* first_in_random_order(fiber& self, case_list cases, Complete completes) {
   for (; !cases.empty(); cases = cases.subspan(1)) {
-    std::swap(cases[0], cases[self.random.below(cases.size())]);
+    std::swap(cases[0], cases[random_below(self, cases.size())]);
     if (completes(*cases[0])) return cases[0];
   }
   return nullptr;

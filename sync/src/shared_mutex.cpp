@@ -24,7 +24,7 @@ constexpr std::uint64_t writing = 1, contended = 2, one_reader = 4;
 bool shared_mutex::try_lock_as(const fiber& self) noexcept {
   std::uint64_t free = 0;
   if (!state_.compare_exchange_strong(free, writing, acquire, relaxed)) return false;
-  writer_.store(self.identity(), relaxed);
+  writer_.store(identity_of(self), relaxed);
   return true;
 }
 
@@ -63,7 +63,7 @@ bool shared_mutex::lock_by(clock::time_point limit) noexcept {
     wake_unblocked();
     return false;
   }
-  writer_.store(self.identity(), relaxed);
+  writer_.store(identity_of(self), relaxed);
   return true;
 }
 

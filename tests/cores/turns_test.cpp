@@ -88,6 +88,26 @@ TEST_P(turns, a_child_that_is_waited_for_does_not_fall_behind_a_later_batch) {
     EXPECT_TRUE(does_not_grow(jobs_ahead(yields, 2000), jobs_ahead(yields, 20'000), workers)) << yields;
 }
 
+TEST_P(turns, an_awaited_child_does_not_fall_behind_a_later_batch_when_its_sibling_yields_or_spawns) {
+  const auto jobs_ahead = [&](bool yields, int batch) {
+    return simulate([&] {
+      static weft::event begin;
+      static int started = 0;
+      keep_busy(2 * (workers - 1));
+      weft::go([=] {
+        begin.wait().value();
+        for (int job = 0; job < batch; ++job) weft::go([] { ++started, work(10us); });
+      });
+      this_fiber::sleep_for(2ms).value();
+      begin.set();
+      const auto sibling = weft::spawn([=] { yields ? this_fiber::yield() : weft::go([] {}); });
+      return weft::spawn([] { return started; }).get();
+    });
+  };
+  for (const bool yields : {true, false})
+    EXPECT_TRUE(does_not_grow(jobs_ahead(yields, 2000), jobs_ahead(yields, 20'000), workers)) << yields;
+}
+
 TEST_P(turns, jobs_of_unrelated_parents_start_about_in_order) {
   constexpr int each_round = 30;
   const int most_overtaken = simulate([&] {
@@ -127,6 +147,26 @@ TEST_P(turns, jobs_do_not_pile_up_in_a_closed_loop) {
   }
 }
 
+TEST_P(turns, the_backlog_of_a_producer_whose_calls_never_park_does_not_grow) {
+  const auto most_unstarted = [&](int jobs) {
+    return simulate([&] {
+      static long unstarted = 0;
+      long most = 0;
+      weft::mutex lock;
+      for (int job = 0; job < jobs; ++job) {
+        raise_to(most, ++unstarted);
+        weft::go([this] { --unstarted, work(workers * 1us); });
+        const std::lock_guard guard(lock);
+        work(100ns);
+      }
+      return most;
+    });
+  };
+  const int jobs = workers < 8 ? 20'000 : 80'000;  // enough to fill every worker's queue
+  // Thieves fill their queues to a level that wanders. A backlog without a bound would grow by more than `jobs`.
+  EXPECT_TRUE(does_not_grow(most_unstarted(jobs), most_unstarted(3 * jobs), jobs / 10));
+}
+
 TEST_P(turns, equal_clients_of_a_worker_get_about_equal_service) {
   const int clients = 200 + 8 * workers;
   const int most_overtaken = simulate([&] {
@@ -143,6 +183,42 @@ TEST_P(turns, equal_clients_of_a_worker_get_about_equal_service) {
     return most;
   });
   EXPECT_LE(most_overtaken, 10 * clients);
+}
+
+TEST_P(turns, a_loop_of_calls_that_can_wait_gives_way_to_a_timer_however_short_its_earlier_turns) {
+  struct tools {
+    weft::mutex lock;
+    weft::channel<int> box{1};
+    weft::event is_set;
+    weft::ticker overdue{1us};
+  };
+  void (*const calls[])(tools&) = {[](tools&) { this_fiber::yield(); },
+                                   [](tools&) { this_fiber::checkpoint().value(); },
+                                   [](tools&) { this_fiber::sleep_for(0ms).value(); },
+                                   [](tools& own) { const std::lock_guard guard(own.lock); },
+                                   [](tools& own) { own.is_set.wait().value(); },
+                                   [](tools& own) { own.box.send(1).value(), own.box.recv().value(); },
+                                   [](tools& own) { own.overdue.wait().value(); },
+                                   [](tools&) { weft::spawn([] {}).get(); }};
+  for (const auto& call : calls)
+    for (const auto chunk : {10us, 5000us}) {
+      const long latest = simulate([&] {
+        long most = 0;
+        int asleep = workers;
+        on_each_worker([&] {
+          tools own;
+          own.is_set.set();
+          for (int turn = 0; turn < 500; ++turn) this_fiber::yield();
+          weft::go({.child_first = true}, [&, due = weft::clock::now() + 2ms] {
+            this_fiber::sleep_until(due).value();
+            raise_to(most, microseconds_since(due)), --asleep;
+          });
+          while (asleep != 0) work(chunk), call(own);
+        });
+        return most;
+      });
+      EXPECT_LE(latest, (3 * chunk + 3ms) / 1us) << "call " << &call - calls << " after chunks of " << chunk.count();
+    }
 }
 
 // Programs make such calls under a std::mutex.

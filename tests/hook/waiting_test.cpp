@@ -293,7 +293,7 @@ TEST(hooked_call_on_a_spare, keeps_that_thread_until_it_returns) {
   spin_until([&] { return is_stuck.load(); });
   auto sleeper = spawn_parked(pool, [] {
     const pid_t thread = gettid();
-    return usleep(1'300'000) == 0 && gettid() == thread;  // longer than a spare stays off duty
+    return usleep(1'300'000) == 0 && gettid() == thread;  // longer than a spare stays inactive
   });
   may_go = true;
   EXPECT_TRUE(sleeper.get());

@@ -19,7 +19,7 @@ struct one_socket : parties<4> {
   descriptor_key key = 0;
   rl::var<bool> is_open{true};
   bool has_ended = false;
-  doorbell is_adopted;
+  wakeup_fd is_adopted;
 
   one_socket() {
     sparse_table<descriptor>::only = &entry;

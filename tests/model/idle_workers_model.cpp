@@ -28,7 +28,7 @@ struct spawned_by_a_fiber : meeting<3> {
 
 // Three workers run dry at once beside three jobs. Two search, and one of those steals more than it can run.
 struct left_by_a_thief : meeting<4> {
-  doorbell is_held, may_go;
+  wakeup_fd is_held, may_go;
 
   void begin() override {
     for (int count = 0; count < 3; ++count) {
@@ -83,7 +83,7 @@ struct called_while_waking_by_a_fiber : meeting<3> {
       door.open();
       loiter(20);
       current_dispatcher()->spawn(job_of([this] { pass_through(); }));
-      current_dispatcher()->has_pinned_ready() ? pass_through() : meet();
+      current_dispatcher()->queue().has_inbox_items() ? pass_through() : meet();
     });
   }
 };
@@ -123,7 +123,7 @@ void trim_once(fiber_allocator& fibers, rl::var<int>& page) {
 // The trimmer holds a parked fiber, and writes to its stack, while that is woken.
 struct trimmed : running_workers<2> {
   gate door;
-  doorbell came_to_door;
+  wakeup_fd came_to_door;
   rl::var<int> page{0};
 
   void begin() override {
@@ -138,13 +138,13 @@ struct trimmed : running_workers<2> {
     });
     came_to_door.await();
     spawn_from_outside([this] { loiter(100), door.open(); });
-    for (int passes = 0; passes < 4; ++passes) loiter(100), trim_once(shared.crew.fibers(), page);
+    for (int passes = 0; passes < 4; ++passes) loiter(100), trim_once(shared.fibers(), page);
   }
 };
 
 // A pass found it asleep, and was held up until it ran again.
 struct marked_idle_late : running_workers<1> {
-  doorbell is_running, pass_is_over;
+  wakeup_fd is_running, pass_is_over;
   fiber* marked = nullptr;
   rl::var<int> page{0};
 
@@ -157,7 +157,7 @@ struct marked_idle_late : running_workers<1> {
     });
     is_running.await();
     marked->trim.mark_idle();
-    trim_once(shared.crew.fibers(), page);
+    trim_once(shared.fibers(), page);
     pass_is_over.ring();
   }
 };

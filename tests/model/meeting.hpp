@@ -10,9 +10,9 @@ namespace weft::detail {
 template <class Runtime, unsigned Guests>
 struct meeting_of : Runtime {
   unsigned arrived = 0;
-  doorbell all_arrived;
+  wakeup_fd all_arrived;
   gate door;
-  doorbell came_to_door;
+  wakeup_fd came_to_door;
 
   void meet() {
     if (++arrived < Guests) all_arrived.await();
@@ -31,7 +31,7 @@ struct meeting_of : Runtime {
     return [this, pins] {
       fiber& self = current_fiber();
       self.pins = pins;
-      self.host->count_pinned(static_cast<int>(pins));
+      this_dispatcher().pinned_fibers += pins;
       rl::var<int> gift{0}, kept{0};
       std::unique_lock guard(door.lock);
       wait_link link{.payload = &gift};
@@ -45,7 +45,7 @@ struct meeting_of : Runtime {
       wait.leave(link, door.lock);
       RL_ASSERT(gift(RL_INFO) == 1 && kept(RL_INFO) == 1);
       self.pins = 0;
-      self.host->count_pinned(-static_cast<int>(pins));
+      this_dispatcher().pinned_fibers -= pins;
       meet();
     };
   }

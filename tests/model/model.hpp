@@ -3,7 +3,7 @@
 
 #include <weft/detail/atomic.hpp>
 
-#include "runtime/src/base/doorbell.hpp"
+#include "runtime/src/base/wakeup_fd.hpp"
 
 namespace weft::detail {
 

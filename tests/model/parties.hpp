@@ -28,7 +28,7 @@ struct parties : scene<Threads> {
   void fire_timers(clock::time_point now) {
     model_time::reach(now);
     wakeups woken;
-    host.timers().expire(now, [&](timer& due) { static_cast<fiber&>(due).poke(woken); });
+    host.timers().expire(now, [&](timer& due) { static_cast<fiber&>(due).wake_to_recheck(woken); });
   }
 
   model_time time;

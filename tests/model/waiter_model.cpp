@@ -85,7 +85,7 @@ struct old_timer_and_new_deadline : parties<3> {
   }
 };
 
-// The same without the deadline, whose reset would make up for a poke that was missed.
+// The same without the deadline, whose reset would make up for a wake-up that was missed.
 struct old_timer_alone : parties<2> {
   gate shut;
   rl::var<int> gift;

@@ -5,25 +5,19 @@
 #include "tests/model/model.hpp"
 // The source under test.
 #include "runtime/src/api/pin.cpp"
+#include "runtime/src/base/message.cpp"
 #include "runtime/src/base/process_state.cpp"
-#include "runtime/src/dispatch/crew.cpp"
 #include "runtime/src/dispatch/dispatcher.cpp"
-#include "runtime/src/dispatch/placement.cpp"
+#include "runtime/src/dispatch/shared_state.cpp"
 #include "runtime/src/fiber/fiber.cpp"
 #include "runtime/src/fiber/fiber_allocator.cpp"
 #include "runtime/src/fiber/local_values.cpp"
 #include "runtime/src/fiber/timer_heap.cpp"
-#include "runtime/src/queues/lane.cpp"
-#include "runtime/src/queues/ready_queue.cpp"
-#include "runtime/src/queues/tree_stack.cpp"
-#include "runtime/src/queues/turn_queue.cpp"
-#include "runtime/src/scheduler/chores.cpp"
-#include "runtime/src/scheduler/drain.cpp"
+#include "runtime/src/queues/injection_queue.cpp"
+#include "runtime/src/queues/run_queue.cpp"
 #include "runtime/src/scheduler/idle_loop.cpp"
-#include "runtime/src/scheduler/rescue.cpp"
-#include "runtime/src/scheduler/roster.cpp"
-#include "runtime/src/scheduler/standby.cpp"
 #include "runtime/src/scheduler/worker.cpp"
+#include "runtime/src/scheduler/worker_threads.cpp"
 #include "runtime/src/wait/interrupts.cpp"
 #include "runtime/src/wait/shared_deadline.cpp"
 #include "runtime/src/wait/wait_list.cpp"
@@ -51,13 +45,10 @@ int cpu_claims::confine(pthread_t, std::size_t) const noexcept { return 0; }
 void cpu_claims::confine_this_spare(std::size_t) const noexcept {}
 void cpu_claims::adopt_thread() const noexcept {}
 void end_forked_child() noexcept { misuse("no model forks"); }
+void log_text(std::string_view /*text*/) noexcept { misuse("no model logs"); }
 void ask_for_short_kernel_slices() noexcept {}
 std::chrono::nanoseconds cpu_time_of(pthread_t) noexcept { return {}; }
-bool is_runnable(pid_t) noexcept { return false; }
-
-// Stacks never run out.
-void stack_waiters::add(job&, crew&) noexcept { misuse("no stack"); }
-void stack_waiters::retry(dispatcher&) noexcept {}
+std::optional<bool> is_runnable(pid_t) noexcept { return false; }
 // NOLINTEND(misc-definitions-in-headers)
 
 /// `Threads` counts all that the runtime starts. Unless a scene starts the watcher, no rescue makes up for a wake-up
@@ -84,36 +75,36 @@ struct running_workers : scene<Threads + 1> {
   static job& job_of(Body body) {
     return *new free_job<bound_body<Body>>(std::in_place, std::move(body));
   }
-  void spawn_from_outside(auto body) { shared.crew.spawn_from_outside(job_of(body)); }
+  void spawn_from_outside(auto body) { shared.spawn_from_outside(job_of(body)); }
 
   virtual void begin() = 0;
   virtual void after_last_fiber() {}
 
   void thread(unsigned self) override {
     if (self < Threads) return pool.serve(self);
-    staff.start_fixed_pool();
+    workers.start_fixed_pool();
     loiter(120);
     begin();
     {
       pending_stops stops;
       wakeups woken;
-      shared.crew.cancel_all(woken, stops);
+      shared.cancel_all(woken, stops);
     }
     shared.drain.wait_until(never, nullptr);
     after_last_fiber();
     shared.state.end();
-    shared.crew.demand_attention();
-    staff.join_all();
+    shared.demand_attention();
+    workers.join_all();
     pool.dismiss();
   }
 
   model_time time;
   running_fibers running;
   plain_thread outsider;
-  shared_state shared{nullptr, settings()};
+  runtime_state shared{settings()};
   model_threads pool;
   model_futex futex;
-  roster staff{shared, [](worker& self) { loiter(40), self.run(); }};
+  worker_threads workers{shared, [](worker& self) { loiter(40), self.run(); }};
 };
 
 }  // namespace weft::detail

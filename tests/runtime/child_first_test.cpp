@@ -83,7 +83,7 @@ TEST_P(child_first, leaves_the_parent_its_errno_its_exception_and_its_pin) {
   });
 }
 
-// The cycle of turns divides the number between two rounds of chores, so those always fall in the same phase of it.
+// The cycle of turns divides the number between two ticks, so those always fall in the same phase of it.
 TEST_F(alone_child_first, lets_the_parent_go_on_whatever_the_phase_of_its_childs_own_spawns) {
   for (int phase = 0; phase < 8; ++phase)
     pool->run([&] {

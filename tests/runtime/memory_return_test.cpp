@@ -214,6 +214,17 @@ TEST(after_a_spike, the_memory_of_queued_jobs_goes_back) {
   sleep_until_true([&] { return status_bytes("VmRSS") - before < (peak - before) / 4; });
 }
 
+TEST(after_a_spike, the_injection_queue_gives_its_memory_back) {
+  weft::runtime pool({.workers = 1});
+  const long before = heap_in_use();
+  {
+    held_workers until_all_are_queued(pool);
+    for (int count = 0; count < 500'000; ++count) pool.go([] {});
+    sleep_until_true([&] { return pool.queue_delay() > 0s; });
+  }
+  sleep_until_true([&] { return heap_in_use() - before < 1 << 20; });
+}
+
 #endif
 
 TEST(stacks_of_other_sizes, are_kept_warm_within_the_same_bytes) {

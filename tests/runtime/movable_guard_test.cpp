@@ -99,11 +99,18 @@ TEST_P(among_more_stacks_than_guards, a_running_fiber_keeps_its_own) {
 TEST_P(among_more_stacks_than_guards, fibers_that_never_park_all_run_and_half_of_the_mappings_stay_free) {
   stderr_capture log;
   const long before = mappings();
+  std::atomic<bool> all_have_run = false;
+  weft::wait_group still_yielding(crowd());
   weft::runtime pool(settings);
-  start_crowd(pool, [](auto arrived) {
+  start_crowd(pool, [&](auto arrived) {
     for (int round = 0; round < 3; ++round) this_fiber::yield();
-    for (arrived(); this_fiber::checkpoint();) this_fiber::yield();
+    for (arrived(); !all_have_run;) this_fiber::yield();
+    still_yielding.done();
+    this_fiber::sleep_for(1h);
   });
+  // The list of mappings is read in pieces, so a guard that moved meanwhile could be counted twice.
+  all_have_run = true;
+  still_yielding.wait();
   EXPECT_LT(mappings() - before, most_mappings / 2 + 300);
   // Whether the limit is reached depends on the machine's sysctl.
   if (crowd() > most_mappings / 4) {

@@ -132,7 +132,7 @@ TEST_P(spares, stay_for_as_long_as_a_fiber_is_pinned_to_them) {
     const pid_t thread = gettid();
     return read_text(link.near) == "late" && this_fiber::sleep_for(1ms) && gettid() == thread;
   });
-  // These bring more spares, which go off duty when that one does, and retire when it would have.
+  // These bring more spares, which are dismissed when that one is, and retire when it would have.
   stuck.add(workers + 1);
   stuck.await(2 * workers + 1);
   stuck.release();

@@ -174,13 +174,13 @@ int held_file::begin_use() noexcept {
   }
 }
 
-bool held_file::listen(int doorbell) noexcept {
-  if (doorbell != doorbell_) under_lock([&](file_bucket&) { doorbell_ = doorbell; });
+bool held_file::listen(int wakeup_fd) noexcept {
+  if (wakeup_fd != wakeup_fd_) under_lock([&](file_bucket&) { wakeup_fd_ = wakeup_fd; });
   return number_.load(seq_cst) == awaited_;
 }
 
 void held_file::wake_thread() const noexcept {
-  if (doorbell_ >= 0) thread_sleep::nudge(doorbell_);
+  if (wakeup_fd_ >= 0) thread_sleep::nudge(wakeup_fd_);
 }
 
 // A use that blocks has the file in the kernel, and may last for ever. A thread can also sleep on its way there, in a
@@ -192,7 +192,7 @@ void held_file::await_end_of_use(int fd) const noexcept {
     const pid_t user = user_.load(relaxed);
     // This is a signal handler on top of the call. The kernel, too, would restart that by its number.
     if (user == cached_thread_id()) return;
-    if (std::chrono::steady_clock::now() - start > (user ? 10ms : 1000ms) && !is_runnable(user)) return;
+    if (std::chrono::steady_clock::now() - start > (user ? 10ms : 1000ms) && !is_runnable(user).value_or(false)) return;
   }
 }
 

@@ -57,7 +57,7 @@ class held_file final : public moving_number {
   /// The number that the caller passed.
   int given() const noexcept { return given_; }
   int number_for_wait() noexcept { return awaited_ = number_.load(acquire); }
-  bool listen(int doorbell) noexcept override;
+  bool listen(int wakeup_fd) noexcept override;
 
   list_hook<held_file> hook;
 
@@ -83,7 +83,7 @@ class held_file final : public moving_number {
   atomic<pid_t> user_{0};  // the thread that has set `used_`, or zero before the first use
   atomic<file_bucket*> home_;
   // The lock of `home_` guards these two.
-  int doorbell_ = none;
+  int wakeup_fd_ = none;
   bool has_duplicate_ = false;
   held_file* next_lingering_ = nullptr;
 };

@@ -16,10 +16,10 @@ namespace {
 
 // A callback of glibc's may wait in weft's own calls, as it asks for that by name.
 void sleep_with_locks_listed(fiber& self, void (*sleep)(void*), void* argument) noexcept {
-  const bool is_checked = self.host && self.unhooked == 0 && is_hook_enabled(self);
+  const bool is_checked = is_on_worker(self) && !is_unhooked(self) && is_hook_enabled(self);
   if (is_checked && held_locks::has(&held_locks::stream_lock))
     misuse("a wait under flockfile, whose lock the next fiber of this thread would walk straight into");
-  if (is_checked && self.thread_locks > held_locks::most) misuse("a wait under more than 64 thread locks");
+  if (is_checked && thread_locks_of(self) > held_locks::most) misuse("a wait under more than 64 thread locks");
   held_locks::list_during(sleep, argument);
 }
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 
-#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/api/hook_support.hpp"
 
 namespace weft::detail {
 
@@ -56,7 +56,7 @@ class held_locks {
   // A fiber's record has the count, because the scheduler looks at it. The addresses stay with the thread.
   static std::uint32_t& count() noexcept {
     fiber* self = current_fiber_if_any();
-    return self ? self->thread_locks : count_without_record_;
+    return self ? thread_locks_of(*self) : count_without_record_;
   }
   static bool is_marker(const void* lock) noexcept {
     return lock == &stream_lock || lock == &libc_lock || lock == &unknown_lock;

@@ -52,7 +52,7 @@ void saved_openssl_errors::use_library(const char* path) noexcept {
 // Null also inside one of this file's own calls of OpenSSL.
 const saved_openssl_errors::library* saved_openssl_errors::find_library() noexcept {
   const fiber& self = current_fiber();
-  return self.host && self.unhooked == 0 && library_of_thread().take ? &library_of_thread() : nullptr;
+  return is_on_worker(self) && !is_unhooked(self) && library_of_thread().take ? &library_of_thread() : nullptr;
 }
 
 saved_openssl_errors::saved_openssl_errors() noexcept {

@@ -7,7 +7,7 @@ namespace weft::detail {
 
 bool may_park(call_site site) noexcept {
   const fiber& self = current_fiber();
-  if (!self.host) return true;
+  if (!is_on_worker(self)) return true;
   return treatment_of(self, site.caller) != treatment::blocking && held_locks::can_all_be_listed() &&
          !is_beneath_loader();
 }

@@ -15,7 +15,7 @@ namespace weft::detail {
 /// If not, the call is simply libc's. The id is zero on a plain thread and on a worker's own stack.
 inline bool is_hooked() noexcept {
   const fiber* self = current_fiber_if_any();
-  return self && self->id() != 0 && self->unhooked == 0 && is_hook_enabled(*self);
+  return self && id_of(*self) != 0 && !is_unhooked(*self) && is_hook_enabled(*self);
 }
 
 /// For a call that is hooked. A fiber on its own thread always may, since nothing else runs there.

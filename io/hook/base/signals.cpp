@@ -19,7 +19,7 @@ constexpr std::uint32_t one_handler = 1 << 20;
 
 std::uint32_t& unhooked_count() noexcept {
   fiber* self = current_fiber_if_any();
-  return self ? self->unhooked : unhooked_without_record;
+  return self ? unhooked_count_of(*self) : unhooked_without_record;
 }
 
 constinit atomic<bool> any_handler_was_set{false};

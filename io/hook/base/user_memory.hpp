@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/src/api/hook_support.hpp"
 #include "runtime/src/base/system_call.hpp"
-#include "runtime/src/fiber/fiber.hpp"
 
 namespace weft::detail {
 
@@ -17,7 +17,7 @@ template <class T>
 bool is_readable(const T* first, std::size_t count = 1) noexcept {
   const auto begin = reinterpret_cast<std::uintptr_t>(first), end = begin + count * sizeof(T);
   const fiber* self = current_fiber_if_any();
-  const stack own = self ? self->machine.memory : stack();
+  const stack own = self ? current_stack_of(*self) : stack();
   if (end < begin) return false;
   if (begin >= reinterpret_cast<std::uintptr_t>(own.bottom) && end <= reinterpret_cast<std::uintptr_t>(own.top))
     return true;

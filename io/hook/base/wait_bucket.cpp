@@ -48,7 +48,7 @@ std::uint64_t wait_bucket::holder_of(const void* lock) noexcept {
   const std::lock_guard guard(lock_);
   const entry* found = first({lock, role::holder});
   if (!found) return 0;
-  return found->owner_ ? found->owner_->identity() : fiber::thread_mark;
+  return found->owner_ ? identity_of(*found->owner_) : identity_of_unknown_thread;
 }
 
 bool wait_bucket::has_holder_on_this_thread(const void* lock) noexcept {

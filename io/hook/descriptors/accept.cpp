@@ -75,21 +75,21 @@ class accepting_thread {
 
   /// Returns as ppoll does, and is a cancellation point as that is.
   int await(clock::time_point until) const {
-    scoped_fd& doorbell = state_->doorbell;
-    doorbell.reset(open_eventfd());
-    std::array<pollfd, 2> set{{{listener().number_for_wait(), POLLIN, 0}, {doorbell.get(), POLLIN, 0}}};
+    scoped_fd& wakeup_fd = state_->wakeup_fd;
+    wakeup_fd.reset(open_eventfd());
+    std::array<pollfd, 2> set{{{listener().number_for_wait(), POLLIN, 0}, {wakeup_fd.get(), POLLIN, 0}}};
     const timespec span = to_timespec(time_until(until));
-    const bool must_wait = listener().listen(doorbell.get()) && set[0].fd >= 0;
+    const bool must_wait = listener().listen(wakeup_fd.get()) && set[0].fd >= 0;
     const int ready = must_wait ? real::ppoll(set.data(), set.size(), until == never ? nullptr : &span, nullptr) : 1;
     // The connection may need its number.
     listener().listen(-1);
-    doorbell.close();
+    wakeup_fd.close();
     return ready;
   }
 
  private:
   struct state {
-    scoped_fd doorbell{-1};  // it outlives the listener, which may ring it
+    scoped_fd wakeup_fd{-1};  // it outlives the listener, which may ring it
     held_file listener;
   };
 

@@ -137,7 +137,7 @@ long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
   polled_files polled;
   for (const pollfd& each : set) {
     if (each.fd < 0) continue;
-    if (!awaited_ && self_.host) polled.hold(each.fd);
+    if (!awaited_ && is_on_worker(self_)) polled.hold(each.fd);
     watched.emplace_back(each.fd, each.events);
   }
   const parking_scope parked;
@@ -153,15 +153,15 @@ long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {
 long hooked_call::block(std::span<const pollfd> set, clock::time_point until) {
   if (!std::exchange(has_blocked_, true)) count_blocked_call(self_);
   const auto [deadline, can_cancel] = interrupt_sources_of(self_);
-  const scoped_fd doorbell(can_cancel || awaited_ ? open_eventfd() : -1);
+  const scoped_fd wakeup_fd(can_cancel || awaited_ ? open_eventfd() : -1);
   const std::stop_callback on_cancel(can_cancel ? this_fiber::stop_token() : std::stop_token(),
-                                     [&] { ring_eventfd(doorbell.get()); });
+                                     [&] { ring_eventfd(wakeup_fd.get()); });
   poll_set all(set.begin(), set.end());
-  all.push_back({doorbell.get(), POLLIN, 0});
+  all.push_back({wakeup_fd.get(), POLLIN, 0});
   const blocked_call shown(self_, site_.name, site_.caller);
   // Out of descriptors, nothing can wake it, so it looks again after a while.
-  if (doorbell.get() < -1) until = std::min(until, clock::now() + delay_.next());
-  const bool is_current = !awaited_ || awaited_->listen(doorbell.get());
+  if (wakeup_fd.get() < -1) until = std::min(until, clock::now() + delay_.next());
+  const bool is_current = !awaited_ || awaited_->listen(wakeup_fd.get());
   auto sleep = [&, limit = std::min(until, deadline)] { return poll_in_kernel(all, limit); };
   const long ready = is_current ? held_locks::list_during(sleep) : 0;
   if (awaited_) awaited_->listen(-1);

@@ -57,7 +57,7 @@ class hooked_call {
   /// Counts a call against the fiber's budget, and yields if its time slice is over. Code that knows nothing of fibers
   /// expects no switch in a call that never waits, so `could_have_waited()` has the last word.
   void share_worker(auto could_have_waited) noexcept {
-    if (self_.spend_budget() || !may_park(site_) || !could_have_waited()) return;
+    if (spend_budget(self_) || !may_park(site_) || !could_have_waited()) return;
     const saved_openssl_errors own_errors;
     renew_budget(self_);
   }

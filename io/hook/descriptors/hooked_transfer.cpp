@@ -25,20 +25,20 @@ bool is_blocking(int fd) noexcept {
 // A fiber that has emptied a socket and then written to it will find nothing there yet, so it saves that attempt. If
 // the guess is wrong, the wait ends at the worker's next poll. Whatever else ends it, the loop finds out for itself.
 void hooked_transfer::await_expected_reply() noexcept {
-  fiber& self = call_.self();
-  if (std::exchange(self.answered_socket, -1) != file_.given() || any_low_water_mark.load(relaxed)) return;
+  socket_hints& hints = socket_hints_of(call_.self());
+  if (std::exchange(hints.answered, -1) != file_.given() || any_low_water_mark.load(relaxed)) return;
   if (!may_park(call_.site()) || !is_blocking(file_.use())) return;
   until_ = socket_time_limit(file_.use(), SO_RCVTIMEO);
   if (until_) has_waited_ = call_.await(file_, *until_) == 0;
 }
 
 void hooked_transfer::leave_hint() const noexcept {
-  fiber& self = call_.self();
+  socket_hints& hints = socket_hints_of(call_.self());
   if (way_ == direction::out) {
-    self.answered_socket = has_begun() && self.drained_socket == file_.given() ? file_.given() : -1;
+    hints.answered = has_begun() && hints.drained == file_.given() ? file_.given() : -1;
   } else {
     const bool was_short = has_begun() && pieces_.size() == 1 && done_ < pieces_[0].iov_len;
-    self.drained_socket = has_waited_ && was_short && flags_ == 0 ? file_.given() : -1;
+    hints.drained = has_waited_ && was_short && flags_ == 0 ? file_.given() : -1;
   }
 }
 

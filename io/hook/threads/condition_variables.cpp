@@ -98,8 +98,9 @@ int wait_at(call_site site, pthread_cond_t* condition, pthread_mutex_t* mutex, c
   if (!limit.is_valid()) return libcs_own(mutex);
   if (!is_hooked() || !may_park(site)) return block();
   if (!is_process_shared(condition)) return park_at_condition(site, condition, mutex, limit);
-  return current_fiber().host && held_locks::has(mutex) ? wait_beside_other_processes(site, mutex, libcs_own, block)
-                                                        : block();
+  return is_on_worker(current_fiber()) && held_locks::has(mutex)
+             ? wait_beside_other_processes(site, mutex, libcs_own, block)
+             : block();
 }
 
 template <auto& LibcsOwn, wakes HowMany>

@@ -27,7 +27,7 @@ class call_on_other_thread {
 /// Gives what `call()` returns, with its `errno`.
 template <class Call>
 auto wait_on_other_thread(call_site site, Call call) {
-  if (!is_hooked() || !current_fiber().host || !may_park(site)) return block_thread(site, call);
+  if (!is_hooked() || !is_on_worker(current_fiber()) || !may_park(site)) return block_thread(site, call);
   blocking_call<Call&> work(call);
   call_on_other_thread other(work);
   if (!other.has_started()) return block_thread(site, call);

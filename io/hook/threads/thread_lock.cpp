@@ -37,8 +37,8 @@ class thread_lock_contender final : public lock_contender {
   // holder elsewhere that takes very long may be waiting for one of this thread's.
   bool may_park() noexcept override {
     const fiber* self = current_fiber_if_any();
-    if (!self || self->id() == 0 || is_in_signal_handler() || !is_hook_enabled(*self)) return false;
-    is_forced_ = self->unhooked != 0 || !detail::may_park(site_);
+    if (!self || id_of(*self) == 0 || is_in_signal_handler() || !is_hook_enabled(*self)) return false;
+    is_forced_ = is_unhooked(*self) || !detail::may_park(site_);
     return !is_forced_ || bucket_.has_holder_on_this_thread(lock_) ||
            (blocked_ >= std::chrono::seconds(1) && shares_thread_with_lock_holders(*self));
   }
@@ -89,7 +89,7 @@ int contend_for(call_site site, void* lock, const lock_kind& kind, const libc_de
 int after_failed_try(call_site site, void* lock, const lock_kind& kind) {
   constexpr unsigned failures_of_a_spin = 64;
   [[gnu::tls_model("initial-exec")]] static constinit thread_local unsigned failures = 0;
-  if (!current_dispatcher() || !bucket_of_lock(lock).has({lock, role::holder}) || ++failures % failures_of_a_spin != 0)
+  if (!is_on_worker() || !bucket_of_lock(lock).has({lock, role::holder}) || ++failures % failures_of_a_spin != 0)
     return EBUSY;
   const timespec until = on_wall_clock_after(std::chrono::milliseconds(1));
   const int outcome = contend_for(site, lock, kind, {CLOCK_REALTIME, &until});
@@ -98,7 +98,7 @@ int after_failed_try(call_site site, void* lock, const lock_kind& kind) {
 
 bool can_block_unseen() noexcept {
   const fiber* self = current_fiber_if_any();
-  return (!self || self->id() == 0) && !held_locks::any() && !is_exiting_thread();
+  return (!self || id_of(*self) == 0) && !held_locks::any() && !is_exiting_thread();
 }
 
 }  // namespace weft::detail

@@ -60,7 +60,7 @@ struct runtime_stats {
   std::uint64_t rescues = 0;           ///< See worker_stats::rescues.
   std::uint64_t blocked_calls = 0;     ///< See worker_stats::blocked_calls.
   std::size_t timers = 0;              ///< See worker_stats::timers.
-  std::size_t shared_queue_depth = 0;  ///< Ready fibers from other threads that no worker has taken yet.
+  std::size_t shared_queue_depth = 0;  ///< Fibers that other threads have spawned, and that no worker has taken yet.
   std::size_t stacks = 0;              ///< Stacks that hold memory: those of live fibers, and warm ones.
   blocking_stats blocking;             ///< Its pool of threads.
   spare_stats spares{};                ///< Its spare workers.

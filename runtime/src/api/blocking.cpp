@@ -48,7 +48,7 @@ result<void> run_blocking(blocking_job& work, const char* action, bool can_inter
   const dispatcher* here = current_dispatcher();
   if (!here) return run_in_place(work, can_interrupt);
   joined_call call(work);
-  const result<void> ran = run_on(here->crew().owner().blocking().for_users(), call, action, can_interrupt);
+  const result<void> ran = run_on(scheduler_of(here->shared()).blocking().for_users(), call, action, can_interrupt);
   take_on_interrupt(current_fiber(), call.latest_interrupt);
   return ran;
 }
@@ -56,13 +56,13 @@ result<void> run_blocking(blocking_job& work, const char* action, bool can_inter
 result<void> run_on_pool(pool_kind kind, blocking_job& work, const char* action, bool can_interrupt) noexcept {
   const dispatcher* here = current_dispatcher();
   if (!here) return run_in_place(work, can_interrupt);
-  const blocking_pools& pools = here->crew().owner().blocking();
+  const blocking_pools& pools = scheduler_of(here->shared()).blocking();
   return run_on(kind == pool_kind::files ? pools.for_files() : pools.for_lookups(), work, action, can_interrupt);
 }
 
 result<void> run_shared_lookup(std::shared_ptr<shared_job>& work) {
-  const crew* own = is_exiting_thread() ? nullptr : crew_of(current_fiber());
-  blocking_pool& pool = own ? own->owner().blocking().for_lookups() : blocking_pool_of_plain_threads();
+  shared_state* own = is_exiting_thread() ? nullptr : runtime_of(current_fiber());
+  blocking_pool& pool = own ? scheduler_of(*own).blocking().for_lookups() : blocking_pool_of_plain_threads();
   return pool.run_shared(work, "name look-up");
 }
 

@@ -46,9 +46,9 @@ std::string_view dormant_job::name() const noexcept {
     if (!how.name.empty()) (extras_->with_name = std::make_unique<fiber_extras>())->name = how.name;
   }
   // Only a worker can add to its timers.
-  if (!self.host || &self.host->crew() != &target.crew()) return target.crew().spawn_from_outside(*this);
-  self.host->count_spawn();
-  lie_down(*self.host);
+  if (!self.host || runtime_of(self) != &target) return target.spawn_from_outside(*this);
+  this_dispatcher().counters().spawned.add();
+  begin_wait();
 }
 
 clock::time_point dormant_job::deadline() const noexcept {
@@ -56,37 +56,38 @@ clock::time_point dormant_job::deadline() const noexcept {
 }
 
 // The kernel or the clock will end its wait, so it is never part of a deadlock.
-std::uint64_t dormant_job::weight() const noexcept { return socket_ != 0 ? dispatcher::outside_wait : 1; }
+std::uint64_t dormant_job::weight() const noexcept { return socket_ != 0 ? worker_counters::outside_wait : 1; }
 
 // It is listed before it looks, so whatever happens is either seen here or wakes it.
-void dormant_job::lie_down(dispatcher& here) noexcept {
+void dormant_job::begin_wait() noexcept {
+  dispatcher& here = this_dispatcher();
   host_ = &here;
-  stage_.exchange(stage::lying_down, seq_cst);
-  here.count_self_ending_waits(weight());
+  stage_.exchange(stage::arming, seq_cst);
+  here.counters().self_ending_waits.add(weight());
   here.dormant().add(*this);
   if (group_) group_->list_dormant(*this);
-  bool may_sleep = why_ == 0 && !here.crew().cancels_all() && (!group_ || group_->cancel_reason() == std::errc{});
+  bool may_sleep = why_ == 0 && !here.shared().cancels_all() && (!group_ || group_->cancel_reason() == std::errc{});
   if (may_sleep && socket_ != 0) {
-    const long outcome = descriptor::of(socket_).wake_when_readable(*this, here.events());
+    const long outcome = descriptor::of(socket_).wake_when_readable(*this, this_poller());
     why_ = static_cast<std::uint8_t>(-std::min(outcome, 0L));
     may_sleep = outcome == 0;
   }
   // Without memory for a timer, it keeps looking at the clock.
   if (const clock::time_point limit = std::min(until_, deadline()); may_sleep && limit != never)
     may_sleep = here.timers().arm(*this, limit);
-  auto expected = stage::lying_down;
+  auto expected = stage::arming;
   if (may_sleep && stage_.compare_exchange_strong(expected, stage::asleep, seq_cst)) return;
   here.queue_woken(*this);
 }
 
-void dormant_job::get_up() noexcept {
+void dormant_job::end_wait() noexcept {
   if (!host_) return;
   disarm();
   if (socket_ != 0) descriptor::of(socket_).forget(*this);
   if (group_) group_->unlist_dormant(*this);
-  host_->dormant().remove(*this);
+  host_of(*this).dormant().remove(*this);
   host_ = nullptr;
-  current_fiber().host->count_self_ending_waits(-weight());
+  this_dispatcher().counters().self_ending_waits.add(-weight());
 }
 
 bool dormant_job::start_because(std::errc why) noexcept {
@@ -119,14 +120,14 @@ bool dormant_job::finds_reason_to_start() noexcept {
 
 void dormant_job::run() {
   if (!is_due_) {
-    get_up();
+    end_wait();
     is_due_ = finds_reason_to_start();
     if (!is_due_ || (extras_ && extras_->wants_own_thread)) return;
   }
   if (const std::unique_ptr<extras> spent = std::move(extras_); spent && spent->with_name) {
     fiber& self = current_fiber();
     self.adopt_extras(std::move(spent->with_name));
-    if (self.host) self.host->tell_observer_of_name(self);
+    tell_observer_of_name(self);
   }
   call(why_ == 0 ? result<void>() : result<void>(std::errc{why_}));
 }
@@ -137,11 +138,11 @@ void dormant_job::finish() noexcept {
     // So that neither the stats nor the report of stack use take it for a fiber that has ended.
     self.id_or_mark.store(0, relaxed);
     self.origin.store(nullptr, relaxed);
-    return lie_down(*self.host);
+    return begin_wait();
   }
   if (extras_) {
     try {
-      return start_on_own_thread(self.host->crew().owner(), *this);
+      return start_on_own_thread(current_scheduler(), *this);
     } catch (const std::exception&) {
       start_because(std::errc::resource_unavailable_try_again);
     }

@@ -32,7 +32,7 @@ T& made_once(atomic<T*>& slot, auto make) {
 }  // namespace
 
 const resolved_settings& generator_stacks::settings_in_force() {
-  if (const crew* own = crew_of(current_fiber())) return own->settings();
+  if (const shared_state* own = runtime_of(current_fiber())) return own->settings();
   static constinit atomic<resolved_settings*> from_environment{nullptr};
   return made_once(from_environment, [] { return resolve_settings({.workers = 1}); });
 }

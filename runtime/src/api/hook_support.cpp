@@ -9,30 +9,32 @@
 
 namespace weft::detail {
 
-bool is_hook_enabled(const fiber& self) noexcept { return crew_of(self)->settings().hook; }
+bool is_hook_enabled(const fiber& self) noexcept { return runtime_of(self)->settings().hook; }
 
-std::string_view unhooked_libraries(const fiber& self) noexcept { return crew_of(self)->settings().unhooked_libraries; }
+std::string_view unhooked_libraries(const fiber& self) noexcept {
+  return runtime_of(self)->settings().unhooked_libraries;
+}
 
-bool is_simulated(const fiber& self) noexcept { return crew_of(self)->owner().is_simulated(); }
+bool is_simulated(const fiber& self) noexcept { return scheduler_of(*runtime_of(self)).is_simulated(); }
 
 bool shares_thread_with_lock_holders(const fiber& self) noexcept {
-  return self.host && self.host->has_parked_under_locks();
+  return self.host && this_dispatcher().parked_under_locks != 0;
 }
 
 void count_blocked_call(const fiber& self) noexcept {
-  if (self.host) self.host->count_blocked_call();
+  if (self.host) host_of(self)->count_blocked_call();
 }
 
 hooked_wait::hooked_wait(const fiber& self) noexcept : self_(self) {
-  if (self.host) self.host->placement().begin_hooked_wait(self.host->crew().size() - 1);
+  if (self.host) this_dispatcher().begin_hooked_wait();
 }
 
 hooked_wait::~hooked_wait() {
-  if (self_.host) self_.host->placement().end_hooked_wait();
+  if (self_.host) this_dispatcher().counters().hooked_waits.take_back();
 }
 
 void start_on_cached_thread(const fiber& self, std::function<void()> task) {
-  crew_of(self)->owner().own_threads().start(std::move(task));
+  scheduler_of(*runtime_of(self)).own_threads().start(std::move(task));
 }
 
 void start_background_thread(const char* name, void (*body)()) {

@@ -17,6 +17,18 @@ bool is_hook_enabled(const fiber& self) noexcept;
 std::string_view unhooked_libraries(const fiber& self) noexcept;
 bool is_simulated(const fiber& self) noexcept;
 
+// These four also take a plain thread's record.
+
+/// How many thread locks it holds. Under one it never yields, and it parks only pinned.
+inline std::uint32_t& thread_locks_of(fiber& self) noexcept { return fields_of(self).thread_locks; }
+/// Counts the `unhooked` scopes and signal handlers that it is in.
+inline std::uint32_t& unhooked_count_of(fiber& self) noexcept { return fields_of(self).unhooked; }
+inline bool is_unhooked(const fiber& self) noexcept { return fields_of(self).unhooked != 0; }
+/// The stack that it is running on.
+inline stack current_stack_of(const fiber& self) noexcept { return fields_of(self).machine.memory; }
+
+inline socket_hints& socket_hints_of(fiber& self) noexcept { return fields_of(self).hints; }
+
 /// Whether other fibers of its worker are parked under thread locks.
 bool shares_thread_with_lock_holders(const fiber& self) noexcept;
 
@@ -27,13 +39,13 @@ void count_blocked_call(const fiber& self) noexcept;
 class blocked_call {
  public:
   blocked_call(fiber& self, const char* name, const void* caller) noexcept : self_(self) {
-    self.waiting_on.store(caller, relaxed);
-    self.describe_wait.store(nullptr, relaxed);
-    self.waiting_for.store(name, release);
+    fields_of(self).waiting_on.store(caller, relaxed);
+    fields_of(self).describe_wait.store(nullptr, relaxed);
+    fields_of(self).waiting_for.store(name, release);
   }
   blocked_call(const blocked_call&) = delete;
   blocked_call& operator=(const blocked_call&) = delete;
-  ~blocked_call() { self_.waiting_for.store(nullptr, relaxed); }
+  ~blocked_call() { fields_of(self_).waiting_for.store(nullptr, relaxed); }
 
  private:
   fiber& self_;

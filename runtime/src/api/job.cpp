@@ -24,7 +24,7 @@ class named_job final : public job {
   void run() override {
     fiber& self = current_fiber();
     self.adopt_extras(std::move(extras_));
-    if (self.host) self.host->tell_observer_of_name(self);
+    tell_observer_of_name(self);
     inner_.run();
   }
 
@@ -41,9 +41,9 @@ class named_job final : public job {
 inline void queue_on(scheduler& target, job& work, bool child_first) {
   fiber& self = current_fiber();
   if (work.priority == job::spawners_priority) work.priority = self.priority;
-  if (!self.host || &self.host->crew() != &target.crew()) [[unlikely]]
-    return target.crew().spawn_from_outside(work);
-  return child_first ? self.host->spawn_and_switch(self, work) : self.host->spawn(work);
+  if (!self.host || &host_of(self)->shared() != &target) [[unlikely]]
+    return target.spawn_from_outside(work);
+  return child_first ? this_dispatcher().spawn_and_switch(self, work) : this_dispatcher().spawn(work);
 }
 
 void start_as_asked(scheduler& target, job& work, const fiber_options& how) {
@@ -69,9 +69,9 @@ void job::operator delete(void* block, std::size_t size) noexcept {
 scheduler& current_scheduler() {
   const fiber* self = current_fiber_if_any();
   if (self && self->host) [[likely]]
-    return self->host->crew().owner();
-  const crew* own = self && !is_exiting_thread() ? crew_of(*self) : nullptr;
-  return own ? own->owner() : default_scheduler();
+    return scheduler_of(host_of(*self)->shared());
+  shared_state* own = self && !is_exiting_thread() ? runtime_of(*self) : nullptr;
+  return own ? scheduler_of(*own) : default_scheduler();
 }
 
 void note_if_interrupted(result<void> why) noexcept {

@@ -2,8 +2,8 @@
 #include <weft/offload.hpp>
 #include <weft/shield.hpp>
 
-#include "runtime/src/fiber/current_fiber.hpp"
-#include "runtime/src/scheduler/stop_callbacks.hpp"
+#include "runtime/src/api/stop_callbacks.hpp"
+#include "runtime/src/fiber/fiber.hpp"
 #include "runtime/src/wait/interrupts.hpp"
 
 namespace weft::detail {
@@ -22,10 +22,10 @@ struct call_unless_interrupted final : blocking_job {
 
   std::errc interrupt() const noexcept {
     if (const std::errc reason = caller.cancel_reason(task); reason != std::errc{}) return reason;
-    if (!task.inherited || is_simulated) return {};
+    if (!task.inherited_deadline || is_simulated) return {};
     const clock::time_point now = clock::now();
-    task.inherited->ask_other_clocks();
-    return task.inherited->earliest() <= now ? std::errc::timed_out : std::errc{};
+    task.inherited_deadline->ask_other_clocks();
+    return task.inherited_deadline->earliest() <= now ? std::errc::timed_out : std::errc{};
   }
 
   blocking_job& work;

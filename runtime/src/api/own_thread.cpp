@@ -24,7 +24,7 @@ class own_thread_fiber {
     begin();
     work_.run();
     // It forked, and this is the child.
-    if (runtime_.crew().inherited()) end_forked_child();
+    if (runtime_.is_forked_copy()) end_forked_child();
     work_.finish();
     end();
     current_fiber_slot().store(&threads_record, relaxed);
@@ -32,13 +32,13 @@ class own_thread_fiber {
 
  private:
   void begin() noexcept {
-    crew& workers = runtime_.crew();
+    shared_state& workers = runtime_;
     self_.runtime = &workers;
     self_.thread_id = id_of_this_thread();
     self_.priority = work_.priority;
     self_.random = quick_random(&self_);
     self_.origin.store(work_.origin, relaxed);
-    self_.id_or_mark.store(crew::reserve_ids() + 1, relaxed);
+    self_.id_or_mark.store(shared_state::reserve_ids() + 1, relaxed);
     self_.machine.adopt_thread();
     self_.machine.memory.fence -= page_size();  // libc's guard
     signal_stack_.install();
@@ -56,13 +56,13 @@ class own_thread_fiber {
   void end() noexcept {
     self_.destroy_locals();
     if (self_.pins) misuse("a fiber ended while a pin that it made was still alive");
-    runtime_.crew().fibers().unregister_fiber(self_);
+    runtime_.fibers().unregister_fiber(self_);
     self_.drop_extras();
     signal_stack_.remove();
     count_end(self_);
     // Pairs with the fence in drain::wait_until(). The runtime outlives this, because it waits for the thread.
     full_fence();
-    runtime_.shared().drain.report_if_done();
+    runtime_.drain.report_if_done();
   }
 
   scheduler& runtime_;
@@ -75,11 +75,11 @@ class own_thread_fiber {
 
 void start_on_own_thread(scheduler& target, job& work) {
   const auto made = std::make_shared<own_thread_fiber>(target, work);
-  target.crew().count_start_outside();
+  target.count_start_outside();
   try {
     target.own_threads().start([made] { made->run(); }, std::size_t{work.stack_kib} << 10);
   } catch (...) {
-    target.crew().count_end_outside();
+    target.count_end_outside();
     throw;
   }
 }

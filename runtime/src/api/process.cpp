@@ -29,7 +29,7 @@ constinit thread_local scheduler* runtime_during_exit = nullptr;
 
 // The code that goes on to run on this stack, in exit() or in a forked child, has no worker to park on.
 void leave_fiber_behind() noexcept {
-  if (!current_fiber_if_any() || !crew_of(current_fiber())) return;
+  if (!current_fiber_if_any() || !runtime_of(current_fiber())) return;
   const fiber& left = current_fiber();
   current_fiber_slot().store(nullptr, relaxed);
   current_fiber().scope = left.scope;
@@ -64,9 +64,9 @@ struct exit_hook {
 thread_local exit_hook at_thread_exit;
 
 std::uint64_t count_other_fibers(const fiber* forker) noexcept {
-  const crew* own = forker ? crew_of(*forker) : nullptr;
+  const shared_state* own = forker ? runtime_of(*forker) : nullptr;
   scheduler* usual = default_runtime.load(relaxed);
-  const std::uint64_t on_default = usual && &usual->crew() != own ? usual->crew().live_fibers() : 0;
+  const std::uint64_t on_default = usual && usual != own ? usual->live_fibers() : 0;
   return on_default + (own ? own->live_fibers() - (forker->id() != 0 ? 1 : 0) : 0);
 }
 

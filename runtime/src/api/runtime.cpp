@@ -1,7 +1,9 @@
 #include <ostream>
+#include <weft/detail/misuse.hpp>
 #include <weft/runtime.hpp>
 
 #include "runtime/src/api/process.hpp"
+#include "runtime/src/api/stop_callbacks.hpp"
 #include "runtime/src/explain/diagnostics.hpp"
 #include "runtime/src/explain/dump.hpp"
 #include "runtime/src/explain/metrics.hpp"
@@ -13,7 +15,7 @@ runtime::runtime() : runtime(options{}) {}
 
 runtime::runtime(options requested)  // NOLINT(performance-unnecessary-value-param)
     : runtime(std::in_place, {detail::resolve_settings(requested), detail::diagnostics::make, [](detail::worker& own) {
-                                const detail::exit_watch watch(own.turns().crew().owner());
+                                const detail::exit_watch watch(detail::scheduler_of(own.own().shared()));
                                 own.run();
                               }}) {}
 
@@ -22,7 +24,10 @@ runtime::runtime(std::in_place_t /*tag*/, const detail::runtime_plan& plan)
 
 runtime::~runtime() {
   if (scheduler_->abandoned()) return;
-  scheduler_->drain();
+  if (detail::runtime_of(detail::current_fiber()) == scheduler_)
+    detail::misuse("a runtime was destroyed by one of its own fibers, which it would wait for");
+  detail::cancel_every_fiber(*scheduler_);
+  scheduler_->await_last_fiber();
   delete scheduler_;
 }
 

@@ -2,9 +2,9 @@
 #include <weft/detail/misuse.hpp>
 #include <weft/detail/supervisor.hpp>
 
+#include "runtime/src/api/stop_callbacks.hpp"
 #include "runtime/src/base/process_state.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
-#include "runtime/src/scheduler/stop_callbacks.hpp"
 #include "runtime/src/wait/shared_deadline.hpp"
 #include "runtime/src/wait/stripes.hpp"
 #include "runtime/src/wait/waiter.hpp"
@@ -36,7 +36,8 @@ supervisor::~supervisor() {
 
 supervisor& supervisor::first_in_scope(std::uint64_t maker) {
   // A task keeps the deadline that it was spawned under, and so do the children that it starts in a group of its own.
-  if (const fiber& self = current_fiber(); self.inherited == deadline_.get() && self.id() == maker) return *this;
+  if (const fiber& self = current_fiber(); self.inherited_deadline == deadline_.get() && self.id() == maker)
+    return *this;
   supervisor* terms = this;
   while (terms->deadline_ && terms->deadline_->is_frozen()) terms = &terms->successor();
   return *terms;
@@ -126,7 +127,7 @@ std::exception_ptr supervisor::run_child(const supervisor& terms, inheritance& v
                                          void* argument) noexcept {
   fiber& self = current_fiber();
   const shared_deadline::follower following(terms.deadline_.get(), self);
-  self.inherited = terms.deadline_.get();
+  self.inherited_deadline = terms.deadline_.get();
   self.inherit(std::move(values));
   self.parent.store(this, relaxed);
   running_child entry{{}, &self};
@@ -148,7 +149,7 @@ std::exception_ptr supervisor::run_child(const supervisor& terms, inheritance& v
   self.destroy_locals();
   leave_interrupt_for_joiners(self, latest_interrupt_);
 
-  self.inherited = nullptr;
+  self.inherited_deadline = nullptr;
   self.parent.store(nullptr, relaxed);
   const std::lock_guard guard(lock);
   running.erase(entry);
@@ -202,7 +203,7 @@ result<void> supervisor::wait_for_children(bool can_interrupt) {
   std::unique_lock guard(lock_);
   if (none_left()) return {};
   // Any other thread simply waits until the process is gone.
-  if (scheduler_.crew().inherited() || (scheduler_.abandoned() && is_exiting_thread()))
+  if (scheduler_.is_forked_copy() || (scheduler_.abandoned() && is_exiting_thread()))
     misuse("a wait for a task that will never end, because its runtime was left behind by exit or fork");
   wait_link link;
   return waiter(current_fiber(), {"task join", this}, can_interrupt).wait_in(joiners_, link, guard).status();

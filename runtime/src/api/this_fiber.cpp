@@ -29,7 +29,7 @@ namespace {
 
 void yield() {
   fiber& self = current_fiber();
-  if (self.host) return self.host->yield(self);
+  if (self.host) return this_dispatcher().yield(self);
   as_thread(self).stay_if_frozen();
   system_call(SYS_sched_yield);
 }
@@ -62,7 +62,7 @@ void set_name(std::string_view name) {
     const std::lock_guard guard(self.extras_lock);
     extras.name.swap(copy);
   }
-  if (self.host) self.host->tell_observer_of_name(self);
+  tell_observer_of_name(self);
 }
 
 void set_priority(priority level) noexcept {
@@ -70,14 +70,14 @@ void set_priority(priority level) noexcept {
     misuse("a priority that is none of high, normal and background");
   fiber& self = current_fiber();
   self.priority = static_cast<std::uint8_t>(level);
-  if (self.host) self.host->ready().set_running_priority(self.priority);
+  if (self.host) this_dispatcher().ready().set_running_priority(self.priority);
 }
 
 priority get_priority() noexcept { return static_cast<priority>(current_fiber().priority); }
 
 result<void> checkpoint() {
   fiber& self = enter_wait();
-  self.host ? self.host->preempt_if_slice_is_over(self) : as_thread(self).stay_if_frozen();
+  self.host ? this_dispatcher().preempt_if_slice_is_over(self) : as_thread(self).stay_if_frozen();
   return wait_outcome{.interrupt = pending_interrupt(self)}.status();
 }
 

@@ -8,7 +8,7 @@
 
 namespace weft::detail {
 
-/// Release and acquire: see crew::live_fibers() and explain/deadlock.cpp.
+/// Release and acquire: see shared_state::live_fibers() and explain/deadlock.cpp.
 class counter {
  public:
   void add(std::uint64_t amount = 1) noexcept { value_.store(value_.load(relaxed) + amount, release); }

@@ -39,7 +39,7 @@ bool has_child_processes() noexcept {
   return system_call(SYS_waitid, P_ALL, 0, &found, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD, nullptr) == 0;
 }
 
-bool is_runnable(pid_t thread) noexcept {
+std::optional<bool> is_runnable(pid_t thread) noexcept {
   std::array<char, 64> text{};
   static_cast<void>(std::snprintf(text.data(), text.size(), "/proc/self/task/%d/stat", thread));
   const scoped_fd file(system_call(SYS_openat, AT_FDCWD, text.data(), O_RDONLY | O_CLOEXEC));
@@ -47,7 +47,8 @@ bool is_runnable(pid_t thread) noexcept {
   // It begins "1234 (name) R", and the name may hold anything.
   const std::string_view start(text.data(), static_cast<std::size_t>(std::max(size, 0L)));
   const std::size_t name_end = start.rfind(')');
-  return name_end != std::string_view::npos && start.substr(name_end).starts_with(") R");
+  if (name_end == std::string_view::npos) return std::nullopt;
+  return start.substr(name_end).starts_with(") R");
 }
 
 }  // namespace weft::detail

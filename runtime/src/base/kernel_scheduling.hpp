@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <optional>
 
 namespace weft::detail {
 
@@ -19,7 +20,7 @@ std::chrono::nanoseconds cpu_time_of(pthread_t thread) noexcept;
 /// thread, so such a thread doesn't retire.
 bool has_child_processes() noexcept;
 
-/// Whether that thread of this process has a CPU or waits for one. False if /proc doesn't say.
-bool is_runnable(pid_t thread) noexcept;
+/// Whether that thread of this process has a CPU or waits for one. Nothing if /proc doesn't say.
+std::optional<bool> is_runnable(pid_t thread) noexcept;
 
 }  // namespace weft::detail

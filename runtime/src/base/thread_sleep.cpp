@@ -20,18 +20,18 @@ bool thread_sleep::watched_is_ready() const noexcept {
   return !watched_.empty() && (was_nudged_ || std::ranges::any_of(watched_.subspan(1), &pollfd::revents));
 }
 
-// The doorbell adds up what is written. A wake-up writes one, and there is never a second before that is read.
-void thread_sleep::nudge(int doorbell) noexcept {
+// The wake-up eventfd adds up what is written. A wake-up writes one, and there is never a second before that is read.
+void thread_sleep::nudge(int wakeup_fd) noexcept {
   const std::uint64_t two = 2;
-  system_call(SYS_write, doorbell, &two, sizeof two);
+  system_call(SYS_write, wakeup_fd, &two, sizeof two);
 }
 
 void thread_sleep::wake() noexcept {
-  const int doorbell = watched_.empty() ? -1 : watched_[0].fd;
+  const int wakeup_fd = watched_.empty() ? -1 : watched_[0].fd;
   // Release: pairs with the sleeper's acquire. It is the last touch of this object: a futex call only uses the address.
   const std::uint32_t before = state_.exchange(woken, release);
-  if (doorbell >= 0) {
-    ring_eventfd(doorbell);
+  if (wakeup_fd >= 0) {
+    ring_eventfd(wakeup_fd);
   } else if (before == in_kernel) {
     futex_wake_all(&state_);
   }
@@ -53,7 +53,8 @@ bool thread_sleep::sleep_in_poll(clock::time_point limit, bool watching) noexcep
   const std::size_t count = watching ? watched_.size() : 1;
   sleep_known_to_tsan(
       [&] { return system_call(SYS_ppoll, watched_.data(), count, limit == never ? nullptr : &span, nullptr, 0UL); });
-  // Only the doorbell counts as the wake-up: its owner may close it next, so the waker must be done with its number.
+  // Only the wake-up eventfd counts as the wake-up: its owner may close it next, so the waker must be done with its
+  // number.
   std::uint64_t rings = 0;
   if (watched_[0].revents == 0 || system_call(SYS_read, watched_[0].fd, &rings, sizeof rings) < 0) return false;
   if (rings > 1) was_nudged_ = true;

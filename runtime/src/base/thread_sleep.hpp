@@ -19,12 +19,12 @@ class thread_sleep {
   /// The sleeper may destroy this object as soon as it has consumed the wake-up.
   void wake() noexcept;
 
-  /// Makes sleeps end when one of `set` is ready, too. The first is an eventfd, the doorbell, which then takes the
+  /// Makes sleeps end when one of `set` is ready, too. The first is an eventfd, which then takes the
   /// place of the futex. An empty set ends that. Call it only while no wake-up can come.
   void watch(std::span<pollfd> set) noexcept { watched_ = set, was_nudged_ = false; }
   bool watched_is_ready() const noexcept;
   /// Ends a sleep as a ready descriptor would. It is no wake-up, and a signal handler may call it.
-  static void nudge(int doorbell) noexcept;
+  static void nudge(int wakeup_fd) noexcept;
 
  private:
   enum : std::uint32_t { idle, in_kernel, woken };

@@ -16,7 +16,7 @@ constexpr std::chrono::seconds patience_with_full_pool(3);
 
 }  // namespace
 
-blocking_pool::blocking_pool(const resolved_settings& settings, const char* purpose, crew* runtime)
+blocking_pool::blocking_pool(const resolved_settings& settings, const char* purpose, fiber_runtime* runtime)
     : purpose_(purpose),
       runtime_(runtime),
       most_threads_(settings.blocking_threads),

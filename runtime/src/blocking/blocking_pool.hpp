@@ -19,13 +19,13 @@
 
 namespace weft::detail {
 
-class crew;
+class fiber_runtime;
 
 /// Its threads share in owning it, because one may still be in an abandoned call when the runtime ends.
 class blocking_pool : public std::enable_shared_from_this<blocking_pool> {
  public:
   /// `purpose` is for messages. What the calls spawn goes to `runtime`, if there is one.
-  blocking_pool(const resolved_settings& settings, const char* purpose, crew* runtime = nullptr);
+  blocking_pool(const resolved_settings& settings, const char* purpose, fiber_runtime* runtime = nullptr);
 
   /// As run_blocking(), but always on a thread of the pool.
   result<void> run(blocking_job& work, const char* action, bool can_interrupt) noexcept;
@@ -54,7 +54,7 @@ class blocking_pool : public std::enable_shared_from_this<blocking_pool> {
   blocking_job* next_job(blocking_job* finished) noexcept;
 
   const char* const purpose_;
-  crew* const runtime_;
+  fiber_runtime* const runtime_;
   const std::size_t most_threads_;
   const clock::duration idle_time_;
   pool_threads threads_;

@@ -11,7 +11,7 @@ namespace weft::detail {
 /// have to write a file while every thread for users' calls waits for that lock.
 class blocking_pools {
  public:
-  blocking_pools(const resolved_settings& settings, crew& runtime)
+  blocking_pools(const resolved_settings& settings, fiber_runtime& runtime)
       : all_{std::make_shared<blocking_pool>(settings, "weft::blocking", &runtime),
              std::make_shared<blocking_pool>(settings, "files"),
              std::make_shared<blocking_pool>(settings, "name look-ups")} {}

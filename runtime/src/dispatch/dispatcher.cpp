@@ -11,15 +11,9 @@
 
 namespace weft::detail {
 
-dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, poller& events, observer* turn_observer)
-    : crew_(peers),
-      index_(index),
-      has_peers_(peers.has_thieves()),
-      observer_(turn_observer),
-      doorbell_(bell),
-      poller_(events),
-      cache_(peers.fibers(), peers.settings().stack_size, peers.settings().warm_stacks),
-      ready_(has_peers_) {}
+dispatcher::dispatcher(shared_state& shared, std::size_t index, observer* turn_observer)
+    : worker_handle(shared, index, turn_observer),
+      cache_(shared.fibers(), shared.settings().stack_size, shared.settings().warm_stacks) {}
 
 [[gnu::always_inline]] inline void dispatcher::switch_to(fiber& from, fiber& to) noexcept {
   const int saved_errno = *errno_;
@@ -33,7 +27,7 @@ dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, p
   from.machine.switch_to(to.machine);
 
   // `this` may be another thread's dispatcher now.
-  const dispatcher& host = *from.host;
+  const auto& host = static_cast<const dispatcher&>(*from.host);
   *host.errno_ = saved_errno;
   host.exceptions_->caught = caught;
   host.exceptions_->uncaught = uncaught;
@@ -46,15 +40,15 @@ dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, p
   if (next->started) {
     auto& resumed = static_cast<fiber&>(*next);
     if (resumed.machine.is_saved() && resumed.trim.is_fresh()) [[likely]] {
-      chores_.count_turn();
+      ticks_.count_turn();
       return resumed;
     }
   } else if (fiber* warm = cache_.take_quickly(static_cast<job&>(*next))) {
     warm->work = static_cast<job*>(next);
-    chores_.count_turn();
+    ticks_.count_turn();
     return *warm;
   }
-  deferred_ = next;
+  popped_ = next;
   return loop_;
 }
 
@@ -64,64 +58,69 @@ dispatcher::dispatcher(detail::crew& peers, std::size_t index, doorbell& bell, p
   switch_to(self, successor(next));
 }
 
-[[gnu::noinline]] void dispatcher::suspend(fiber& self) noexcept {
-  give_way(self, chores_.are_due() ? nullptr : pop());
-}
+[[gnu::noinline]] void dispatcher::suspend(fiber& self) noexcept { give_way(self, ticks_.is_due() ? nullptr : pop()); }
 
 [[gnu::noinline]] void dispatcher::yield(fiber& self) noexcept {
   // This counts as no turn, or the watcher would not see that the worker is stuck.
   if (self.thread_locks) [[unlikely]]
     return;
-  if (chores_.are_due()) [[unlikely]]
-    return step_aside(self, false);
-  runnable* const front = self.pins == 0 ? ready_.swap_with_front(self) : nullptr;
-  if (!front) {
-    if (ready_.empty()) return begin_another_turn(self);
-    ready_.push_yielded(self, self.pins != 0, turns());
+  if (runnable* front = self.pins == 0 && !ticks_.is_due() ? ready_.swap_with_front(self) : nullptr) [[likely]] {
+    // Fibers that came here to exchange messages may have gone on to compute, and nothing else would spread them out.
+    if (ticks_.has_long_turns() || ready_.has_moved_fibers()) offer_work();
+    return switch_to(self, successor(front));
   }
-  // Fibers that came here to exchange messages may have gone on to compute, and nothing else would spread them out.
-  if (chores_.has_long_turns()) offer_work();
-  if (ready_.has_moved_fibers()) [[unlikely]]
-    offer_surplus();
-  give_way(self, front ? front : pop());
+  if (!ticks_.is_due() && ready_.empty()) return begin_another_turn(self);
+  const bool has_made_a_backlog = ready_.spawned_in(turns()) > tuning::ring_size;
+  ready_.release_for_yield(turns());
+  const std::size_t jobs = ready_.running_level().jobs.size();
+  if (jobs == 0 || (jobs > tuning::ring_size && !has_made_a_backlog)) return yield_behind(self, 0, false);
+  ready_.running_level().earn_a_fork();
+  yield_behind(self, jobs, false);
 }
 
 [[gnu::noinline]] void dispatcher::preempt_if_slice_is_over(fiber& self) noexcept {
-  const auto slice = self.priority == background_priority ? chore_clock::background_slice : chore_clock::time_slice;
-  if (self.thread_locks || clock::now() - chores_.last_measured() < slice) return;
-  chores_.make_due();
-  step_aside(self, true);
+  const auto slice = self.priority == background_priority ? tuning::background_slice : tuning::time_slice;
+  if (self.thread_locks || clock::now() - ticks_.last_tick() < slice) return;
+  ticks_.request();
+  ready_.running_level().earn_a_job();
+  // A fiber that adds to a backlog waits for the earlier jobs, or it would make them faster than they can start.
+  const std::size_t own = ready_.spawned_in(turns()), all = ready_.running_level().jobs.size();
+  yield_behind(self, own > tuning::ring_size && all > own ? all - own : 0, true);
 }
 
-// The chores queue it, behind the fibers that they find ready. Those have waited through its turn already.
-[[gnu::noinline]] void dispatcher::step_aside(fiber& self, bool is_preempted) noexcept {
-  stepped_aside_ = &self;
-  was_preempted_ = is_preempted;
-  if (loop_picks_every_turn_) end_slice();
-  switch_to(self, loop_);
+// Goes to the back of the queue, and does so again until the oldest `jobs` have left theirs.
+[[gnu::noinline]] void dispatcher::yield_behind(fiber& self, std::size_t jobs, bool is_preempted) noexcept {
+  const fifo_queue& awaited = ready_.running_level().jobs;
+  const std::uint32_t last = awaited.departures() + static_cast<std::uint32_t>(jobs);
+  do {
+    if (ticks_.is_due()) {
+      // The tick queues it, behind the fibers that it finds ready. Those have waited through its turn already.
+      yielder_ = &self;
+      was_preempted_ = std::exchange(is_preempted, false);
+      if (loop_picks_every_turn_) end_slice(true);
+      switch_to(self, loop_);
+    } else {
+      enqueue(self);
+      if (ticks_.has_long_turns()) offer_work();
+      give_way(self, pop());
+    }
+  } while (self.host == this && !awaited.empty() && static_cast<std::int32_t>(last - awaited.departures()) > 0);
 }
 
-void dispatcher::end_slice() noexcept {
-  fiber* const last = std::exchange(stepped_aside_, nullptr);
-  if (!last) return ready_.end_slice();
-  // A worker that has just handed a fiber over is not called for it, or it would steal it straight back.
-  const bool others_wait = ready_.rough_size() > just_handed_over_;
-  const bool worth_sharing = others_wait && (was_preempted_ || chores_.has_long_turns());
-  if (was_preempted_) {
-    ready_.push_preempted(*last, last->pins != 0, turns());
-  } else {
-    ready_.push_yielded(*last, last->pins != 0, turns());
-    ready_.end_slice();
-  }
-  if (worth_sharing) offer_work();
+void dispatcher::end_slice(bool has_given_turns) noexcept {
+  fiber* const last = std::exchange(yielder_, nullptr);
+  const bool is_worth_sharing = last && !ready_.empty() && (was_preempted_ || ticks_.has_long_turns());
+  ready_.tick(has_given_turns, last != nullptr);
+  if (last) enqueue(*last);
+  if (is_worth_sharing) offer_work();
 }
 
 void dispatcher::offer_surplus() noexcept {
-  if (has_peers_ && has_work_to_steal()) offer_work();
+  if (has_work_to_steal()) offer_work();
 }
 
 void dispatcher::spawn(job& work) noexcept {
-  spawned_.add();
+  counters_.spawned.add();
   ready_.push_spawned(work, turns());
   offer_work();
 }
@@ -132,17 +131,17 @@ void dispatcher::spawn(job& work) noexcept {
     spawn(work);
     return yield(self);
   }
-  spawned_.add();
+  counters_.spawned.add();
   if (work.priority != self.priority) [[unlikely]] {
     enqueue(self);
     ready_.set_running_priority(work.priority);
     offer_work();
   } else if (self.pins) [[unlikely]] {
     ready_.push_pinned(self);
-  } else if (ready_.push_parent(self) || chores_.has_long_turns()) {
+  } else if (ready_.push_parent(self) || ticks_.has_long_turns()) {
     offer_work();
   }
-  if (!chores_.are_due()) [[likely]]
+  if (!ticks_.is_due()) [[likely]]
     return switch_to(self, successor(&work));
   if (ready_.push_next(work)) offer_work();
   suspend(self);
@@ -151,22 +150,16 @@ void dispatcher::spawn(job& work) noexcept {
 // Waking a worker costs microseconds. So a pair that only hands messages back and forth stays here, while stages that
 // compute between messages, and so have long turns, spread out.
 void dispatcher::run_next(fiber& woken) noexcept {
-  if (woken.pins) [[unlikely]]
-    return queue_pinned(woken);
   if (running_->load(relaxed) == &loop_) {
     // A timer or a socket woke it, not a fiber whose data it wants, so it waits its turn.
     const bool others_are_ready = !ready_.empty();
-    ready_.push(woken);
-    if (others_are_ready) offer_work();
-  } else if (ready_.push_next(woken) || chores_.has_long_turns()) {
+    enqueue(woken);
+    if (others_are_ready) offer_surplus();
+  } else if (woken.pins) [[unlikely]] {
+    ready_.push_pinned(woken);
+  } else if (ready_.push_next(woken) || ticks_.has_long_turns()) {
     offer_work();
   }
-}
-
-// It may overtake a lone fiber that the loop meant to run next, and so has not offered.
-[[gnu::noinline]] void dispatcher::queue_pinned(fiber& woken) noexcept {
-  ready_.push_pinned(woken);
-  if (running_->load(relaxed) == &loop_) offer_surplus();
 }
 
 void dispatcher::queue_woken(dormant_job& woken) noexcept {
@@ -179,14 +172,14 @@ void dispatcher::fiber_main(context::transfer from) {
   end_backtraces_here();
   fiber& self = current_fiber();
   self.machine.arrive(from);
+  auto own = [](fiber& running) -> dispatcher& { return static_cast<dispatcher&>(*running.host); };
   for (;;) {
     self.priority = self.work->priority;
     self.turns_in_tree = 0;
-    self.was_preempted_after_batch = false;
     self.refused_sleeps = 0;
-    if (self.host->placement_.wants_a_look()) [[unlikely]]
-      self.host->start_elsewhere_if_crowded(self);
-    self.host->begin_job(self);
+    if (own(self).peers_to_compare_ != 0) [[unlikely]]
+      own(self).start_elsewhere_if_crowded(self);
+    own(self).begin_job(self);
     self.work->run();
     // It forked, and this is the child, where it is the only thread.
     if (!self.host) [[unlikely]]
@@ -197,28 +190,27 @@ void dispatcher::fiber_main(context::transfer from) {
       misuse("a fiber ended while a pin that it made was still alive");
     // It may have left a lock for another fiber to release, or a signal handler by longjmp.
     self.thread_locks = self.unhooked = 0;
-    self.host->end_job(self);
+    own(self).end_job(self);
   }
 }
 
 [[gnu::noinline]] void dispatcher::start_elsewhere_if_crowded(fiber& self) noexcept {
-  dispatcher* const peer = placement_.find_less_crowded_peer(*this);
-  if (!peer) return;
-  peer->handed_over_.push(self);
-  peer->call_to_inbox();
+  worker_handle& peer = shared_[(index_ + peers_to_compare_--) % shared_.size()];
+  if (counters_.hooked_waits.get() <= peer.counters().hooked_waits.get() + 1) return;
+  peer.send_to_inbox(self);
   suspend(self);
 }
 
 inline void dispatcher::begin_job(fiber& self) noexcept {
-  if (last_id_ % crew::ids_per_block == 0) [[unlikely]]
-    last_id_ = crew::reserve_ids();
+  if (last_id_ % shared_state::ids_per_block == 0) [[unlikely]]
+    last_id_ = shared_state::reserve_ids();
   self.origin.store(self.work->origin, relaxed);
   self.id_or_mark.store(++last_id_, relaxed);
-  // The flag may be the last job's. crew::cancel_all() sets its own flag and then every fiber's, so either its store
-  // comes after the one here, or its own flag is seen.
-  if (self.cancelled.load(relaxed) != std::errc{} || crew_.cancels_all()) [[unlikely]] {
+  // The flag may be the last job's. shared_state::cancel_all() sets its own flag and then every fiber's, so either its
+  // store comes after the one here, or its own flag is seen.
+  if (self.cancelled.load(relaxed) != std::errc{} || shared_.cancels_all()) [[unlikely]] {
     self.cancelled.exchange({}, seq_cst);  // NOLINT(bugprone-unused-return-value): it is only a store.
-    if (crew_.cancels_all()) self.cancelled.store(std::errc::operation_canceled, relaxed);
+    if (shared_.cancels_all()) self.cancelled.store(std::errc::operation_canceled, relaxed);
   }
   *errno_ = 0;
   *exceptions_ = {};
@@ -230,11 +222,11 @@ inline void dispatcher::end_job(fiber& self) noexcept {
   self.disarm();
   // The trimmer may have taken it for parked in a wait that it left without a switch.
   if (!self.trim.is_fresh()) [[unlikely]]
-    crew_.fibers().refresh(self);
+    shared_.fibers().refresh(self);
   count_end(self);
   release_children();
 
-  runnable* next = chores_.are_due() ? nullptr : pop();
+  runnable* next = ticks_.is_due() ? nullptr : pop();
   if (next && !next->started && cache_.suits(self, static_cast<job&>(*next))) {
     self.work = static_cast<job*>(next);
     return begin_another_turn(self);
@@ -260,7 +252,7 @@ void dispatcher::adopt_thread() noexcept {
 void dispatcher::leave_thread() noexcept {
   running_->store(nullptr, relaxed);
   // Whoever has seen the thread may still be reading its thread-locals.
-  const auto no_readers = crew_.fibers().hold();
+  const auto no_readers = shared_.fibers().hold();
   thread_id_.store(0, relaxed);
 }
 
@@ -268,7 +260,7 @@ fiber* dispatcher::make_resumable(runnable& next) noexcept {
   if (next.started) {
     auto& resumed = static_cast<fiber&>(next);
     for (backoff delay; !resumed.machine.is_saved();) delay.pause();
-    if (!resumed.trim.is_fresh()) crew_.fibers().refresh(resumed);
+    if (!resumed.trim.is_fresh()) shared_.fibers().refresh(resumed);
     return &resumed;
   }
   auto& work = static_cast<job&>(next);
@@ -281,76 +273,28 @@ fiber* dispatcher::make_resumable(runnable& next) noexcept {
   return fresh;
 }
 
-void dispatcher::give_turn(fiber& next) noexcept {
-  if (observer_) return give_one_turn_only(next);
-  chores_.count_turn();
+runnable* dispatcher::give_turn(fiber& next) noexcept {
+  if (observer_) return give_single_turn(next), nullptr;
+  ticks_.count_turn();
   switch_to(loop_, next);
+  return std::exchange(popped_, nullptr);
 }
 
-void dispatcher::give_single_turn(fiber& next, std::int32_t budget) noexcept {
+void dispatcher::give_simulated_turn(fiber& next, std::int32_t budget) noexcept {
   loop_picks_every_turn_ = true;
   budget_of_a_turn_ = budget;
-  give_one_turn_only(next);
+  give_single_turn(next);
 }
 
-// With chores due, the fiber comes back to the loop. So a switch between two fibers never has to ask who is looking.
-void dispatcher::give_one_turn_only(fiber& next) noexcept {
+// With a tick due, the fiber comes back to the loop. So a switch between two fibers never has to ask who is looking.
+void dispatcher::give_single_turn(fiber& next) noexcept {
   const std::uint64_t id_before = last_id_;
   last_ended_ = nullptr;
-  chores_.count_turn();
+  ticks_.count_turn();
   if (observer_) observer_->turn_begins(index_, next);
-  chores_.make_due();
+  ticks_.request();
   switch_to(loop_, next);
   if (observer_) observer_->turn_ends(index_, last_id_ != id_before ? last_id_ : 0, last_ended_);
-}
-
-void dispatcher::admit_from_outside() noexcept {
-  for (runnable_list pinned = inbox_.take(SIZE_MAX); !pinned.empty();) queue_pinned(static_cast<fiber&>(*pinned.pop()));
-  runnable_list sent = handed_over_.take(SIZE_MAX);
-  just_handed_over_ = sent.size();
-  while (!sent.empty()) ready_.push(*sent.pop());
-  if (crew_.shared().empty() || !is_on_duty()) return;
-  const bool had_others = !ready_.empty();
-  const std::size_t count = ready_.take_from(crew_.shared(), crew_.size());
-  if (count != 0) rescues_.add(crew_.claim_rescues());
-  // A worker that looked while they were in neither queue may have gone to sleep.
-  if (count > 1 || had_others) offer_work();
-}
-
-bool dispatcher::give_up_ready_fibers() noexcept {
-  const bool had_any = ready_.move_all_to(crew_.shared());
-  runnable_list sent = handed_over_.take(SIZE_MAX);
-  const bool was_sent_any = !sent.empty();
-  while (runnable* item = sent.pop()) crew_.shared().push(*item);
-  return had_any || was_sent_any;
-}
-
-void dispatcher::prompt_look_at_clock() noexcept {
-  chores_.make_due();
-  if (fiber* current = running()) current->budget.store(0, relaxed);
-}
-
-void dispatcher::fire_timers(clock::time_point now, wakeups& woken) noexcept {
-  timers_.expire(now, [&](timer& due) {
-    due.is_of_job() ? static_cast<dormant_job&>(due).wake(woken) : static_cast<fiber&>(due).poke(woken);
-  });
-}
-
-void dispatcher::wake_pinned(fiber& woken) noexcept {
-  inbox_.push(woken);
-  call_to_inbox();
-}
-
-void dispatcher::call_to_inbox() noexcept {
-  // Pairs with the fence in idle_workers::fall_asleep(): the worker sees its inbox, or this sees it asleep.
-  full_fence();
-  chores_.make_due();
-  if (is_asleep()) wake_thread();
-}
-
-void dispatcher::demand_attention() noexcept {
-  chores_.make_due();
-  wake_thread();
 }
 
 }  // namespace weft::detail

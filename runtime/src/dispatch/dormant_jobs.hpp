@@ -8,7 +8,7 @@
 
 namespace weft::detail {
 
-/// The jobs that have lain down on one worker, for dumps and for the end of the runtime. For any thread.
+/// The jobs that wait without a stack on one worker, for dumps and for the end of the runtime. For any thread.
 class dormant_jobs {
  public:
   void add(dormant_job& added) noexcept {

@@ -19,6 +19,7 @@
 #include <weft/detail/atomic.hpp>
 
 #include "runtime/src/base/cpu.hpp"
+#include "runtime/src/base/tuning.hpp"
 #include "runtime/src/dispatch/worker_set.hpp"
 
 namespace weft::detail {
@@ -30,7 +31,7 @@ class idle_workers {
   /// `most` counts the spares too.
   idle_workers(std::size_t workers, std::size_t most) : workers_(workers), most_(most), sleepers_(most) {}
 
-  /// For a spare that goes on or off duty. It is awake, and isn't searching.
+  /// For a spare that becomes active or inactive. It is awake, and isn't searching.
   void join() noexcept { workers_.fetch_add(1, relaxed); }
   void leave() noexcept { workers_.fetch_sub(1, relaxed); }
 
@@ -44,9 +45,9 @@ class idle_workers {
   /// It may still count one that is just being called.
   std::size_t sleeping() const noexcept { return counts_.load(relaxed) % one_nap; }
 
-  /// Fails if half the workers, or a few, search already: more would only fight over the same queues.
+  /// Fails if half the workers, or a few, search already.
   bool start_search() noexcept {
-    if (2 * searching_.load(relaxed) >= std::min(workers_.load(relaxed), 2 * most_searchers)) return false;
+    if (2 * searching_.load(relaxed) >= std::min(workers_.load(relaxed), 2 * tuning::most_searchers)) return false;
     searching_.fetch_add(1, relaxed);
     return true;
   }
@@ -75,7 +76,6 @@ class idle_workers {
   bool wake_up(std::size_t self) noexcept { return was_called(self) || !remove(self); }
 
  private:
-  static constexpr std::size_t most_searchers = 4;
   static constexpr std::uint64_t one_nap = std::uint64_t{1} << 32;
 
   bool is_searcher_wanted() const noexcept { return searching_.load(relaxed) == 0 && any_asleep(); }

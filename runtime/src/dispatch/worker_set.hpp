@@ -1,6 +1,7 @@
 // Some of a runtime's workers, a bit for each. Any thread may change it.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -37,6 +38,11 @@ class worker_set {
       ++first;
     }
     return false;
+  }
+
+  /// The same for all below `end`. It starts at `first`, and goes round.
+  bool any_from(std::size_t first, std::size_t end, auto&& test) const noexcept {
+    return any_of(first, end, test) || any_of(0, std::min(first, end), test);
   }
 
  private:

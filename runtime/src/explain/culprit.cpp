@@ -1,16 +1,16 @@
 #include "runtime/src/explain/culprit.hpp"
 
 #include "runtime/src/base/kernel_scheduling.hpp"
-#include "runtime/src/dispatch/dispatcher.hpp"
+#include "runtime/src/dispatch/worker_handle.hpp"
 #include "runtime/src/explain/snapshot.hpp"
 #include "runtime/src/explain/symbols.hpp"
 #include "runtime/src/explain/thread_sample.hpp"
 
 namespace weft::detail {
 
-std::optional<culprit> find_culprit(const dispatcher& held) {
+std::optional<culprit> find_culprit(const worker_handle& held) {
   const std::uint64_t turn = held.turns();
-  std::unique_lock alive = held.crew().fibers().hold();
+  std::unique_lock alive = held.shared().fibers().hold();
   const fiber* running = held.running();
   const fiber_snapshot outline = running ? outline_of(*running) : fiber_snapshot();
   // Acquire: pairs with the release in blocked_call.
@@ -19,7 +19,7 @@ std::optional<culprit> find_culprit(const dispatcher& held) {
   alive.unlock();
   if (outline.identity == 0 || held.turns() != turn) return std::nullopt;
 
-  const bool is_blocked = !is_runnable(held.thread_id());
+  const bool is_blocked = !is_runnable(held.thread_id()).value_or(false);
   const auto [frames, system_call] = sample_thread(held.thread_id());
   const bool is_same_turn = held.is_still_in(running, turn);
   symbols names;

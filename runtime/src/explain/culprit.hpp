@@ -5,7 +5,7 @@
 
 namespace weft::detail {
 
-class dispatcher;
+class worker_handle;
 
 /// The fiber that keeps a worker, in words.
 struct culprit {
@@ -15,6 +15,6 @@ struct culprit {
 };
 
 /// For a plain thread. Gives nothing if no fiber runs there.
-std::optional<culprit> find_culprit(const dispatcher& held);
+std::optional<culprit> find_culprit(const worker_handle& held);
 
 }  // namespace weft::detail

@@ -30,22 +30,21 @@ bool any_runtime(Test test) {
 
 bool has_self_ending_wait(scheduler& runtime) noexcept {
   std::uint64_t sum = 0;
-  for (const dispatcher* each : runtime.crew().members()) sum += each->self_ending_waits();
+  for (const worker_handle* each : runtime.members()) sum += each->counters().self_ending_waits.get();
   // A dormant job takes its wait off the count only once it has a stack.
-  if (!runtime.shared().without_stack.empty())
-    for (dispatcher* each : runtime.crew().members())
+  if (!runtime.without_stack.empty())
+    for (worker_handle* each : runtime.members())
       each->dormant().for_each([&](const dormant_job& one) { sum -= one.is_woken() ? one.weight() : 0; });
   return sum != 0;
 }
 
-// A worker never sleeps on a queue that only it fills.
 bool has_work_in_transit(scheduler& runtime) noexcept {
-  return std::ranges::any_of(runtime.crew().members(), &dispatcher::has_inbox_items) ||
-         !runtime.crew().shared().empty();
+  return !runtime.injected().empty() ||
+         std::ranges::any_of(runtime.members(), [](const worker_handle* each) { return !each->queue().empty(); });
 }
 
 bool may_yet_find_a_stack(scheduler& runtime) noexcept {
-  stack_waiters& jobs = runtime.shared().without_stack;
+  stack_waiters& jobs = runtime.without_stack;
   return !jobs.empty() && !jobs.are_hopeless();
 }
 
@@ -116,7 +115,7 @@ void look_for_deadlock(std::uint64_t activity) noexcept {
   log_text(
       "deadlock: every fiber and thread waits for another, and no timer, descriptor or blocking call is pending. "
       "WEFT_DETECT_DEADLOCK=off lets the process hang instead.");
-  if (any_runtime([](scheduler& runtime) { return !runtime.shared().without_stack.empty(); }))
+  if (any_runtime([](scheduler& runtime) { return !runtime.without_stack.empty(); }))
     log_text("some fibers can't start, because those that wait have taken all the address space for stacks.");
   known_runtimes.runtimes.for_each([](diagnostics& each) { each.log_dump_and_write_reports(); });
   std::abort();

@@ -51,8 +51,7 @@ void diagnostics::report_at_exit() noexcept {
 void diagnostics::write_reports() noexcept {
   // A static runtime ends later still. Its trace is replaced then, but a log would have the report twice.
   if (stack_use_ && !has_reported_at_exit_.load(relaxed))
-    report_on_helper_thread("report the stack use",
-                            [this] { log_text(stack_use_->report(scheduler_.crew().fibers())); });
+    report_on_helper_thread("report the stack use", [this] { log_text(stack_use_->report(scheduler_.fibers())); });
   if (trace_) report_on_helper_thread("write the trace", [this] { trace_->write(); });
 }
 
@@ -76,8 +75,8 @@ void diagnostics::renamed(std::size_t worker, const fiber& self) noexcept {
 
 void diagnostics::woke(fiber& woken) const noexcept {
   if (!trace_) return;
-  const dispatcher* here = current_fiber().host;
-  const bool is_inside = here && &here->crew() == &scheduler_.crew();
+  const dispatcher* here = current_dispatcher();
+  const bool is_inside = here && &here->shared() == &scheduler_;
   woken.last_wake = {.when = clock::now(),
                      .track = static_cast<std::uint32_t>(is_inside ? here->index() : trace::other_threads),
                      .by_fiber = is_inside && here->running() != nullptr};
@@ -89,9 +88,9 @@ void diagnostics::warn(const message& line) noexcept {
 
 void diagnostics::report_hang(const message& line, std::size_t worker) noexcept {
   reports_.start(line, [this, worker] {
-    const std::optional<culprit> found = find_culprit(scheduler_.crew()[worker]);
+    const std::optional<culprit> found = find_culprit(scheduler_[worker]);
     if (!found) return std::string();
-    std::string text = ". In their way is " + found->label + ", on " + scheduler_.crew().name_of(worker);
+    std::string text = ". In their way is " + found->label + ", on " + scheduler_.name_of(worker);
     if (!found->blocked_in.empty())
       text += ". It blocks that thread in " + found->blocked_in + "; start such fibers with fiber_options::own_thread";
     return text + found->stack;

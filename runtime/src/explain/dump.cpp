@@ -28,7 +28,7 @@ std::string counted(std::size_t count, const std::string& noun) {
 
 class dump_writer {
  public:
-  explicit dump_writer(scheduler& runtime) : crew_(runtime.crew()), spares_(runtime.spares().threads), taken_(runtime) {
+  explicit dump_writer(scheduler& runtime) : shared_(runtime), spares_(runtime.spares().threads), taken_(runtime) {
     for (const auto* list : {&taken_.fibers, &taken_.threads})
       for (const fiber_snapshot& each : *list) {
         if (each.subject.holder != 0) holders_.emplace(each.subject.holder, nullptr);
@@ -52,7 +52,7 @@ class dump_writer {
     auto in = [&](condition state) {
       return std::to_string(std::ranges::count(taken_.fibers, state, &fiber_snapshot::state));
     };
-    return counted(taken_.fibers.size() + taken_.unstarted, "fiber") + " on " + counted(crew_.size(), "worker") +
+    return counted(taken_.fibers.size() + taken_.unstarted, "fiber") + " on " + counted(shared_.size(), "worker") +
            (spares_ != 0 ? " and " + counted(spares_, "spare") : "") + ": " + in(condition::running) + " running, " +
            in(condition::runnable) + " runnable, " + in(condition::parked) + " parked, " +
            std::to_string(taken_.unstarted) + " not started";
@@ -142,7 +142,7 @@ class dump_writer {
     if (one.own_thread != 0)
       return one.reason.action ? "on its own thread, waiting in " + std::string(one.reason.action)
                                : "running on its own thread";
-    if (one.state == condition::running) return "running on " + crew_.name_of(one.worker);
+    if (one.state == condition::running) return "running on " + shared_.name_of(one.worker);
     if (one.state == condition::runnable) return "runnable";
     return one.reason.action ? (one.thread != 0 ? "waiting in " : "parked in ") + std::string(one.reason.action)
                              : "parked";
@@ -176,7 +176,7 @@ class dump_writer {
     return *(known = &*stacks_.insert(std::move(text)).first);
   }
 
-  const crew& crew_;
+  const shared_state& shared_;
   std::size_t spares_;
   snapshot taken_;
   symbols symbols_;
@@ -191,7 +191,7 @@ class dump_writer {
 std::string dump_text_on_this_thread(scheduler& runtime) { return dump_writer(runtime).text(); }
 
 std::string dump_text(scheduler& runtime) {
-  if (runtime.crew().inherited())
+  if (runtime.is_forked_copy())
     return "this runtime was started before a fork, and its fibers exist only in the parent";
   auto write = [&] { return dump_text_on_this_thread(runtime); };
   const fiber& self = current_fiber();

@@ -75,7 +75,8 @@ std::string metrics_text(const runtime_stats& stats) {
   out.one("live_fibers", stats.live_fibers, "Fibers that have been spawned and have not ended.");
   out.one("dormant_jobs", stats.dormant_jobs, "Live fibers that wait for a socket or a time before they start.");
   out.one("stacks", stats.stacks, "Stacks that hold memory: those of live fibers, and warm ones.");
-  out.one("shared_queue_depth", stats.shared_queue_depth, "Ready fibers from other threads that no worker has taken.");
+  out.one("shared_queue_depth", stats.shared_queue_depth,
+          "Fibers that other threads have spawned, and no worker has taken.");
   out.for_each_worker("switches_total", &of::switches, "Turns given to fibers.");
   out.for_each_worker("spawned_total", &of::spawned, "Fibers started by fibers of this worker.");
   out.for_each_worker("finished_total", &of::finished, "Fibers that ended on this worker.");

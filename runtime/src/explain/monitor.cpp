@@ -74,10 +74,7 @@ class dump_signal {
 }  // namespace
 
 monitor::monitor(diagnostics& owner)
-    : owner_(owner),
-      crew_(owner.observed().crew()),
-      signal_(crew_.settings().dump_signal),
-      stalls_(owner.observed().crew()) {}
+    : owner_(owner), shared_(owner.observed()), signal_(shared_.settings().dump_signal), stalls_(owner.observed()) {}
 
 void monitor::start() {
   signals_answered_ = dump_signal::numbered(signal_).arrivals();
@@ -120,7 +117,7 @@ void monitor::run() noexcept {
   for (std::uint32_t calls; calls = monitor_calls.load(seq_cst), !is_stopping_.load(seq_cst);) {
     const std::uint32_t arrivals = dump_signal::numbered(signal_).arrivals();
     if (std::exchange(signals_answered_, arrivals) != arrivals) owner_.log_dump_and_write_reports();
-    const clock::time_point limit = crew_.settings().stall_time.count() != 0 ? watch_for_stalls() : never;
+    const clock::time_point limit = shared_.settings().stall_time.count() != 0 ? watch_for_stalls() : never;
     thread_registry::fall_asleep();
     futex_wait(monitor_calls, calls, limit);
     thread_registry::wake_up();
@@ -130,7 +127,7 @@ void monitor::run() noexcept {
 
 clock::time_point monitor::watch_for_stalls() noexcept try {
   const clock::time_point again = stalls_.look();
-  auto any_awake = [&] { return !std::ranges::all_of(crew_.active(), &dispatcher::is_asleep); };
+  auto any_awake = [&] { return !std::ranges::all_of(shared_.live(), &worker_handle::is_asleep); };
   if (any_awake()) return again;
   sleeps_without_limit_.store(true, relaxed);
   // Pairs with the fence in note_awake_worker(): this sees the worker awake, or the worker sees this sleeping without a
@@ -139,7 +136,7 @@ clock::time_point monitor::watch_for_stalls() noexcept try {
   return any_awake() ? again : never;
 } catch (const std::exception& error) {
   (message() << "can't report a stall: " << error.what()).log();
-  return clock::now() + crew_.settings().stall_time;
+  return clock::now() + shared_.settings().stall_time;
 }
 
 void monitor::note_awake_worker() noexcept {

@@ -30,7 +30,7 @@ class monitor {
   clock::time_point watch_for_stalls() noexcept;
 
   diagnostics& owner_;
-  const crew& crew_;
+  const shared_state& shared_;
   const int signal_;
   std::uint32_t signals_answered_ = 0;
   stall_watch stalls_;

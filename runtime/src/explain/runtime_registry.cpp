@@ -27,7 +27,7 @@ void runtime_registry::remove(diagnostics& runtime) noexcept {
 
 long runtime_registry::watch_unknown_thread(pid_t thread) noexcept {
   unknown_thread = thread;
-  return runtimes.front()->observed().crew()[0].events().wake_at_end_of(thread);
+  return wake_at_end_of(runtimes.front()->observed()[0], thread);
 }
 
 }  // namespace weft::detail

@@ -20,16 +20,16 @@ using condition = fiber_snapshot::condition;
 class paused_workers {
  public:
   explicit paused_workers(scheduler& runtime) : runtime_(runtime) {
-    runtime.shared().gate.close();
-    runtime.crew().demand_attention();
+    runtime.gate.close();
+    runtime.demand_attention();
     const clock::time_point limit = clock::now() + std::chrono::milliseconds(20);
     for (backoff delay; !all_are_held() && clock::now() < limit;) delay.pause();
   }
   paused_workers(const paused_workers&) = delete;
   paused_workers& operator=(const paused_workers&) = delete;
-  ~paused_workers() { runtime_.shared().gate.open(); }
+  ~paused_workers() { runtime_.gate.open(); }
 
-  bool all_are_held() const noexcept { return std::ranges::all_of(runtime_.workers(), &worker::is_held_at_gate); }
+  bool all_are_held() const noexcept { return runtime_.are_all_held_at_gate(); }
 
  private:
   scheduler& runtime_;
@@ -62,7 +62,7 @@ fiber_snapshot outline_of(const fiber& record) {
 }
 
 snapshot::snapshot(scheduler& runtime) {
-  crew& workers = runtime.crew();
+  shared_state& workers = runtime;
   {
     const paused_workers paused(runtime);
     copy_fibers(workers, paused.all_are_held());
@@ -74,9 +74,9 @@ snapshot::snapshot(scheduler& runtime) {
   sample_own_threads(workers);
 }
 
-void snapshot::copy_fibers(crew& workers, bool all_are_held) {
+void snapshot::copy_fibers(shared_state& workers, bool all_are_held) {
   std::map<const fiber*, std::size_t> running;
-  for (const dispatcher* each : workers.active())
+  for (const worker_handle* each : workers.live())
     if (const fiber* record = each->glimpse_of_running()) running.emplace(record, each->index());
 
   workers.fibers().for_each([&](const fiber& record) {
@@ -123,9 +123,9 @@ void snapshot::copy_threads() {
   });
 }
 
-void snapshot::copy_dormant(const crew& workers) {
+void snapshot::copy_dormant(const shared_state& workers) {
   constexpr std::size_t most_examples = 3;
-  for (dispatcher* each : workers.members())
+  for (worker_handle* each : workers.members())
     each->dormant().for_each([&](const dormant_job& one) {
       dormant_snapshot& like = dormant[one.origin];
       if (like.count++ < most_examples)
@@ -135,10 +135,10 @@ void snapshot::copy_dormant(const crew& workers) {
 }
 
 // A worker that waits for a disk takes seconds to answer, so the others aren't held for this.
-void snapshot::sample_running(const crew& workers) {
+void snapshot::sample_running(const shared_state& workers) {
   for (fiber_snapshot& each : fibers) {
     if (each.state != condition::running || each.own_thread != 0) continue;
-    const dispatcher& host = workers[each.worker];
+    const worker_handle& host = workers[each.worker];
     if (!host.is_still_in(each.record, each.turn)) continue;
     thread_sample found = sample_thread(host.thread_id());
     if (found.frames.empty() || !host.is_still_in(each.record, each.turn)) continue;
@@ -147,7 +147,7 @@ void snapshot::sample_running(const crew& workers) {
   }
 }
 
-void snapshot::sample_own_threads(crew& workers) {
+void snapshot::sample_own_threads(shared_state& workers) {
   std::set<std::uint64_t> sampled;
   for (fiber_snapshot& each : fibers) {
     thread_sample found = each.own_thread != 0 ? sample_thread(each.own_thread) : thread_sample();

@@ -14,7 +14,7 @@
 
 namespace weft::detail {
 
-class crew;
+class shared_state;
 class scheduler;
 
 /// A copy of what a dump says of one fiber, or of a plain thread in a weft wait.
@@ -63,11 +63,11 @@ class snapshot {
   std::map<const void*, dormant_snapshot> dormant;  // by origin
 
  private:
-  void copy_fibers(crew& workers, bool all_are_held);
+  void copy_fibers(shared_state& workers, bool all_are_held);
   void copy_threads();
-  void copy_dormant(const crew& workers);
-  void sample_running(const crew& workers);
-  void sample_own_threads(crew& workers);
+  void copy_dormant(const shared_state& workers);
+  void sample_running(const shared_state& workers);
+  void sample_own_threads(shared_state& workers);
 
   saved_stacks stacks_;
   std::deque<backtrace> samples_;

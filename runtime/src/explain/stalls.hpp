@@ -7,18 +7,18 @@
 
 namespace weft::detail {
 
-class crew;
+class shared_state;
 
 /// Finds turns that have lasted longer than the runtime's stall time. Each is reported once, and one a second at most.
 class stall_watch {
  public:
-  explicit stall_watch(crew& workers);
+  explicit stall_watch(shared_state& workers);
 
   /// For a plain thread. Returns when to look again.
   clock::time_point look();
 
  private:
-  struct sighting {
+  struct seen_turn {
     std::uint64_t turns = 0;
     clock::time_point since = never;  // `never` while no fiber runs
     bool is_overdue = false;
@@ -27,8 +27,8 @@ class stall_watch {
 
   void report(std::size_t index, clock::duration lasted);
 
-  crew& crew_;
-  std::vector<sighting> sightings_;
+  shared_state& shared_;
+  std::vector<seen_turn> turns_;
   clock::time_point quiet_until_;
   std::uint64_t unreported_ = 0;
 };

@@ -34,6 +34,20 @@ void fiber::drop_extras() noexcept {
   delete dropped;
 }
 
+inheritance exchange_inherited_values(fiber& self, inheritance values) noexcept {
+  return self.inherit(std::move(values));
+}
+
+std::shared_ptr<atomic<std::uint64_t>> watch_interrupts(fiber& self) {
+  std::shared_ptr<atomic<std::uint64_t>>& watched = self.need_extras().watched_interrupt;
+  if (!watched) watched = std::make_shared<atomic<std::uint64_t>>(0);
+  return watched;
+}
+
+bool is_watched_through(const fiber& self, const atomic<std::uint64_t>& watched) noexcept {
+  return self.extras && self.extras->watched_interrupt.get() == &watched;
+}
+
 message& operator<<(message& out, const fiber& named) noexcept {
   if (const std::uint64_t id = named.id()) {
     out << "fiber " << id;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/fiber/opaque_fiber.hpp"
 
 namespace weft::detail {
 
@@ -8,12 +8,12 @@ namespace weft::detail {
 class hook_off {
  public:
   hook_off() noexcept {
-    if (self_) ++self_->unhooked;
+    if (self_) ++fields_of(*self_).unhooked;
   }
   hook_off(const hook_off&) = delete;
   hook_off& operator=(const hook_off&) = delete;
   ~hook_off() {
-    if (self_) --self_->unhooked;
+    if (self_) --fields_of(*self_).unhooked;
   }
 
  private:

@@ -10,7 +10,8 @@
 
 namespace weft::detail {
 
-class crew;
+/// The base of a runtime's shared state. A record points to it, and only dispatch/ knows what else there is to it.
+class fiber_runtime {};
 
 /// The record of a thread that is no worker, or of a fiber that has such a thread to itself. Where another fiber would
 /// park, it sleeps in the kernel.
@@ -28,7 +29,7 @@ struct plain_thread : fiber {
 
   thread_sleep sleep;
 
-  crew* runtime = nullptr;  // of a fiber, or of the caller of weft::blocking
+  fiber_runtime* runtime = nullptr;  // of a fiber, or of the caller of weft::blocking
 
   // Only a fiber has these.
   pid_t thread_id = 0;

@@ -1,12 +1,12 @@
 // The one atomic word that decides how a wait ends, and who makes the waiter run again.
 //
-// These are two questions, because a waiter may be *poked*: woken without its wait being decided, so that it looks at
-// its deadline again. Timers and deadline resets only ever poke, so a stale one is harmless and none is ever called
-// off. The waiter itself decides that it has timed out.
+// These are two questions, because a waiter may be *woken to recheck*: woken without its wait being decided, so that it
+// looks at its deadline again. Timers and deadline resets only ever do that, so a stale one is harmless and none is
+// ever called off. The waiter itself decides that it has timed out.
 //
 //   open | asleep  --claim-->  the winning link     the claimer owes the wake-up
 //   open | asleep  --cancel->  nobody               the canceller owes it
-//   open | asleep  --poke--->  open                 the poker owes it
+//   open | asleep  --wake_to_recheck-->  open       the waker owes it
 //   open           --claim, cancel or give_up-->    as above, but nothing is owed: the waiter is already awake
 //   open           --sleep_again-->  open | asleep
 //
@@ -29,8 +29,9 @@ class wait_word {
   /// Starts a wait that nothing but a claim can end. The lock of the list that it joins publishes the store.
   void open_to_claims_only() noexcept { word_.store(open | asleep, release); }
 
-  /// Sequentially consistent, as is every look at the word by cancel() and poke(). The waiter opens and then reads
-  /// its cancel flag, deadline and timer; the others write one of those and then look here. So one sees the other.
+  /// Sequentially consistent, as is every look at the word by cancel() and wake_to_recheck(). The waiter opens and then
+  /// reads its cancel flag, deadline and timer; the others write one of those and then look here. So one sees the
+  /// other.
   void open_to_interrupts(bool can_cancel) noexcept {
     word_.exchange(open | asleep | (can_cancel ? cancellable : 0), seq_cst);
   }
@@ -41,13 +42,13 @@ class wait_word {
   verdict give_up() noexcept { return decide(open, nobody); }
 
   /// Returns whether the caller must wake the waiter.
-  bool poke() noexcept {
+  bool wake_to_recheck() noexcept {
     for (std::uintptr_t seen = word_.load(seq_cst); seen & asleep;)
       if (word_.compare_exchange_weak(seen, seen & ~asleep, seq_cst)) return true;
     return false;
   }
 
-  /// For a waiter that was poked. Returns false if its wait has been decided meanwhile.
+  /// For a waiter that was woken to recheck. Returns false if its wait has been decided meanwhile.
   bool sleep_again() noexcept {
     for (std::uintptr_t seen = word_.load(relaxed); seen & open;)
       if (word_.compare_exchange_weak(seen, seen | asleep, seq_cst)) return true;

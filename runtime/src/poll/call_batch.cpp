@@ -3,10 +3,12 @@
 #include <sys/socket.h>
 
 #include <mutex>
+#include <ranges>
 
+#include "runtime/src/base/futex.hpp"
 #include "runtime/src/base/system_call.hpp"
-#include "runtime/src/dispatch/dispatcher.hpp"
-#include "runtime/src/poll/poller.hpp"
+#include "runtime/src/poll/descriptor.hpp"
+#include "runtime/src/poll/io_dispatcher.hpp"
 
 namespace weft::detail {
 namespace {
@@ -27,11 +29,11 @@ namespace {
 }  // namespace
 
 long make_stream_call(fiber& self, descriptor_key key, const stream_call& call) noexcept {
-  return self.host ? self.host->events().calls().make(self, key, call) : make_alone_if_open(key, call);
+  return self.host ? this_poller().calls().make(self, key, call) : make_alone_if_open(key, call);
 }
 
 void make_batched_calls() noexcept {
-  if (dispatcher* here = current_dispatcher()) here->events().calls().submit(*here);
+  if (dispatcher* here = current_dispatcher()) this_poller().calls().submit(*here);
 }
 
 inline bool call_batch::is_worth_joining(fiber& self, const stream_call& call) const noexcept {
@@ -40,15 +42,15 @@ inline bool call_batch::is_worth_joining(fiber& self, const stream_call& call) c
   if (self.pins != 0 || self.thread_locks != 0 || call.size == 0 || call.size > largest_call) return false;
   if (!empty()) return true;
   // No reply should wait for the next fiber's computing. And a trace shows each turn as the program has written it.
-  dispatcher& own = *self.host;
-  return own.ready().has_queued_alike() && !own.chores().has_slow_turns() && !own.is_observed();
+  dispatcher& own = this_dispatcher();
+  return !own.ready().running_level().empty() && own.ticks().turns_per_tick() > 1 && !own.turn_observer();
 }
 
 inline long call_batch::make(fiber& self, descriptor_key key, const stream_call& call) noexcept {
-  dispatcher& own = *self.host;
+  dispatcher& own = this_dispatcher();
   const std::uint32_t calls_before =
-      own.ready().progress(self.priority) == progress_when_continued_ ? batches_in_a_row_ : 0;
-  if (calls_before == most_in_a_turn || !is_worth_joining(self, call)) {
+      own.ready().running_level().started.departures() == progress_when_continued_ ? batches_in_a_row_ : 0;
+  if (calls_before == tuning::batched_calls_per_turn || !is_worth_joining(self, call)) {
     submit(own);
     return make_alone_if_open(key, call);
   }
@@ -59,13 +61,13 @@ inline long call_batch::make(fiber& self, descriptor_key key, const stream_call&
   entries_[size - 1] = &waiting;
   size_.store(size, relaxed);
   guard.unlock();
-  if (size == 1) opened_at_ = own.chores().last_measured();
-  if (size == entries_.size()) own.chores().make_due();
+  if (size == 1) opened_at_ = own.ticks().last_tick();
+  if (size == entries_.size()) own.ticks().request();
   own.release_children();
   own.suspend(self);
 
-  call_batch& resumed_on = self.host->events().calls();
-  resumed_on.progress_when_continued_ = self.host->ready().progress(self.priority);
+  call_batch& resumed_on = this_poller().calls();
+  resumed_on.progress_when_continued_ = this_dispatcher().ready().running_level().started.departures();
   resumed_on.batches_in_a_row_ = calls_before + 1;
   return waiting.outcome;
 }
@@ -76,6 +78,8 @@ inline long call_batch::make(fiber& self, descriptor_key key, const stream_call&
   const auto taken = std::span(entries_).first(size_.load(relaxed));
   size_.store(0, relaxed);
   guard.unlock();
+  // The calls that the watcher has taken came first, and must not be overtaken.
+  while (is_watcher_calling_.load(acquire) != 0) futex_wait(is_watcher_calling_, 1, never);
   if (taken.empty()) return false;
 
   if (taken.size() == 1) {
@@ -83,9 +87,9 @@ inline long call_batch::make(fiber& self, descriptor_key key, const stream_call&
   } else {
     make_together(taken);
   }
-  const bool are_several_ready = taken.size() > 1 || !own.ready().empty() || own.running();
-  for (entry* each : taken) own.ready().push_continued(each->caller);
-  if (are_several_ready) own.offer_work();
+  for (const entry* each : std::views::reverse(taken)) own.ready().push_ahead(each->caller);
+  // They may have overtaken a lone fiber that this worker meant to run next, and so has not offered.
+  if (own.has_work_to_steal()) own.offer_work();
   return true;
 }
 
@@ -99,16 +103,21 @@ void call_batch::make_together(std::span<entry* const> entries) noexcept {
   for (const call_ring::request& made : open) descriptor::of(made.key).release_use(made.key);
 }
 
-// The lock is held throughout, so an owner that comes back can't overtake these.
 void call_batch::make_for_stuck_owner(wakeups& woken) noexcept {
-  if (empty()) return;
-  const std::unique_lock guard(lock_, std::try_to_lock);
+  if (size_.load(relaxed) == 0) return;
+  std::unique_lock guard(lock_, std::try_to_lock);
   if (!guard) return;
-  for (entry* each : std::span(entries_).first(size_.load(relaxed))) {
+  const auto copy = entries_;
+  const std::size_t count = size_.load(relaxed);
+  is_watcher_calling_.store(1, relaxed);
+  size_.store(0, release);
+  guard.unlock();
+  for (entry* each : std::span(copy).first(count)) {
     each->outcome = make_alone_if_open(each->key, each->call);
     woken.add(each->caller);
   }
-  size_.store(0, release);
+  is_watcher_calling_.store(0, release);
+  futex_wake_all(&is_watcher_calling_);
 }
 
 }  // namespace weft::detail

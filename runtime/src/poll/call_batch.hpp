@@ -1,7 +1,7 @@
 // Socket calls that one worker's fibers have asked for, and that are then made in one system call.
 //
 // A fiber joins the batch, and parks, only if others are queued to run meanwhile. The worker makes the calls when
-// nothing is left to run, or else with its chores, and the callers then go on ahead of the queue, as the rest of their
+// nothing is left to run, or else at a tick, and the callers then go on ahead of the queue, as the rest of their
 // turn. Until then the kernel knows nothing of them, so the watcher can make those of a worker that is stuck.
 #pragma once
 
@@ -15,9 +15,12 @@
 #include <weft/detail/spin_lock.hpp>
 #include <weft/detail/wait_list.hpp>
 
+#include "runtime/src/base/tuning.hpp"
 #include "runtime/src/poll/call_ring.hpp"
 
 namespace weft::detail {
+
+class dispatcher;
 
 class call_batch {
  public:
@@ -28,9 +31,9 @@ class call_batch {
   long make(fiber& self, descriptor_key key, const stream_call& call) noexcept;
   /// Makes the calls, and queues their fibers on `own`. Returns whether there were any.
   bool submit(dispatcher& own) noexcept { return !empty() && submit_some(own); }
-  /// For the chores: the same, if the batch is full or has been open for long enough.
+  /// For a tick: the same, if the batch is full or has been open for half a tick period.
   void submit_if_ripe(dispatcher& own, clock::time_point now) noexcept {
-    if (size_.load(relaxed) == entries_.size() || now - opened_at_ >= longest_open) submit(own);
+    if (size_.load(relaxed) == entries_.size() || 2 * (now - opened_at_) >= tuning::tick_period) submit(own);
   }
 
   // For any thread.
@@ -40,12 +43,8 @@ class call_batch {
   void make_for_stuck_owner(wakeups& woken) noexcept;
 
  private:
-  // Enough for a request and its reply. A fiber that makes more is streaming, and must not stay ahead of the queue.
-  static constexpr std::uint32_t most_in_a_turn = 4;
   // Beside copying so many bytes a system call is nothing, and the other fibers of the batch would wait for it.
   static constexpr std::size_t largest_call = 64 << 10;
-  // The chores come about twice as seldom, so on a busy worker that is the next of them.
-  static constexpr clock::duration longest_open = std::chrono::microseconds(25);
 
   struct entry {
     fiber& caller;
@@ -55,7 +54,7 @@ class call_batch {
   };
 
   // Acquire: pairs with make_for_stuck_owner(), so the owner's next call comes after those that were made for it.
-  bool empty() const noexcept { return size_.load(acquire) == 0; }
+  bool empty() const noexcept { return size_.load(acquire) == 0 && is_watcher_calling_.load(acquire) == 0; }
   bool is_worth_joining(fiber& self, const stream_call& call) const noexcept;
   bool submit_some(dispatcher& own) noexcept;
   void make_together(std::span<entry* const> entries) noexcept;
@@ -69,6 +68,7 @@ class call_batch {
   clock::time_point opened_at_;  // or a little before
   spin_lock lock_;
   atomic<std::size_t> size_{0};
+  atomic<std::uint32_t> is_watcher_calling_{0};  // a futex
   std::array<entry*, call_ring::capacity> entries_{};
   std::array<call_ring::request, call_ring::capacity> requests_{};  // too large for a fiber's stack
 };

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "runtime/src/base/sparse_table.hpp"
-#include "runtime/src/dispatch/dispatcher.hpp"
 #include "runtime/src/poll/descriptor_watch.hpp"
+#include "runtime/src/poll/io_dispatcher.hpp"
 #include "runtime/src/poll/poller.hpp"
 #include "runtime/src/wait/waiter.hpp"
 
@@ -152,7 +152,7 @@ result<void> descriptor::wait(fiber& self, descriptor_key key, direction way, st
                               const char* action, std::uint8_t& pass_on_to) noexcept {
   if (!self.host) return await_any(std::array{watched_descriptor(key, way)}, {action});
   std::unique_lock guard(lock_);
-  if (const long failed = register_near(self.host->events(), key, guard)) return error_of(failed);
+  if (const long failed = register_near(this_poller(), key, guard)) return error_of(failed);
   if (edges(way) != edges_before) return {};
   // A pinned fiber may be behind one that is stuck.
   if (way == direction::in && (self.pins != 0 || self.thread_locks != 0)) must_wake_all_readers_ = true;
@@ -184,7 +184,7 @@ wait_subject describe_descriptor(const void* number) {
   return {"descriptor " + std::to_string(reinterpret_cast<std::intptr_t>(number))};
 }
 
-void descriptor::evict_all_from(const crew& ending) noexcept {
+void descriptor::evict_all_from(const shared_state& ending) noexcept {
   table.for_each([&](descriptor& entry) {
     wakeups woken;
     std::unique_lock guard(entry.lock_);

@@ -23,7 +23,7 @@
 #include <weft/result.hpp>
 
 #include "runtime/src/base/cpu.hpp"
-#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/fiber/opaque_fiber.hpp"
 #include "runtime/src/poll/registrations.hpp"
 
 namespace weft::detail {
@@ -114,7 +114,7 @@ class alignas(cache_line) descriptor {
   static void report(descriptor_key key, const descriptor_news& news, wakeups& woken) noexcept;
   static void report_foreign(int fd, const descriptor_news& news, wakeups& woken) noexcept;
   /// For a runtime that is ending. Fibers of other runtimes that wait on its descriptors wake and register again.
-  static void evict_all_from(const crew& ending) noexcept;
+  static void evict_all_from(const shared_state& ending) noexcept;
   /// The same for the epoll of a spare that has retired.
   static void evict_all_from(poller& closing) noexcept;
   /// For a forked child, whose copies of the registrations, waiters and locks are the parent's business.

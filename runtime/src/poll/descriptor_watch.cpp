@@ -8,8 +8,8 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/src/dispatch/dispatcher.hpp"
 #include "runtime/src/fiber/plain_thread.hpp"
+#include "runtime/src/poll/io_dispatcher.hpp"
 #include "runtime/src/poll/poller.hpp"
 #include "runtime/src/wait/multi_wait.hpp"
 
@@ -150,7 +150,7 @@ result<void> descriptor_watch::wait(const watch_terms& terms) {
 }
 
 result<void> descriptor_watch::wait_as_fiber(const watch_terms& terms) {
-  poller& here = current_fiber().host->events();
+  poller& here = this_poller();
   armed_in_ = &here;
   for (place& one : places_)
     if (const long outcome = arm(one, here)) return error_of(std::min(outcome, 0L));
@@ -199,10 +199,10 @@ result<void> descriptor_watch::park(const watch_terms& terms) {
   waiter wait(current_fiber(), reason(terms.action), terms.can_interrupt, terms.until);
   multi_wait lists(std::span(seats_.data(), seats_.size()));
   if (others_ && others_->try_under_locks()) return {};
-  const bool must_wait = std::ranges::all_of(places_, [here = current_fiber().host](const place& one) {
+  const bool must_wait = std::ranges::all_of(places_, [here = current_dispatcher()](const place& one) {
     if (edges_of(*one.entry) != one.edges) return false;
     // A fiber of another runtime may have moved the registration, since nobody was waiting yet.
-    return one.key == 0 || (one.entry->is_open(one.key) && (!here || one.entry->epolls_.has_one_in(here->crew())));
+    return one.key == 0 || (one.entry->is_open(one.key) && (!here || one.entry->epolls_.has_one_in(here->shared())));
   });
   if (!must_wait) return {};
   for (const place& one : places_)

@@ -31,8 +31,8 @@ struct watched_descriptor {
 /// The number of a file that weft::hook may move to another number at any time.
 class moving_number {
  public:
-  /// Returns whether the file is still where the wait looks for it. A later move nudges `doorbell`, unless that is -1.
-  virtual bool listen(int doorbell) noexcept = 0;
+  /// Returns whether the file is still where the wait looks for it. A later move nudges `wakeup_fd`, unless that is -1.
+  virtual bool listen(int wakeup_fd) noexcept = 0;
 
  protected:
   ~moving_number() = default;

@@ -11,7 +11,7 @@ namespace weft::detail {
 namespace {
 
 // An event carries an owned descriptor's key, or else one of these, which no key can be mistaken for.
-constexpr std::uint64_t doorbell_key = 0;
+constexpr std::uint64_t wakeup_key = 0;
 constexpr std::uint64_t foreign_mark = 1ULL << 31;
 
 constexpr clock::duration forever = clock::duration::max();
@@ -24,13 +24,13 @@ long checked(long outcome) {
   throw std::system_error(error_of(outcome), "weft: can't set up a worker's epoll, which takes two descriptors");
 }
 
-// Returns whether the doorbell was among the events. `own` is null in a rescue.
+// Returns whether the wake-up eventfd was among the events. `own` is null in a rescue.
 bool report_events(std::span<const epoll_event> events, const poller* own, wakeups& woken) noexcept {
   bool rung = false;
   for (const epoll_event& event : events) {
     const descriptor_news news{own, static_cast<std::uint32_t>(event.data.u64 >> 32),
                                static_cast<std::uint16_t>(event.events)};
-    if (event.data.u64 == doorbell_key) {
+    if (event.data.u64 == wakeup_key) {
       rung = true;
     } else if (event.data.u64 & foreign_mark) {
       descriptor::report_foreign(number_of(event.data.u64), news, woken);
@@ -44,10 +44,10 @@ bool report_events(std::span<const epoll_event> events, const poller* own, wakeu
 }  // namespace
 
 void poller::open() {
-  const long bell = checked(doorbell_.open());
+  const long bell = checked(wakeup_.open());
   epoll_.reset(checked(above_stdio(system_call(SYS_epoll_create1, EPOLL_CLOEXEC))));
   // Every write to an eventfd is an edge, so it is never read, which keeps a system call off the way to a fiber.
-  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = doorbell_key}};
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = wakeup_key}};
   checked(system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, bell, &event));
 }
 
@@ -57,7 +57,7 @@ void poller::evict_all() noexcept {
 
 void poller::close() noexcept {
   epoll_.close();
-  doorbell_.close();
+  wakeup_.close();
 }
 
 std::span<const epoll_event> poller::collect(event_buffer& into, clock::duration timeout) const noexcept {
@@ -98,7 +98,7 @@ void poller::poll_for_owner(wakeups& woken) noexcept {
   polled_by_rescuer_.store(true, relaxed);
   event_buffer events;
   // A ring was meant for the owner, who may be falling asleep just now.
-  if (report_events(collect(events, clock::duration::zero()), nullptr, woken)) doorbell_.ring();
+  if (report_events(collect(events, clock::duration::zero()), nullptr, woken)) wakeup_.ring();
 }
 
 long poller::add(int fd, std::uint64_t key) noexcept {
@@ -123,7 +123,7 @@ long poller::wake_at_end_of(pid_t thread) noexcept {
   watched_thread_.reset();
   if (thread == 0) return 0;
   const int fd = watched_thread_.emplace(above_stdio(system_call(SYS_pidfd_open, thread, pidfd_thread))).get();
-  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = doorbell_key}};
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = wakeup_key}};
   return fd < 0 ? fd : system_call(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, fd, &event);
 }
 

@@ -10,23 +10,23 @@
 #include <weft/detail/atomic.hpp>
 #include <weft/detail/wait_list.hpp>
 
-#include "runtime/src/base/doorbell.hpp"
 #include "runtime/src/base/system_call.hpp"
+#include "runtime/src/base/wakeup_fd.hpp"
 #include "runtime/src/poll/call_batch.hpp"
 
 namespace weft::detail {
 
-class crew;
+class shared_state;
 
 /// One worker's epoll, and its batch of socket calls.
 class poller {
  public:
-  poller(const crew& runtime, doorbell& bell) noexcept : runtime_(runtime), doorbell_(bell) {}
+  poller(const shared_state& runtime, wakeup_fd& bell) noexcept : runtime_(runtime), wakeup_(bell) {}
 
-  /// Opens the doorbell too. Throws std::system_error.
+  /// Opens the wake-up eventfd too. Throws std::system_error.
   void open();
 
-  /// For the owner: waits until something is ready or `limit` comes. Returns whether the doorbell rang.
+  /// For the owner: waits until something is ready or `limit` comes. Returns whether the wake-up eventfd rang.
   bool wait(clock::time_point limit, wakeups& woken) noexcept;
   /// For the owner: takes what is ready now.
   void poll(wakeups& woken) noexcept;
@@ -64,7 +64,7 @@ class poller {
 
   call_batch& calls() noexcept { return calls_; }
   /// Only to tell runtimes apart.
-  const crew& runtime() const noexcept { return runtime_; }
+  const shared_state& runtime() const noexcept { return runtime_; }
   bool was_polled_by_rescuer() const noexcept { return polled_by_rescuer_.load(relaxed); }
 
  private:
@@ -73,8 +73,8 @@ class poller {
   std::span<const epoll_event> collect(event_buffer& into, clock::duration timeout) const noexcept;
   bool report_as_owner(std::span<const epoll_event> events, wakeups& woken) noexcept;
 
-  const crew& runtime_;
-  doorbell& doorbell_;
+  const shared_state& runtime_;
+  wakeup_fd& wakeup_;
   scoped_fd epoll_{-1};
   std::optional<scoped_fd> watched_thread_;
   atomic<std::uint32_t> registered_{0};

@@ -12,7 +12,7 @@ namespace {
 // Moving costs two system calls, so a fiber that was stolen once doesn't drag its descriptor along.
 constexpr std::uint8_t waits_before_moving = 3;
 
-auto belongs_to(const crew& runtime) noexcept {
+auto belongs_to(const shared_state& runtime) noexcept {
   return [&runtime](const poller* one) { return one && &one->runtime() == &runtime; };
 }
 
@@ -58,7 +58,7 @@ long registrations::consider_moving(poller& here, int fd, std::uint64_t key, boo
   return -ENOMEM;
 }
 
-bool registrations::has_one_in(const crew& runtime) const noexcept {
+bool registrations::has_one_in(const shared_state& runtime) const noexcept {
   return belongs_to(runtime)(current_) || std::ranges::any_of(in_other_runtimes_, belongs_to(runtime));
 }
 
@@ -89,7 +89,7 @@ bool registrations::evict(poller& closing) noexcept {
   return true;
 }
 
-bool registrations::evict(const crew& runtime) noexcept {
+bool registrations::evict(const shared_state& runtime) noexcept {
   if (!belongs_to(runtime)(current_)) return std::erase_if(in_other_runtimes_, belongs_to(runtime)) > 0;
   current_ = nullptr;
   return true;

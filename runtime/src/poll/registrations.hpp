@@ -7,7 +7,7 @@
 
 namespace weft::detail {
 
-class crew;
+class shared_state;
 class poller;
 
 /// The epolls that one descriptor is in: nearly always one, and never more than one for each runtime. The
@@ -30,12 +30,12 @@ class registrations {
     return 0;
   }
 
-  bool has_one_in(const crew& runtime) const noexcept;
+  bool has_one_in(const shared_state& runtime) const noexcept;
   void remove_all(int fd, held_lock guard) noexcept;
   /// For a number that was closed unseen.
   void forget_all() noexcept;
   /// For a runtime that is ending. Returns whether it had the descriptor.
-  bool evict(const crew& runtime) noexcept;
+  bool evict(const shared_state& runtime) noexcept;
   /// The same for one epoll that is about to be closed.
   bool evict(poller& closing) noexcept;
   bool spans_runtimes() const noexcept { return !in_other_runtimes_.empty(); }

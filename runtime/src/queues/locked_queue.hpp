@@ -17,7 +17,7 @@ class locked_queue {
   // These three need no lock. Acquire: pairs with move_to().
   std::size_t size() const noexcept { return size_.load(acquire); }
   bool empty() const noexcept { return size() == 0; }
-  /// How many items take() has given. It wraps round.
+  /// How far the front has moved on. It wraps round.
   std::uint32_t departures() const noexcept { return departures_.load(relaxed); }
 
   void push(runnable& item) noexcept {
@@ -26,22 +26,16 @@ class locked_queue {
     size_.store(items_.size(), relaxed);
   }
 
-  void push_all(runnable_list more) noexcept {
-    if (more.empty()) return;
+  void push_front(runnable& item) noexcept {
     const std::lock_guard guard(lock_);
-    items_.append(more);
+    const runnable_list rest = std::exchange(items_, {});
+    items_.push(item);
+    items_.append(rest);
     size_.store(items_.size(), relaxed);
+    departures_.store(departures() - 1, relaxed);
   }
 
-  /// Undoes a take().
-  void put_back(runnable_list taken) noexcept {
-    if (taken.empty()) return;
-    const std::lock_guard guard(lock_);
-    departures_.store(departures() - static_cast<std::uint32_t>(taken.size()), relaxed);
-    taken.append(items_);
-    items_ = taken;
-    size_.store(items_.size(), relaxed);
-  }
+  runnable* pop() noexcept { return take(1).front(); }
 
   /// Takes the oldest, up to `most` of them. Taking all costs no more than taking one.
   runnable_list take(std::size_t most) noexcept {
@@ -55,7 +49,18 @@ class locked_queue {
     return taken;
   }
 
-  /// The same into `ring`, which has room. Whoever looks here first and then there can't miss them. Returns how many.
+  runnable_list take_if(auto test) noexcept {
+    runnable_list taken;
+    const std::lock_guard guard(lock_);
+    for (runnable_list all = std::exchange(items_, {}); runnable* item = all.pop();)
+      (test(*item) ? taken : items_).push(*item);
+    size_.store(items_.size(), relaxed);
+    departures_.store(departures() + static_cast<std::uint32_t>(taken.size()), relaxed);
+    return taken;
+  }
+
+  /// Moves the oldest to `ring`, which has room. Whoever looks here first and then there can't miss them. That doesn't
+  /// count as departing. Returns how many it moved.
   std::size_t move_to(auto& ring, std::size_t most) noexcept {
     if (empty()) return 0;
     const std::lock_guard guard(lock_);

@@ -6,6 +6,8 @@
 #include <weft/clock.hpp>
 #include <weft/detail/runnable.hpp>
 
+#include "runtime/src/base/tuning.hpp"
+
 namespace weft::detail {
 
 /// Shares one worker's time among the priorities, by stride scheduling. Each has a virtual time, which runs faster for
@@ -16,7 +18,8 @@ class time_shares {
 
   /// Ends the turn of `ran`, and begins that of one of those that are `ready`.
   std::size_t next(std::size_t ran, std::array<bool, priority_count> ready, clock::time_point now) noexcept {
-    if (turn_began_ != never) used_[ran] += std::min(now - turn_began_, longest_charge) * strides[ran];
+    // Without the limit, one blocking call would shut its priority out for a multiple of its length.
+    if (turn_began_ != never) used_[ran] += std::min(now - turn_began_, tuning::long_stall) * strides[ran];
     turn_began_ = now;
     std::size_t chosen = none;
     for (std::size_t each = 0; each < priority_count; ++each)
@@ -33,9 +36,7 @@ class time_shares {
   void reset() noexcept { *this = {}; }
 
  private:
-  static constexpr std::array<int, priority_count> strides{1, 4, 16};
-  // Or one blocking call would shut its priority out for a multiple of its length.
-  static constexpr clock::duration longest_charge = std::chrono::milliseconds(50);
+  static constexpr std::array strides{1, tuning::priority_ratio, tuning::priority_ratio* tuning::priority_ratio};
 
   std::array<clock::duration, priority_count> used_{};
   clock::time_point turn_began_ = never;

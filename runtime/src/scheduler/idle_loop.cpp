@@ -1,18 +1,12 @@
 #include "runtime/src/scheduler/idle_loop.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/src/fiber/thread_registry.hpp"
-#include "runtime/src/poll/poller.hpp"
 
 namespace weft::detail {
 namespace {
-
-// A waker that is about to park gets this long to do so, and to run the fiber that it woke itself.
-constexpr clock::duration run_next_grace = std::chrono::microseconds(3);
-
-// About what a wake-up takes, so a fiber waits no longer for a thief that backs off than for one that sleeps.
-constexpr clock::duration longest_steal_backoff = std::chrono::microseconds(20);
 
 // Each look at a peer takes cache lines that it is writing.
 void pause_between_looks() noexcept {
@@ -23,35 +17,40 @@ void pause_between_looks() noexcept {
 
 void idle_loop::run() noexcept {
   const clock::time_point now = clock::now();
-  // Measuring puts the chores off, so a trickle of small batches from outside would otherwise do that for ever.
-  if (chores_.are_pressing(now)) {
-    chores_.run(now);
+  // Measuring puts the tick off, so a trickle of work from outside would otherwise do that for ever.
+  if (maintenance_.is_pressing(now)) {
+    maintenance_.tick(now);
   } else {
-    own_.chores().measure(now);
-    own_.admit_from_outside();
+    own_.ticks().measure(now);
+    maintenance_.take_outside_work();
   }
   if (!own_.ready().empty()) return;
-  busy_.stop(now);
+  own_.counters().busy.stop(now);
   // Only a worker that is awake can make work to steal, so with none, searching would just burn the CPU.
-  idle_workers& idle = shared_.crew.idle();
+  idle_workers& idle = runtime_.idle();
   if (!searching_) searching_ = idle.others_awake() && idle.start_search();
   if (searching_) search(now);
   if (own_.ready().empty()) sleep();
   const clock::time_point later = clock::now();
-  busy_.start(later);
-  own_.chores().restart(later);
+  own_.counters().busy.start(later);
+  own_.ticks().restart(later);
 }
 
 void idle_loop::search(clock::time_point now) noexcept {
-  const clock::duration search_time = shared_.crew.settings().search_time;
-  const clock::time_point until = saturating_add(now, search_time);
-  const clock::time_point steal_from = now + steal_backoff_.next(now, std::min(search_time, longest_steal_backoff));
+  const clock::duration search_time = runtime_.settings().search_time;
+  // A stolen fiber drags its stack and its channels to another core. If it parks again at once, as one that feeds a
+  // slower reader does, that costs more than it saves. So each such steal puts the next off for longer.
+  const bool has_paid = now - last_steal_ >= 2 * tuning::migration_cost;
+  steal_backoff_ =
+      has_paid ? clock::duration()
+               : std::min({steal_backoff_ + tuning::migration_cost, search_time, tuning::longest_steal_backoff});
+  const clock::time_point until = saturating_add(now, search_time), steal_after = now + steal_backoff_;
   for (;; now = clock::now()) {
-    chores_.poll_next_at(now);
-    chores_.run(now);
+    maintenance_.poll_next_at(now);
+    maintenance_.tick(now);
     if (!own_.ready().empty()) return;
-    if (now >= steal_from && steal()) return steal_backoff_.stole(now);
-    if (now >= until || !shared_.crew.idle().others_awake() || wants_attention()) return;
+    if (now >= steal_after && steal()) return void(last_steal_ = now);
+    if (now >= until || !runtime_.idle().others_awake() || wants_attention()) return;
     pause_between_looks();
   }
 }
@@ -59,95 +58,86 @@ void idle_loop::search(clock::time_point now) noexcept {
 // It tries those that have offered work, and one more in turn, whose fibers may be waiting although its turns are
 // short.
 bool idle_loop::steal() noexcept {
-  crew& peers = shared_.crew;
-  const std::size_t size = peers.active().size();
+  const std::size_t size = runtime_.live().size();
   if (size == 1) return false;
   const std::size_t first = (own_.index() + 1 + searches_++ % (size - 1)) % size;
   for (const bool from_run_next : {false, true}) {
     auto steals_from = [&](std::size_t index) {
-      return index != own_.index() && steal_from(peers[index], from_run_next);
+      return index != own_.index() && steal_from(runtime_[index], from_run_next);
     };
-    if (steals_from(first) || peers.offers().any_of(first + 1, size, steals_from) ||
-        peers.offers().any_of(0, first, steals_from))
-      return true;
+    auto steals_from_other = [&](std::size_t index) { return index != first && steals_from(index); };
+    if (steals_from(first) || runtime_.offers().any_from(first, size, steals_from_other)) return true;
   }
   return false;
 }
 
-bool idle_loop::steal_from(dispatcher& victim, bool from_run_next) noexcept {
-  const std::size_t taken = from_run_next ? steal_if_left_waiting(victim) : own_.ready().steal_queued(victim.ready());
+bool idle_loop::steal_from(const worker_handle& victim, bool from_run_next) noexcept {
+  const std::size_t taken = from_run_next ? steal_if_left_waiting(victim) : own_.ready().steal_queued(victim.queue());
   if (taken != 0) {
-    steals_.add(taken);
+    own_.counters().steals.add(taken);
   } else if (!from_run_next) {
-    shared_.crew.withdraw_offer(victim);
+    runtime_.withdraw_offer(victim);
   }
   return taken != 0;
 }
 
-std::size_t idle_loop::steal_if_left_waiting(dispatcher& victim) noexcept {
-  if (!victim.ready().has_run_next()) return 0;
+// A waker that is about to park gets a moment to do so, and to run the fiber that it woke itself.
+std::size_t idle_loop::steal_if_left_waiting(const worker_handle& victim) noexcept {
+  if (!victim.queue().has_run_next()) return 0;
   const std::uint64_t turns = victim.turns();
-  for (const auto until = clock::now() + run_next_grace; clock::now() < until;) {
+  for (const auto until = clock::now() + tuning::migration_cost / 2; clock::now() < until;) {
     pause_between_looks();
     if (victim.turns() != turns) return 0;
   }
-  return own_.ready().steal_run_next(victim.ready());
+  return own_.ready().steal_run_next(victim.queue());
 }
 
 // Whoever queued work while this worker searched woke nobody, and left that to this worker.
 void idle_loop::end_search() noexcept {
   if (!std::exchange(searching_, false)) return;
-  idle_workers& idle = shared_.crew.idle();
-  if (own_.has_work_to_steal()) shared_.crew.offers().post(own_.index());
+  idle_workers& idle = runtime_.idle();
+  if (own_.has_work_to_steal()) runtime_.offers().add(own_.index());
   if (!idle.stop_search()) return;
   full_fence();
-  if (idle.any_asleep() && shared_.crew.has_offered_work()) shared_.crew.call_searcher();
+  if (idle.any_asleep() && runtime_.has_offered_work()) runtime_.call_searcher();
 }
 
 void idle_loop::sleep() noexcept {
-  crew& peers = shared_.crew;
+  idle_workers& idle = runtime_.idle();
   own_.idle_fibers().shed_for_sleep();
-  if (peers.offers().has(own_.index())) peers.offers().withdraw(own_.index());
+  runtime_.withdraw_offer(own_);
   own_.set_asleep(true);
-  peers.idle().fall_asleep(own_.index(), std::exchange(searching_, false));
-  shared_.drain.report_if_done();
-  const std::size_t called = peers.has_offered_work() ? peers.idle().call_searcher(own_.index()) : idle_workers::nobody;
-  if (called != idle_workers::nobody && called != own_.index()) peers[called].wake_thread();
+  idle.fall_asleep(own_.index(), std::exchange(searching_, false));
+  runtime_.drain.report_if_done();
+  const std::size_t called = runtime_.has_offered_work() ? idle.call_searcher(own_.index()) : idle_workers::nobody;
+  if (called != idle_workers::nobody && called != own_.index()) runtime_[called].wake_thread();
 
   wakeups woken;
   if (called != own_.index()) wait_for_work(woken);
 
   own_.set_asleep(false);
-  shared_.note_awake_worker();
-  searching_ = peers.idle().wake_up(own_.index());
-  shared_.without_stack.retry(own_);
-  if (!searching_ && own_.ready().has_surplus()) own_.offer_work();  // they have just got their stacks
+  runtime_.note_awake_worker();
+  searching_ = idle.wake_up(own_.index());
+  runtime_.without_stack.retry(own_);
 }
 
 void idle_loop::wait_for_work(wakeups& woken) noexcept {
-  while (woken.empty() && !own_.has_inbox_items() && !wants_attention()) {
+  while (woken.empty() && own_.ready().empty() && !wants_attention()) {
     clock::time_point limit = std::min(own_.timers().earliest(), own_.idle_fibers().next_sweep());
-    if (!shared_.without_stack.empty()) limit = std::min(limit, clock::now() + stack_waiters::retry_period);
+    if (!runtime_.without_stack.empty()) limit = std::min(limit, clock::now() + stack_waiters::retry_period);
 
-    sleeps_.add();
+    own_.counters().sleeps.add();
     thread_registry::fall_asleep();
-    const bool was_rung = own_.events().wait(limit, woken);
+    const bool was_woken = own_.events().wait(limit, woken);
     thread_registry::wake_up();
-    if (was_rung) wakeups_.add();
+    if (was_woken) own_.counters().wakeups.add();
     const clock::time_point now = clock::now();
-    chores_.poll_next_at(now + chore_clock::poll_period);
+    maintenance_.poll_next_at(now + tuning::poll_period);
     own_.fire_timers(now, woken);
-    if (was_rung && shared_.crew.idle().was_called(own_.index())) return;
+    if (was_woken && runtime_.idle().was_called(own_.index())) return;
     if (woken.empty()) own_.idle_fibers().sweep_if_due(now);
-    if (!shared_.without_stack.empty()) return;
+    if (!runtime_.without_stack.empty()) return;
   }
-}
-
-void idle_loop::add_stats(worker_stats& into) const noexcept {
-  into.steals += steals_.get();
-  into.sleeps += sleeps_.get();
-  into.wakeups += wakeups_.get();
-  into.busy_time += busy_.total();
 }
 
 }  // namespace weft::detail

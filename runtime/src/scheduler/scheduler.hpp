@@ -7,10 +7,8 @@
 
 #include "runtime/src/blocking/blocking_pools.hpp"
 #include "runtime/src/blocking/thread_cache.hpp"
-#include "runtime/src/scheduler/call_rings.hpp"
-#include "runtime/src/scheduler/roster.hpp"
-#include "runtime/src/scheduler/shared_state.hpp"
 #include "runtime/src/scheduler/watcher.hpp"
+#include "runtime/src/scheduler/worker_threads.hpp"
 
 namespace weft::detail {
 
@@ -26,53 +24,47 @@ struct runtime_plan {
 };
 
 /// What a `runtime` is behind its handle: it starts the workers and their watcher, and ends them.
-class scheduler {
+class scheduler : public runtime_state {
  public:
   scheduler(runtime& handle, const runtime_plan& plan);
   /// Every fiber has ended by now.
   ~scheduler();
 
   runtime& handle() const noexcept { return handle_; }
-  const resolved_settings& settings() const noexcept { return shared_.crew.settings(); }
   const options& settings_as_options() const noexcept { return options_; }
-  shared_state& shared() noexcept { return shared_; }
-  detail::crew& crew() noexcept { return shared_.crew; }
-  /// With every spare that there has ever been.
-  std::span<const std::unique_ptr<worker>> workers() const noexcept { return roster_.all(); }
+  bool are_all_held_at_gate() const noexcept { return threads_.are_all_held_at_gate(); }
   const blocking_pools& blocking() const noexcept { return blocking_; }
   thread_cache& own_threads() noexcept { return own_threads_; }
   bool is_simulated() const noexcept { return is_simulated_; }
   runtime_stats stats();
-  spare_stats spares() const noexcept { return roster_.spares(); }
+  spare_stats spares() const noexcept { return threads_.spares(); }
   clock::duration queue_delay() const noexcept { return watcher_.delays().delay(); }
 
-  /// Cancels every fiber, later ones too, and waits for them.
-  void drain() noexcept;
+  /// For a caller that has cancelled every fiber.
+  void await_last_fiber() noexcept;
   /// For the exit of the process: stops the workers where they are, at their next switch.
   void freeze() noexcept;
   /// For a simulation whose worker has ended and left fibers behind. Gives back all but their memory; the object must
   /// never be destroyed.
   void abandon() noexcept;
   /// Whether its fibers will never run again.
-  bool abandoned() const noexcept { return shared_.state.is_frozen() || shared_.crew.inherited(); }
+  bool abandoned() const noexcept { return state.is_frozen() || is_forked_copy(); }
 
  private:
-  std::unique_ptr<observer> install_observer(const runtime_plan& plan);
-  bool is_called_by_own_worker() const noexcept;
   bool freeze_own_threads() noexcept;
   void join_threads() noexcept;
   void shut_down() noexcept;
 
   runtime& handle_;
-  shared_state shared_;
   options options_;
   const bool is_simulated_;
   const blocking_pools blocking_;
   thread_cache own_threads_{settings()};
-  const std::unique_ptr<observer> observer_;
-  call_rings rings_{shared_.crew};
-  roster roster_;
-  watcher watcher_{shared_, roster_};
+  const std::unique_ptr<detail::observer> observer_;
+  worker_threads threads_;
+  watcher watcher_{*this, threads_};
 };
+
+inline scheduler& scheduler_of(shared_state& shared) noexcept { return static_cast<scheduler&>(shared); }
 
 }  // namespace weft::detail

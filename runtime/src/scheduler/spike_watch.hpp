@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <weft/clock.hpp>
 
+#include "runtime/src/queues/injection_queue.hpp"
+
 namespace weft::detail {
 
 /// Jobs come from malloc, which keeps small blocks for reuse, however many there were. So when a spike of them is over,
@@ -22,8 +24,9 @@ class spike_watch {
     }
   }
   /// For an idle runtime, because after a million jobs this keeps malloc's locks for tens of milliseconds.
-  void free_memory_if_due(clock::time_point now) noexcept {
+  void free_memory_if_due(clock::time_point now, injection_queue& injected) noexcept {
     if (now < over_at_) return;
+    injected.shrink();
     malloc_trim(0);
     *this = {};
   }

@@ -5,7 +5,7 @@
 #include <new>
 
 #include "runtime/src/base/system_call.hpp"
-#include "runtime/src/scheduler/look_period.hpp"
+#include "runtime/src/base/tuning.hpp"
 
 namespace weft::detail {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 constexpr clock::duration time_between_passes = std::chrono::milliseconds(900);
 
 // The watcher must still look on time, and the kernel wakes a thread late if it uses all its share.
-constexpr clock::duration longest_stint = look_period::shortest / 2;
+constexpr clock::duration longest_stint = tuning::watch_period / 2;
 
 // It bounds the memory of a pass in which no two stacks look alike.
 constexpr std::size_t most_remembered = 1024;
@@ -22,21 +22,21 @@ constexpr std::size_t most_remembered = 1024;
 }  // namespace
 
 bool stack_trimmer::has_work() const noexcept {
-  return shared_.crew.settings().trim_stacks && (pass_.has_marked_any || shared_.crew.turns() != turns_at_last_pass_);
+  return shared_.settings().trim_stacks && (pass_.has_marked_any || shared_.turns() != turns_at_last_pass_);
 }
 
 clock::time_point stack_trimmer::next_work() const noexcept {
-  if (pass_.visits_left != 0) return clock::now() + look_period::shortest - longest_stint;
+  if (pass_.visits_left != 0) return clock::now() + tuning::watch_period - longest_stint;
   return has_work() ? next_pass_ : never;
 }
 
 void stack_trimmer::work(clock::time_point now) noexcept {
-  fiber_allocator& fibers = shared_.crew.fibers();
+  fiber_allocator& fibers = shared_.fibers();
   if (pass_.visits_left == 0) {
     if (now < next_pass_ || !has_work()) return;
     next_pass_ = now + time_between_passes;
     // A turn that is under way may end in a wait after the pass has been there, and so asks for another.
-    turns_at_last_pass_ = shared_.crew.turns() - (shared_.crew.any_awake() ? 1 : 0);
+    turns_at_last_pass_ = shared_.turns() - (shared_.any_awake() ? 1 : 0);
     pass_ = fibers.begin_trim_pass();
   }
   while (pass_.visits_left != 0 && clock::now() < now + longest_stint)

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <weft/clock.hpp>
 
-#include "runtime/src/scheduler/shared_state.hpp"
+#include "runtime/src/scheduler/runtime_state.hpp"
 #include "runtime/src/stacks/saved_stacks.hpp"
 
 namespace weft::detail {
@@ -12,7 +12,7 @@ namespace weft::detail {
 /// fiber touched them or an earlier one on its stack. The watcher does this between its looks.
 class stack_trimmer {
  public:
-  explicit stack_trimmer(shared_state& shared) noexcept : shared_(shared) {}
+  explicit stack_trimmer(runtime_state& shared) noexcept : shared_(shared) {}
 
   /// Goes on for a part of a millisecond, if a pass is due.
   void work(clock::time_point now) noexcept;
@@ -24,7 +24,7 @@ class stack_trimmer {
   bool has_no_frames_below(const context& parked) noexcept;
   void trim(fiber& parked) noexcept;
 
-  shared_state& shared_;
+  runtime_state& shared_;
   fiber_allocator::trim_pass pass_;
   saved_stacks unwound_;
   clock::time_point next_pass_;

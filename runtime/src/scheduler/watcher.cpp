@@ -7,26 +7,8 @@
 #include "runtime/src/base/call_filter.hpp"
 #include "runtime/src/base/kernel_scheduling.hpp"
 #include "runtime/src/fiber/thread_registry.hpp"
-#include "runtime/src/scheduler/look_period.hpp"
-#include "runtime/src/scheduler/rescue.hpp"
 
 namespace weft::detail {
-namespace {
-
-// A longer gap between two looks means that the process was stopped, and is not the fault of any fiber.
-constexpr clock::duration longest_gap = std::chrono::milliseconds(100);
-
-// Nobody else could run the fibers of a lone worker. It is rescued only to learn whether any are ready.
-constexpr clock::duration lone_worker_rescued_after = std::chrono::seconds(1);
-
-// The hook counts the calls that it sees.
-void count_unhooked_block(dispatcher& blocked) noexcept {
-  const auto alive = blocked.crew().fibers().hold();
-  if (const fiber* culprit = blocked.running(); culprit && !culprit->waiting_for.load(relaxed))
-    blocked.count_blocked_call();
-}
-
-}  // namespace
 
 void watcher::start() try {
   // A program that sends its signals to certain threads doesn't know of this one.
@@ -44,74 +26,102 @@ void watcher::start() try {
 void watcher::stop() noexcept {
   if (!thread_.joinable()) return;
   is_stopping_.exchange(true, seq_cst);
-  shared_.alarm.ring();
+  runtime_.alarm.ring();
   thread_.join();
 }
 
 void watcher::run() noexcept {
   thread_registry::add_this_thread();
-  look_period period;
+  clock::duration period = tuning::watch_period;
   std::uint64_t turns = 0;
   for (clock::time_point last_look = clock::now();;) {
-    const std::uint32_t rings = shared_.alarm.rings();
+    const std::uint32_t rings = runtime_.alarm.rings();
     if (is_stopping_.load(seq_cst)) return;
-    if (shared_.state.is_halting()) {
-      shared_.alarm.sleep(rings, never);
+    if (runtime_.state.is_halting()) {
+      runtime_.alarm.sleep(rings, never);
       continue;
     }
     const clock::time_point now = clock::now();
-    const bool any_spare_is_ending = roster_.join_retired();
-    look(now, std::min(now - std::exchange(last_look, now), longest_gap));
+    const bool any_spare_is_ending = threads_.join_retired();
+    // A longer gap means that the process was stopped, and is not the fault of any fiber.
+    look(now, std::min(now - std::exchange(last_look, now), tuning::long_stall));
     trimmer_.work(now);
-    spikes_.look(shared_.crew.live_fibers(), now);
+    spikes_.look(runtime_.live_fibers(), now);
 
-    const std::uint64_t turns_before = std::exchange(turns, shared_.crew.turns());
-    const bool is_busy = any_worker_is_awake() || staffing_.any_spare_on_duty();
+    const std::uint64_t turns_before = std::exchange(turns, runtime_.turns());
+    const bool is_busy = any_worker_is_awake() || spares_.any_spare_is_active();
     if (!is_busy && turns == turns_before && !any_spare_is_ending) {
-      spikes_.free_memory_if_due(now);
+      spikes_.free_memory_if_due(now, runtime_.injected());
       rest(rings);
-      period = {};
+      period = tuning::watch_period;
       last_look = clock::now();
     } else {
-      shared_.alarm.sleep(rings, std::min(now + period.next(is_busy, turns - turns_before), trimmer_.next_work()));
+      // Workers with short turns are mostly found asleep, however many turns those are.
+      const auto looks_saved = static_cast<std::uint64_t>(period / tuning::watch_period);
+      const bool is_trickle = !is_busy && turns - turns_before < tuning::turns_worth_a_look * looks_saved;
+      period = is_trickle ? std::min(2 * period, tuning::longest_watch_period) : tuning::watch_period;
+      runtime_.alarm.sleep(rings, std::min(now + period, trimmer_.next_work()));
     }
   }
 }
 
 void watcher::look(clock::time_point now, clock::duration elapsed) noexcept {
-  crew& workers = shared_.crew;
-  if (shared_.gate.is_closed()) return;
-  seen_.update(elapsed);
-  for (dispatcher* each : workers.active()) {
-    if (each->running()) each->chores().make_due();
-    // A short turn with few calls must not be cut, however long the kernel has kept its thread waiting.
-    if (seen_.is_held_by_fiber(each->index())) {
-      const auto alive = workers.fibers().hold();
-      each->prompt_look_at_clock();
+  if (runtime_.gate.is_closed()) return;
+  stalls_.update(elapsed);
+  for (worker_handle* each : runtime_.live()) {
+    if (each->running()) each->request_tick();
+    if (stalls_.is_stuck(each->index())) {
+      rescue(*each, now);
+    } else if (runtime_.stuck().has(each->index())) {
+      runtime_.stuck().remove(each->index());
     }
-    if (seen_.is_stuck(each->index())) rescue_calls(*each);
-    const bool is_worth_it = workers.has_thieves() || seen_.length_of_turn(each->index()) >= lone_worker_rescued_after;
-    if (is_worth_it && seen_.is_stuck(each->index())) rescue(*each, now);
-    if (each->has_pinned_ready() && seen_.is_newly_found_asleep(each->index())) count_unhooked_block(*each);
   }
-  staffing_.adjust(now);
-  delays_.look(elapsed, seen_);
+  spares_.adjust(now);
+  delays_.look(elapsed, stalls_);
   hangs_.look(elapsed);
 }
 
+// Does what the worker would at a tick, and marks it, so that its peers take what is ready. This is safe even if the
+// worker isn't stuck after all.
+void watcher::rescue(worker_handle& stuck, clock::time_point now) noexcept {
+  // A short turn with few calls must not be cut, however long the kernel has kept its thread waiting.
+  if (stalls_.cause_of(stuck.index()) != stall_detector::cause::none) {
+    const auto alive = runtime_.fibers().hold();
+    if (fiber* culprit = stuck.running()) {
+      culprit->budget.store(0, relaxed);  // its next call that could wait reads the clock
+      // The hook counts the calls that it sees.
+      if (stuck.queue().has_inbox_items() && stalls_.is_newly_blocked_for_long(stuck.index()) &&
+          !culprit->waiting_for.load(relaxed))
+        stuck.count_blocked_call();
+    }
+  }
+  if (runtime_.has_thieves()) {
+    auto may_move = [](const runnable& item) { return static_cast<const fiber&>(item).pins == 0; };
+    for (runnable_list reserved = stuck.queue().take_reserved(may_move); runnable* item = reserved.pop();)
+      runtime_.send(*item, stuck.index());
+  }
+  wakeups woken;
+  stuck.fire_timers(now, woken);
+  do_io_for(stuck, woken);
+  woken.deliver();
+  if (!stuck.queue().has_surplus()) return;
+  runtime_.stuck().add(stuck.index());
+  runtime_.offer(stuck.index());
+}
+
 bool watcher::any_worker_is_awake() const noexcept {
-  return std::ranges::any_of(shared_.crew.active(), [this](const dispatcher* each) {
-    return roster_.has_thread(each->index()) && !each->is_asleep();
+  return std::ranges::any_of(runtime_.live(), [this](const worker_handle* each) {
+    return threads_.has_thread(each->index()) && !each->is_asleep();
   });
 }
 
 // Only here does the watcher count as asleep, so it is usually the one that looks for a deadlock.
 void watcher::rest(std::uint32_t rings_seen) noexcept {
   delays_.rest();
-  shared_.alarm.begin_rest();
-  if (any_worker_is_awake()) return shared_.alarm.sleep(rings_seen, clock::now() + look_period::shortest);
+  runtime_.alarm.begin_rest();
+  if (any_worker_is_awake()) return runtime_.alarm.sleep(rings_seen, clock::now() + tuning::watch_period);
   thread_registry::fall_asleep();
-  shared_.alarm.sleep(rings_seen, std::min(trimmer_.next_work(), spikes_.next_look()));
+  runtime_.alarm.sleep(rings_seen, std::min(trimmer_.next_work(), spikes_.next_look()));
   thread_registry::wake_up();
 }
 

@@ -6,11 +6,11 @@
 #include "runtime/src/base/named_thread.hpp"
 #include "runtime/src/scheduler/delay_gauge.hpp"
 #include "runtime/src/scheduler/hang_watch.hpp"
-#include "runtime/src/scheduler/roster.hpp"
-#include "runtime/src/scheduler/sightings.hpp"
+#include "runtime/src/scheduler/spare_policy.hpp"
 #include "runtime/src/scheduler/spike_watch.hpp"
 #include "runtime/src/scheduler/stack_trimmer.hpp"
-#include "runtime/src/scheduler/staffing.hpp"
+#include "runtime/src/scheduler/stall_detector.hpp"
+#include "runtime/src/scheduler/worker_threads.hpp"
 
 namespace weft::detail {
 
@@ -19,7 +19,7 @@ namespace weft::detail {
 /// runtime is idle.
 class watcher {
  public:
-  watcher(shared_state& shared, roster& threads) : shared_(shared), roster_(threads) {}
+  watcher(runtime_state& runtime, worker_threads& threads) : runtime_(runtime), threads_(threads) {}
 
   /// Throws std::system_error.
   void start();
@@ -30,16 +30,17 @@ class watcher {
  private:
   void run() noexcept;
   void look(clock::time_point now, clock::duration elapsed) noexcept;
+  void rescue(worker_handle& stuck, clock::time_point now) noexcept;
   bool any_worker_is_awake() const noexcept;
   void rest(std::uint32_t rings_seen) noexcept;
 
-  shared_state& shared_;
-  roster& roster_;
-  sightings seen_{shared_.crew, roster_};
-  staffing staffing_{shared_, roster_, seen_};
-  hang_watch hangs_{shared_, seen_, staffing_};
-  delay_gauge delays_{shared_.crew};
-  stack_trimmer trimmer_{shared_};
+  runtime_state& runtime_;
+  worker_threads& threads_;
+  stall_detector stalls_{runtime_, threads_};
+  spare_policy spares_{runtime_, threads_, stalls_};
+  hang_watch hangs_{runtime_, threads_, stalls_, spares_};
+  delay_gauge delays_{runtime_};
+  stack_trimmer trimmer_{runtime_};
   spike_watch spikes_;
   atomic<bool> has_started_{false}, is_stopping_{false};
   named_thread thread_;

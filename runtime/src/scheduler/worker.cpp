@@ -1,75 +1,113 @@
 #include "runtime/src/scheduler/worker.hpp"
 
+#include <algorithm>
+
 #include "runtime/src/fiber/thread_registry.hpp"
 
 namespace weft::detail {
 
-worker::worker(shared_state& shared, std::size_t index)
-    : shared_(shared),
-      poller_(shared.crew, doorbell_),
-      dispatcher_(shared.crew, index, doorbell_, poller_,
-                  shared.observer && shared.observer->sees_turns() ? shared.observer : nullptr) {
-  const bool is_spare = index >= shared.crew.size();
-  dispatcher_.set_on_duty(!is_spare);
-  dispatcher_.set_asleep(is_spare);
-}
+worker::worker(runtime_state& runtime, std::size_t index, activity& own_activity, pause_gate::visitor& at_gate)
+    : own_(runtime, index, runtime.observer && runtime.observer->sees_turns() ? runtime.observer : nullptr),
+      runtime_(runtime),
+      activity_(own_activity),
+      at_gate_(at_gate),
+      is_active_(index < runtime.size()) {}
 
 void worker::run() noexcept {
   adopt_thread();
-  idle_.begin_busy();
-  while (runnable* next = next_to_run()) {
-    fiber* resumable = make_resumable(*next);
+  own_.counters().busy.start(clock::now());
+  own_.ticks().request();
+  for (runnable* next = nullptr; next || (next = next_to_run());) {
+    fiber* const resumable = make_resumable(*std::exchange(next, nullptr));
     if (!resumable) continue;
-    // Off duty, a fiber must not switch straight to another, which may not be pinned.
-    dispatcher_.is_on_duty() ? dispatcher_.give_turn(*resumable) : dispatcher_.give_one_turn_only(*resumable);
+    // On an inactive spare, a fiber must not switch straight to another, which it may not run.
+    is_active_ ? void(next = own_.give_turn(*resumable)) : own_.give_single_turn(*resumable);
   }
-  idle_.end_busy();
-  poller_.calls().submit(dispatcher_);
-  if (shared_.state.is_frozen()) see_out_lock_holders();
-  shared_.state.stay_if_frozen();
+  own_.counters().busy.stop(clock::now());
+  own_.events().calls().submit(own_);
+  if (runtime_.state.is_frozen()) see_out_lock_holders();
+  runtime_.state.stay_if_frozen();
   leave_thread();
 }
 
 // Null when the runtime is halting, or the spare has retired.
 runnable* worker::next_to_run() noexcept {
-  if (runnable* deferred = dispatcher_.take_deferred()) return deferred;
-  for (;;) {
-    if (dispatcher_.chores().are_due()) chores_.run(clock::now());
-    if (shared_.state.is_halting()) return nullptr;
+  while (activity_.get() != activity::retired) {
+    if (own_.ticks().is_due()) maintenance_.tick(clock::now());
+    if (runtime_.state.is_halting()) break;
     if (wait_at_gate()) continue;
-    if (duty_.is_on() != dispatcher_.is_on_duty()) [[unlikely]]
-      change_duty();
-    if (runnable* next = dispatcher_.is_on_duty() ? dispatcher_.pop() : standby_.next_pinned()) {
+    if ((activity_.get() == activity::active) != is_active_) [[unlikely]]
+      set_active(!is_active_);
+    if (runnable* next = is_active_ ? own_.pop() : pop_while_inactive()) {
       idle_.end_search();
       return next;
     }
-    if (dispatcher_.is_on_duty()) {
-      if (!poller_.calls().submit(dispatcher_)) idle_.run();
-      continue;
+    if (!is_active_) {
+      sleep_while_inactive();
+    } else if (!own_.events().calls().submit(own_)) {
+      idle_.run();
     }
-    idle_.end_busy();
-    standby_.sleep();
-    idle_.begin_busy();
-    if (duty_.is_retired()) return nullptr;
   }
+  return nullptr;
 }
 
-void worker::change_duty() noexcept {
-  if (!dispatcher_.is_on_duty()) return standby_.end();
+void worker::set_active(bool is_active) noexcept {
+  is_active_ = is_active;
+  if (is_active) return runtime_.idle().join();
   idle_.end_search();
-  standby_.begin();
+  runtime_.idle().leave();
+  retire_at_ = clock::now() + tuning::spare_keep_alive;
+}
+
+// A spare that isn't active still serves its timers and sockets. It sends what it may not run to a fixed worker.
+runnable* worker::pop_while_inactive() noexcept {
+  while (runnable* next = own_.ready().pop()) {
+    if (next->priority < activity_.priorities() || (next->started && static_cast<fiber*>(next)->pins != 0)) return next;
+    runtime_.send(*next, own_.index(), !next->started && own_.ready().running_level().runs_job());
+  }
+  return nullptr;
+}
+
+void worker::sleep_while_inactive() noexcept {
+  wakeups woken;
+  own_.idle_fibers().shed_all();
+  own_.set_asleep(true);
+  // Pairs with the fences in worker_handle::send_to_inbox() and drain::wait_until().
+  full_fence();
+  runtime_.drain.report_if_done();
+  const clock::time_point now = clock::now();
+  const activity::kind kind = activity_.get();
+  if (kind == activity::high_only) retire_at_ = now + tuning::spare_keep_alive;
+  const bool may_retire = own_.pinned_fibers == 0 && kind == activity::inactive;
+  if (may_retire && now >= retire_at_ && activity_.retire()) {
+    if (own_.idle_fibers().give_up_sweeping()) runtime_.call_searcher();
+    return;
+  }
+
+  if (own_.ready().empty() && kind != activity::active && !runtime_.wants_attention()) {
+    own_.counters().busy.stop(now);
+    thread_registry::fall_asleep();
+    own_.events().wait(
+        std::min({own_.timers().earliest(), own_.idle_fibers().next_sweep(), may_retire ? retire_at_ : never}), woken);
+    thread_registry::wake_up();
+    own_.counters().busy.start(clock::now());
+  }
+  own_.set_asleep(false);
+  runtime_.note_awake_worker();
+  own_.idle_fibers().sweep_if_due(clock::now());
+  own_.ticks().request();
 }
 
 // The process is exiting, and the destructor of a static may want a thread lock that a fiber is parked under. So those
-// fibers still get their turns, as threads would. Nobody rings a frozen worker, so it looks every millisecond.
+// fibers still get their turns, as threads would. Nobody wakes a frozen worker, so it polls.
 void worker::see_out_lock_holders() noexcept {
-  while (dispatcher_.has_parked_under_locks()) {
-    chores_.run(clock::now());
-    runnable* next = dispatcher_.pop();
+  while (own_.parked_under_locks != 0) {
+    maintenance_.tick(clock::now());
+    runnable* next = own_.pop();
     if (wakeups woken; !next) {
-      poller_.wait(clock::now() + std::chrono::milliseconds(1), woken);
+      own_.events().wait(clock::now() + tuning::watch_period, woken);
     } else if (next->started && static_cast<fiber*>(next)->thread_locks != 0) {
-      dispatcher_.give_one_turn_only(*dispatcher_.make_resumable(*next));
+      own_.give_single_turn(*own_.make_resumable(*next));
     }
   }
 }
@@ -77,39 +115,28 @@ void worker::see_out_lock_holders() noexcept {
 void worker::adopt_thread() noexcept {
   signal_stack_.install();
   thread_registry::add_this_thread();
-  dispatcher_.adopt_thread();
-  if (!dispatcher_.is_asleep()) return;
-  dispatcher_.set_asleep(false);
-  shared_.note_awake_worker();
+  own_.adopt_thread();
+  if (!own_.is_asleep()) return;
+  own_.set_asleep(false);
+  runtime_.note_awake_worker();
 }
 
 void worker::leave_thread() noexcept {
   signal_stack_.remove();
-  dispatcher_.leave_thread();
+  own_.leave_thread();
 }
 
 bool worker::wait_at_gate() noexcept {
-  if (!shared_.gate.is_closed()) [[likely]]
+  if (!runtime_.gate.is_closed()) [[likely]]
     return false;
-  shared_.gate.wait_until_open(at_gate_);
+  runtime_.gate.wait_until_open(at_gate_);
   return true;
 }
 
 fiber* worker::make_resumable(runnable& next) noexcept {
-  fiber* resumable = dispatcher_.make_resumable(next);
-  if (!resumable) shared_.without_stack.add(static_cast<job&>(next), shared_.crew);
+  fiber* resumable = own_.make_resumable(next);
+  if (!resumable) runtime_.without_stack.add(static_cast<job&>(next), runtime_);
   return resumable;
-}
-
-void worker::add_stats(worker_stats& into) noexcept {
-  into.switches += dispatcher_.turns();
-  into.spawned += dispatcher_.spawned();
-  into.finished += dispatcher_.finished();
-  into.rescues += dispatcher_.rescues();
-  into.blocked_calls += dispatcher_.blocked_calls();
-  into.queue_depth += dispatcher_.queue_depth();
-  into.timers += dispatcher_.timers().size();
-  idle_.add_stats(into);
 }
 
 }  // namespace weft::detail

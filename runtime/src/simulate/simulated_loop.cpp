@@ -12,7 +12,7 @@ void simulated_loop::run() noexcept {
     if (!resumable) continue;
     const std::int32_t budget = order_.pick_budget();
     resumable->random = order_.pick_random();
-    own_.give_single_turn(*resumable, budget);
+    own_.give_simulated_turn(*resumable, budget);
   }
   worker_.leave_thread();
   use_virtual_time(nullptr);
@@ -29,8 +29,8 @@ runnable* simulated_loop::next_to_run() noexcept {
       own_.fire_timers(now_, woken);
       if (looks_outside) {
         own_.events().poll(woken);
-        own_.admit_from_outside();
-        shared_.without_stack.retry(own_);
+        worker_.take_outside_work();
+        runtime_.without_stack.retry(own_);
       }
     }
     while (runnable* item = own_.ready().pop()) order_.add_ready(*item);
@@ -43,9 +43,9 @@ runnable* simulated_loop::next_to_run() noexcept {
 bool simulated_loop::let_time_pass() noexcept {
   const clock::time_point due = own_.timers().earliest();
   const bool has_begun = own_.turns() != 0;
-  if (has_begun && own_.self_ending_waits() < dispatcher::outside_wait) {
+  if (has_begun && own_.counters().self_ending_waits.get() < worker_counters::outside_wait) {
     if (due == never) return false;
-  } else if (shared_.state.is_halting()) {
+  } else if (runtime_.state.is_halting()) {
     return false;  // the first fiber could not be spawned
   } else if (!await_outside(due)) {
     return true;
@@ -58,7 +58,7 @@ bool simulated_loop::let_time_pass() noexcept {
 // The kernel and the blocking pool take real time, so a timer fires only once they have had as long as it gives them.
 // Returns whether they have.
 bool simulated_loop::await_outside(clock::time_point due) noexcept {
-  idle_workers& idle = shared_.crew.idle();
+  idle_workers& idle = runtime_.idle();
   wakeups woken;
   own_.set_asleep(true);
   idle.fall_asleep(own_.index(), false);

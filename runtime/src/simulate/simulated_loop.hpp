@@ -11,8 +11,8 @@ namespace weft::detail {
 /// made ready joins the draw. The clock moves only when nothing is ready.
 class simulated_loop {
  public:
-  simulated_loop(worker& alone, shared_state& shared, std::uint64_t seed) noexcept
-      : worker_(alone), own_(alone.turns()), shared_(shared), order_(seed) {}
+  simulated_loop(worker& alone, runtime_state& runtime, std::uint64_t seed) noexcept
+      : worker_(alone), own_(alone.own()), runtime_(runtime), order_(seed) {}
 
   /// Returns when nothing can run any more.
   void run() noexcept;
@@ -21,11 +21,11 @@ class simulated_loop {
   runnable* next_to_run() noexcept;
   bool let_time_pass() noexcept;
   bool await_outside(clock::time_point due) noexcept;
-  bool has_arrivals() const noexcept { return !shared_.crew.shared().empty() || own_.has_inbox_items(); }
+  bool has_arrivals() const noexcept { return !runtime_.injected().empty() || !own_.ready().empty(); }
 
   worker& worker_;
-  dispatcher& own_;
-  shared_state& shared_;
+  io_dispatcher& own_;
+  runtime_state& runtime_;
   seeded_order order_;
   clock::time_point now_{std::chrono::hours(1)};
   clock::duration waited_for_real_{};  // since `now_` last moved

@@ -6,10 +6,10 @@
 #include <weft/simulate.hpp>
 
 #include "runtime/src/api/process.hpp"
+#include "runtime/src/api/stop_callbacks.hpp"
 #include "runtime/src/explain/diagnostics.hpp"
 #include "runtime/src/explain/dump.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
-#include "runtime/src/scheduler/stop_callbacks.hpp"
 #include "runtime/src/simulate/simulated_loop.hpp"
 #include "runtime/src/wait/waiter.hpp"
 
@@ -44,9 +44,9 @@ runtime_plan simulation::plan() {
   alone.trace_file.clear();
   return {alone, diagnostics::make,
           [this](worker& own) {
-            scheduler& simulated = own.turns().crew().owner();
+            scheduler& simulated = scheduler_of(own.own().shared());
             const exit_watch watch(simulated);
-            simulated_loop(own, simulated.shared(), seed_).run();
+            simulated_loop(own, simulated, seed_).run();
             end();
           },
           true};
@@ -76,11 +76,11 @@ void simulation::run(const std::function<void()>& body) {
     } catch (...) {
       error = std::current_exception();
     }
-    cancel_every_fiber(simulated.crew());
+    cancel_every_fiber(simulated);
   });
   await_end();
 
-  const bool is_deadlock = simulated.crew().live_fibers() != 0;
+  const bool is_deadlock = simulated.live_fibers() != 0;
   if (is_deadlock) {
     // Cancelling them would run their code in a state that it never expected, and one in a mutex can't be cancelled.
     simulated.abandon();

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <weft/detail/misuse.hpp>
 
+#include "runtime/src/fiber/fiber.hpp"
+
 namespace weft::detail {
 namespace {
 
@@ -12,7 +14,7 @@ namespace {
 constinit atomic<std::uint64_t> interrupted_waits{0};
 
 std::shared_ptr<shared_deadline> inherited_by(const fiber& self) {
-  return self.inherited ? self.inherited->shared_from_this() : nullptr;
+  return self.inherited_deadline ? self.inherited_deadline->shared_from_this() : nullptr;
 }
 
 }  // namespace
@@ -20,7 +22,7 @@ std::shared_ptr<shared_deadline> inherited_by(const fiber& self) {
 bool is_out_of_time(const fiber& self) noexcept {
   for (clock::time_point due = interrupt_sources_of(self).deadline; self.horizon.has_passed(due);) {
     for (const interrupt_scope* scope = self.scope; scope; scope = scope->outer()) scope->ask_other_clock();
-    if (self.inherited) self.inherited->ask_other_clocks();
+    if (self.inherited_deadline) self.inherited_deadline->ask_other_clocks();
     const clock::time_point passed = std::exchange(due, interrupt_sources_of(self).deadline);
     if (due <= passed) return true;
   }
@@ -40,6 +42,10 @@ void note_interrupt(const fiber& self) noexcept {
 }
 
 std::uint64_t interrupts_so_far() noexcept { return interrupted_waits.load(relaxed); }
+
+std::uint64_t latest_interrupt_of(const fiber& self) noexcept {
+  return self.interrupted_identity == self.identity() ? self.latest_interrupt : 0;
+}
 
 void take_on_interrupt(const fiber& joiner, std::uint64_t number) noexcept {
   if (number <= latest_interrupt_of(joiner)) return;
@@ -102,9 +108,10 @@ void interrupt_scope::reset(clock::time_point when, other_clock_time asked) noex
     // Those who wait wake at the old time, and find the new one.
     when_.store(when, relaxed);
   } else {
-    // Sequentially consistent: the owner opens its wait and then reads the time, so it sees this store or is poked.
+    // Sequentially consistent: the owner opens its wait and then reads the time, so it sees this store or is woken to
+    // recheck.
     when_.exchange(when, seq_cst);
-    if (owner_) owner_->poke(woken);
+    if (owner_) owner_->wake_to_recheck(woken);
   }
   if (shared_) shared_->reset({when, asked}, woken);
 }

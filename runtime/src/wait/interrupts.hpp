@@ -10,7 +10,7 @@
 #include <system_error>
 #include <weft/clock.hpp>
 
-#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/fiber/opaque_fiber.hpp"
 #include "runtime/src/wait/shared_deadline.hpp"
 
 namespace weft::detail {
@@ -23,19 +23,21 @@ struct interrupt_sources {
 
 inline interrupt_sources interrupt_sources_of(const fiber& self) noexcept {
   clock::time_point earliest = never;
-  for (const interrupt_scope* scope = self.scope; scope; scope = scope->outer()) {
+  for (const interrupt_scope* scope = fields_of(self).scope; scope; scope = scope->outer()) {
     if (scope->is_shield()) return {earliest, false};
     earliest = std::min(earliest, scope->when());
   }
-  return {self.inherited ? std::min(earliest, self.inherited->earliest()) : earliest, true};
+  const shared_deadline* const inherited = fields_of(self).inherited_deadline;
+  return {inherited ? std::min(earliest, inherited->earliest()) : earliest, true};
 }
 
 /// It calls nothing. False only means that pending_interrupt() has to be asked.
 inline bool is_surely_uninterrupted(const fiber& self) noexcept {
-  if (self.cancelled.load(relaxed) != std::errc{}) return false;
-  if (!self.scope && !self.inherited) [[likely]]
+  const fiber_fields& own = fields_of(self);
+  if (own.cancelled.load(relaxed) != std::errc{}) return false;
+  if (!own.scope && !own.inherited_deadline) [[likely]]
     return true;
-  return self.horizon.is_surely_ahead(interrupt_sources_of(self).deadline);
+  return own.horizon.is_surely_ahead(interrupt_sources_of(self).deadline);
 }
 
 /// Whether the deadline in force has passed.
@@ -45,7 +47,8 @@ std::errc find_interrupt(const fiber& self) noexcept;
 
 /// The reason that an interruptible wait fails with now, or zero. Any but zero is noted as an interrupted wait.
 inline std::errc pending_interrupt(const fiber& self) noexcept {
-  if (!self.scope && !self.inherited && self.cancelled.load(relaxed) == std::errc{}) [[likely]]
+  const fiber_fields& own = fields_of(self);
+  if (!own.scope && !own.inherited_deadline && own.cancelled.load(relaxed) == std::errc{}) [[likely]]
     return {};
   return find_interrupt(self);
 }
@@ -54,9 +57,7 @@ inline std::errc pending_interrupt(const fiber& self) noexcept {
 /// Any wait that is interrupted after this call gets a higher number.
 std::uint64_t interrupts_so_far() noexcept;
 /// Zero if it has had none. A record runs one job after another, so the number may be that of an earlier job.
-inline std::uint64_t latest_interrupt_of(const fiber& self) noexcept {
-  return self.interrupted_identity == self.identity() ? self.latest_interrupt : 0;
-}
+std::uint64_t latest_interrupt_of(const fiber& self) noexcept;
 /// For the fiber itself, or for a waker that has claimed it and not yet woken it.
 void take_on_interrupt(const fiber& joiner, std::uint64_t number) noexcept;
 

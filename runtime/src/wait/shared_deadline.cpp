@@ -71,12 +71,13 @@ bool shared_deadline::update(wakeups& woken) noexcept {
   const bool had_estimate = has_estimate_.exchange(has_estimate, relaxed);
   const clock::time_point now_due =
       std::min({own_.when, cap_, estimated_cap_.when, outer_ ? outer_->earliest() : never});
-  // Sequentially consistent: a child opens its wait and then reads the time, so it sees this store or is poked.
+  // Sequentially consistent: a child opens its wait and then reads the time, so it sees this store or is woken to
+  // recheck.
   const clock::time_point before = earliest_.exchange(now_due, seq_cst);
   if (now_due < before) {
     const std::lock_guard guard(followers_lock_);
     followers_.for_each([&](const follower& one) {
-      one.child_.started ? static_cast<fiber&>(one.child_).poke(woken)
+      one.child_.started ? static_cast<fiber&>(one.child_).wake_to_recheck(woken)
                          : static_cast<dormant_job&>(one.child_).wake(woken);
     });
   }

@@ -15,7 +15,8 @@ namespace weft::detail {
 /// that each set a deadline and start the next would grow a chain for ever.
 class shared_deadline : public std::enable_shared_from_this<shared_deadline> {
  public:
-  /// While it lives, a fiber is poked, or a dormant_job woken, when `leader`, which may be null, moves closer.
+  /// While it lives, a fiber is woken to recheck, or a dormant_job woken, when `leader`, which may be null, moves
+  /// closer.
   class follower {
    public:
     follower(shared_deadline* leader, runnable& child) noexcept;

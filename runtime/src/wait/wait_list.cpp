@@ -16,8 +16,8 @@ void prefetch_around(const void* link) noexcept {
 }
 
 void deliver_job(dormant_job& woken, dispatcher* here) noexcept {
-  crew& runtime = woken.host().crew();
-  here && &here->crew() == &runtime ? here->queue_woken(woken) : runtime.wake_from_outside(woken);
+  worker_handle& host = host_of(woken);
+  here && &here->shared() == &host.shared() ? here->queue_woken(woken) : host.shared().wake_from_outside(woken, host);
 }
 
 }  // namespace
@@ -88,7 +88,7 @@ wait_link* wait_list::claim_first_and_wake_ahead(wakeups& woken, std::uint32_t& 
   std::uint32_t ahead = is_worth_it ? 2 * streak + 1 : 0;
   streak = 0;
   for (const wait_link* link = links_.front(); link && ahead != 0; link = link->hook.next, --ahead)
-    if (link->owner->host) link->owner->poke(woken);
+    if (link->owner->host) link->owner->wake_to_recheck(woken);
   return first;
 }
 
@@ -114,7 +114,7 @@ void wakeups::deliver() noexcept {
   // The usual case has a way of its own, which makes no call that returns here.
   if (dispatcher* here = current_dispatcher(); here && sleepers_.size() == 1 && awake_.empty()) {
     auto* sleeper = sleepers_.front()->started ? static_cast<fiber*>(sleepers_.front()) : nullptr;
-    if (sleeper && sleeper->host == here && !here->is_observed()) {
+    if (sleeper && sleeper->host == here && !here->turn_observer()) {
       sleepers_ = {};
       return here->run_next(*sleeper);
     }
@@ -139,9 +139,10 @@ void wakeups::deliver() noexcept {
       sleep_of(*sleeper).wake();
       continue;
     }
-    sleeper->host->tell_observer_of_wake(*sleeper);
-    if (!here || !here->may_run(*sleeper)) {
-      sleeper->host->crew().wake_from_outside(*sleeper);
+    worker_handle& host = *host_of(*sleeper);
+    if (const observer* told = host.turn_observer()) told->woke(*sleeper);
+    if (!here || (&host != here && (sleeper->pins != 0 || &host.shared() != &here->shared()))) {
+      host.shared().wake_from_outside(*sleeper, host);
     } else if (only_one) {
       here->run_next(*sleeper);
     } else {

@@ -17,8 +17,8 @@ atomic<lock_lister> list_thread_locks{nullptr};
 void set_lock_lister(lock_lister lister) noexcept { list_thread_locks.store(lister, relaxed); }
 
 void renew_budget(fiber& self) noexcept {
-  self.budget.store(turn_budget, relaxed);
-  self.host ? self.host->look_at_slice(self) : as_thread(self).stay_if_frozen();
+  self.budget.store(tuning::steps_per_clock_reading, relaxed);
+  self.host ? this_dispatcher().look_at_slice(self) : as_thread(self).stay_if_frozen();
 }
 
 std::uint64_t current_turn() noexcept {
@@ -37,7 +37,7 @@ void waiter::open_in_scopes() noexcept {
 [[gnu::always_inline]] inline void waiter::sleep_plainly() noexcept {
   if (!self_.host) return sleep_as_thread();
   const clock::time_point limit = std::min(until_, deadline_);
-  return limit == never && ends_by_ == wait_end::other_code ? self_.host->suspend(self_) : sleep_counted(limit);
+  return limit == never && ends_by_ == wait_end::other_code ? this_dispatcher().suspend(self_) : sleep_counted(limit);
 }
 
 void waiter::sleep() noexcept {
@@ -49,21 +49,21 @@ void waiter::sleep() noexcept {
 [[gnu::cold, gnu::noinline]] void waiter::sleep_under_thread_locks() noexcept {
   const lock_lister list = list_thread_locks.load(relaxed);
   if (!list) return sleep_plainly();  // another library's constructor runs before the hook's
-  if (self_.host) self_.host->count_parked_under_lock(1);
+  if (self_.host) ++this_dispatcher().parked_under_locks;
   list(self_, [](void* wait) { static_cast<waiter*>(wait)->sleep_plainly(); }, this);
-  if (self_.host) self_.host->count_parked_under_lock(-1);
+  if (self_.host) --this_dispatcher().parked_under_locks;
 }
 
 // For a wait that no other fiber has to end.
 [[gnu::noinline]] void waiter::sleep_counted(clock::time_point limit) noexcept {
   // Without memory for a timer, the fiber stays runnable and keeps looking at the clock.
-  if (limit < self_.due() && !self_.host->timers().arm(self_, limit) && self_.word.poke()) [[unlikely]]
-    return self_.host->yield(self_);
-  if (ends_by_ != wait_end::other_code) self_.host->release_children();
-  const std::uint64_t weight = ends_by_ == wait_end::outside ? dispatcher::outside_wait : 1;
-  self_.host->count_self_ending_waits(weight);
-  self_.host->suspend(self_);
-  self_.host->count_self_ending_waits(-weight);
+  if (limit < self_.due() && !this_dispatcher().timers().arm(self_, limit) && self_.word.wake_to_recheck()) [[unlikely]]
+    return this_dispatcher().yield(self_);
+  if (ends_by_ != wait_end::other_code) this_dispatcher().release_children();
+  const std::uint64_t weight = ends_by_ == wait_end::outside ? worker_counters::outside_wait : 1;
+  this_dispatcher().counters().self_ending_waits.add(weight);
+  this_dispatcher().suspend(self_);
+  this_dispatcher().counters().self_ending_waits.add(-weight);
 }
 
 [[gnu::noinline]] void waiter::sleep_as_thread() noexcept {
@@ -71,13 +71,13 @@ void waiter::sleep() noexcept {
   const clock::time_point limit = std::min(until_, deadline_);
   {
     const registered_wait shown(self_, ends_by_, limit);
-    // A thread is its own timer. If the poke fails, someone else was first, and their wake-up must be consumed.
-    if (!kernel.sleep_until(limit) && !self_.word.poke()) kernel.await_wake();
+    // A thread is its own timer. If the wake-up fails, someone else was first, and their wake-up must be consumed.
+    if (!kernel.sleep_until(limit) && !self_.word.wake_to_recheck()) kernel.await_wake();
   }
   as_thread(self_).stay_if_frozen();
 }
 
-// The fiber was poked. Either its time has come, or the timer was an old one and it sleeps on.
+// The fiber was woken to recheck. Either its time has come, or the timer was an old one and it sleeps on.
 wait_outcome waiter::park_again() noexcept {
   for (;;) {
     deadline_ = deadline();

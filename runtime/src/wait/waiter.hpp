@@ -22,7 +22,7 @@
 #include <weft/pin.hpp>
 #include <weft/result.hpp>
 
-#include "runtime/src/fiber/fiber.hpp"
+#include "runtime/src/fiber/opaque_fiber.hpp"
 #include "runtime/src/wait/interrupts.hpp"
 
 namespace weft::detail {
@@ -45,13 +45,13 @@ void renew_budget(fiber& self) noexcept;
 /// The first step of a call that may wait, but may also return without a switch.
 inline fiber& enter_wait() noexcept {
   fiber& self = current_fiber();
-  if (!self.spend_budget()) [[unlikely]]
+  if (!spend_budget(self)) [[unlikely]]
     renew_budget(self);
   return self;
 }
 
 /// Whether a call that needn't wait may skip enter_wait() and pending_interrupt(). If so, it is taken off the budget.
-inline bool try_fast_path(fiber& self) noexcept { return is_surely_uninterrupted(self) && self.spend_budget(); }
+inline bool try_fast_path(fiber& self) noexcept { return is_surely_uninterrupted(self) && spend_budget(self); }
 
 /// It stays the same until the calling fiber parks or yields, and is unlikely to come again. Zero on a plain thread.
 std::uint64_t current_turn() noexcept;
@@ -64,15 +64,15 @@ class waiter {
  public:
   waiter(fiber& self, wait_reason reason, bool can_interrupt, clock::time_point until = never) noexcept
       : self_(self), until_(until), can_interrupt_(can_interrupt), ends_by_(reason.ends_by) {
-    self.waiting_for.store(reason.action, relaxed);
-    self.waiting_on.store(reason.object, relaxed);
-    self.describe_wait.store(reason.describe, relaxed);
-    if (self.thread_locks) [[unlikely]]
+    own().waiting_for.store(reason.action, relaxed);
+    own().waiting_on.store(reason.object, relaxed);
+    own().describe_wait.store(reason.describe, relaxed);
+    if (own().thread_locks) [[unlikely]]
       under_thread_locks_.emplace();
   }
   waiter(const waiter&) = delete;
   waiter& operator=(const waiter&) = delete;
-  ~waiter() { self_.waiting_for.store(nullptr, relaxed); }
+  ~waiter() { own().waiting_for.store(nullptr, relaxed); }
 
   /// The whole of a wait in one list, whose lock `guard` holds and gives up.
   [[gnu::always_inline]] wait_outcome wait_in(wait_list& list, wait_link& link,
@@ -111,16 +111,16 @@ class waiter {
   }
   void open() noexcept {
     if (!can_interrupt_) [[unlikely]]
-      return until_ == never ? self_.word.open_to_claims_only() : self_.word.open_to_interrupts(false);
-    if (self_.scope || self_.inherited) [[unlikely]]
+      return until_ == never ? own().word.open_to_claims_only() : own().word.open_to_interrupts(false);
+    if (own().scope || own().inherited_deadline) [[unlikely]]
       return open_in_scopes();
-    self_.word.open_to_interrupts(true);
+    own().word.open_to_interrupts(true);
     check_for_earlier_cancel();
   }
   wait_outcome park() noexcept {
     if (asleep_) [[likely]]
       sleep();
-    if (self_.word.is_open()) [[unlikely]]
+    if (own().word.is_open()) [[unlikely]]
       return park_again();
     return decided_by_others();
   }
@@ -129,15 +129,16 @@ class waiter {
     if (link.progress.load(acquire) != wait_link::released) [[unlikely]]
       leave_slowly(link, lock);
   }
-  bool was_won_by(const wait_link& link) const noexcept { return self_.word.won_by(&link); }
+  bool was_won_by(const wait_link& link) const noexcept { return own().word.won_by(&link); }
 
  private:
+  fiber_fields& own() const noexcept { return fields_of(self_); }
   clock::time_point deadline() const noexcept { return can_interrupt_ ? interrupt_sources_of(self_).deadline : never; }
   void open_in_scopes() noexcept;
   /// After opening, so that a cancel is either seen here or sees the open wait.
   void check_for_earlier_cancel() noexcept {
-    if (self_.cancelled.load(seq_cst) != std::errc{}) [[unlikely]]
-      asleep_ = self_.word.cancel() != wait_word::verdict::won_asleep;
+    if (own().cancelled.load(seq_cst) != std::errc{}) [[unlikely]]
+      asleep_ = own().word.cancel() != wait_word::verdict::won_asleep;
   }
   void sleep() noexcept;
   void sleep_plainly() noexcept;
@@ -146,9 +147,9 @@ class waiter {
   void sleep_as_thread() noexcept;
   wait_outcome park_again() noexcept;
   wait_outcome decided_by_others() const noexcept {
-    if (self_.word.won_by_nobody()) [[unlikely]] {
+    if (own().word.won_by_nobody()) [[unlikely]] {
       note_interrupt(self_);
-      return {false, self_.cancelled.load(relaxed)};
+      return {false, own().cancelled.load(relaxed)};
     }
     return {true, {}};
   }

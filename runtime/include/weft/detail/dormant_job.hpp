@@ -1,7 +1,7 @@
 // A job that waits for a socket or a time before it starts, and so waits without a stack.
 //
-// Whatever might be a reason to start only *wakes* it, as a timer only pokes a fiber. It then looks, on a stack, at
-// what has happened. If that is nothing, it lies down again and lets the stack go.
+// Whatever might be a reason to start only wakes it. The job then gets a stack and checks why it was woken. After a
+// spurious wake-up it lets the stack go, and waits again.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,6 @@
 
 namespace weft::detail {
 
-class dispatcher;
 class supervisor;
 
 struct wake_terms {
@@ -31,36 +30,36 @@ class dormant_job : public job, public timer {
   dormant_job(const wake_terms& terms, supervisor* group);
   ~dormant_job() override;
 
-  /// Lays it down, or queues it to do that itself. If it throws, the caller still owns the job. The return address is
-  /// taken for the job's origin.
+  /// Makes it wait, or queues it to begin that itself. If it throws, the caller still owns the job. The return address
+  /// is taken for the job's origin.
   void submit_to(scheduler& target, const fiber_options& how);
   void run() final;
   void finish() noexcept final;
 
   // For whoever holds the lock of something that it is listed in.
 
-  // Sequentially consistent: it starts to lie down and then reads its deadline, so it sees a reset or is woken by it.
+  // Sequentially consistent: it begins to wait and then reads its deadline, so it sees a reset or is woken by it.
   void wake(wakeups& woken) noexcept {
     if (stage_.exchange(stage::woken, seq_cst) == stage::asleep) woken.add(*this);
   }
   bool is_woken() const noexcept { return stage_.load(seq_cst) == stage::woken; }
   /// What its wait adds to the count of those that end by themselves.
   std::uint64_t weight() const noexcept;
-  /// Where it lay down.
-  dispatcher& host() const noexcept { return *host_; }
+  /// Where it waits.
+  fiber_host& host() const noexcept { return *host_; }
   /// Zero if it waits only for a time.
   std::uint64_t socket() const noexcept { return socket_; }
   std::string_view name() const noexcept;
 
  private:
-  enum class stage : std::uint8_t { woken, lying_down, asleep };
+  enum class stage : std::uint8_t { woken, arming, asleep };
   struct extras;
 
   virtual void call(result<void> why) = 0;
   virtual void end() noexcept { delete this; }
 
-  void lie_down(dispatcher& here) noexcept;
-  void get_up() noexcept;
+  void begin_wait() noexcept;
+  void end_wait() noexcept;
   bool finds_reason_to_start() noexcept;
   bool has_time_come() noexcept;
   bool start_because(std::errc why) noexcept;
@@ -69,7 +68,7 @@ class dormant_job : public job, public timer {
   atomic<stage> stage_{stage::woken};
   bool is_due_ = false;
   std::uint8_t why_ = 0;        // a std::errc
-  dispatcher* host_ = nullptr;  // null while it is listed nowhere
+  fiber_host* host_ = nullptr;  // null while it is listed nowhere
   supervisor* const group_;
   clock::time_point until_;
   const std::uint64_t socket_;

@@ -8,14 +8,14 @@ namespace weft::detail {
 
 /// The values of weft::priority, as indices.
 inline constexpr std::size_t priority_count = 3;
-inline constexpr std::uint8_t normal_priority = 1, background_priority = 2;
+inline constexpr std::uint8_t high_priority = 0, normal_priority = 1, background_priority = 2;
 
 /// What run queues hold: a `job` that hasn't started, or a `fiber` that has. It is in one queue at a time.
 struct runnable {
   explicit constexpr runnable(bool has_started) noexcept : started(has_started) {}
 
   runnable* next = nullptr;
-  runnable* rest_of_tree = nullptr;  // while it is queued in the place of a tree of spawns: the others, chained
+  runnable* rest_of_tree = nullptr;  // while it is queued in the place of a child stack: the others, chained
   std::uint16_t tree_age = 0;        // not zero while it is queued as a tree, or as a part of one
   std::uint8_t priority = normal_priority;
   bool started;
@@ -25,10 +25,11 @@ struct runnable {
 struct resumable : runnable {
   constexpr resumable() noexcept : runnable(true) {}
 
-  std::uint32_t ticket = 0;        // its place in the queue, if it is pinned
   std::uint8_t turns_in_tree = 0;  // that it has had while the rest of a tree waited
-  bool was_preempted_after_batch = false;
 };
+
+/// The base of a worker. A fiber or a job points to it, and only dispatch/ knows what else there is to it.
+class fiber_host {};
 
 /// A first-in, first-out chain of runnables. It never allocates.
 class runnable_list {

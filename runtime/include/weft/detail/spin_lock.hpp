@@ -20,15 +20,18 @@ class spin_lock {
 
   /// For destructors: outwaits a holder whose work the caller has already seen.
   void wait_until_free() const noexcept {
-    // The loser stays away for about a microsecond, in which the holder does a run of operations on cache lines that it
-    // has to itself. Coming back at once would move those lines between the cores for every one.
-    for (backoff delay(32); held_.load(acquire);) delay.pause();
+    for (backoff delay; held_.load(acquire);) delay.pause();
   }
 
  private:
+  // The loser stays away for about a microsecond, in which the holder does a run of operations on cache lines that it
+  // has to itself. Coming back at once would move those lines between the cores for every one. The delay goes on
+  // growing after a lost race, or many contenders would keep the lock's line from its holder.
   [[gnu::noinline]] void lock_contended() noexcept {
-    do wait_until_free();
-    while (!try_lock());
+    backoff delay(32);
+    do {
+      while (held_.load(relaxed)) delay.pause();
+    } while (!try_lock());
   }
 
   atomic<bool> held_{false};

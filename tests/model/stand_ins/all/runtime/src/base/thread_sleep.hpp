@@ -17,7 +17,7 @@ class thread_sleep {
   bool has_unused_wake() const { return bell_.has_rung(); }
 
  private:
-  doorbell bell_;
+  wakeup_fd bell_;
 };
 
 }  // namespace weft::detail

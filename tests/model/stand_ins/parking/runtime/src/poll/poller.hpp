@@ -7,11 +7,11 @@
 
 namespace weft::detail {
 
-class crew;
+class shared_state;
 
 class poller {
  public:
-  explicit poller(const crew& runtime) : runtime_(runtime) {}
+  explicit poller(const shared_state& runtime) : runtime_(runtime) {}
 
   long add(int /*fd*/, std::uint64_t key) {
     loiter(20);
@@ -23,21 +23,21 @@ class poller {
   void remove(int /*fd*/) { key_ = 0; }
   void forget() {}
   bool was_polled_by_rescuer() const { return false; }
-  const crew& runtime() const { return runtime_; }
+  const shared_state& runtime() const { return runtime_; }
 
   void receive(int count) { unread += count, raise_event(); }
 
   static inline bool is_closed;
   int unread = 0;
   std::vector<std::uint64_t> events;  // they outlive their registration, as those that a worker has collected do
-  doorbell has_event;
+  wakeup_fd has_event;
 
  private:
   void raise_event() {
     if (key_ != 0) events.push_back(key_), has_event.ring();
   }
 
-  const crew& runtime_;
+  const shared_state& runtime_;
   std::uint64_t key_ = 0;
 };
 

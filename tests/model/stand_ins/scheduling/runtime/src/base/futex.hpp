@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/src/base/clock.hpp"
-#include "runtime/src/base/doorbell.hpp"
+#include "runtime/src/base/wakeup_fd.hpp"
 
 namespace weft::detail {
 
@@ -11,7 +11,7 @@ struct model_futex {
   model_futex() { only = this; }
 
   static inline model_futex* only;
-  doorbell bell;
+  wakeup_fd bell;
 };
 
 inline bool futex_wait(const atomic<std::uint32_t>& word, std::uint32_t seen, clock::time_point limit) {

@@ -8,7 +8,7 @@ namespace weft::detail {
 /// A model has one of these.
 struct model_threads {
   struct slot {
-    doorbell starts, has_ended;
+    wakeup_fd starts, has_ended;
     std::function<void()> body;
   };
 

@@ -1,25 +1,33 @@
-// An epoll that holds only the doorbell. A sleep times out only if a scene allows it, because that could make up
+// An epoll that holds only the wake-up eventfd. A sleep times out only if a scene allows it, because that could make up
 // for a wake-up that was lost.
 #pragma once
 
 #include <weft/detail/wait_list.hpp>
 
 #include "runtime/src/base/clock.hpp"
-#include "runtime/src/base/doorbell.hpp"
+#include "runtime/src/base/wakeup_fd.hpp"
 
 namespace weft::detail {
 
-class crew;
+class shared_state;
 
 struct call_batch {
+  struct no_ring {
+    long open() { return 0; }
+    void close() {}
+  };
+  static inline no_ring none;
+
+  no_ring& ring() { return none; }
   bool submit(class dispatcher&) { return false; }
   void submit_if_ripe(dispatcher&, clock::time_point) {}
+  void enable() {}
   void make_for_stuck_owner(wakeups&) {}
 };
 
 class poller {
  public:
-  poller(const crew&, doorbell& bell) : bell_(bell) {}
+  poller(const shared_state&, wakeup_fd& bell) : bell_(bell) {}
 
   static inline bool can_time_out = false;
 
@@ -31,12 +39,13 @@ class poller {
   }
   void poll(wakeups&) {}
   void poll_for_owner(wakeups&) {}
+  long wake_at_end_of(pid_t) { return 0; }
   void evict_all() {}
   void close() {}
   call_batch calls() { return {}; }
 
  private:
-  doorbell& bell_;
+  wakeup_fd& bell_;
 };
 
 }  // namespace weft::detail

@@ -76,7 +76,7 @@ broadcast_cursor::~broadcast_cursor() {
   std::unique_lock guard(core_->lock_);
   --core_->subscribers_;
   --core_->cursors_at(std::max(next_, core_->oldest_));
-  for (const std::uint64_t end = core_->sent_; core_->oldest_ < end && core_->is_oldest_unwanted(); guard.lock()) {
+  for (; core_->oldest_ < core_->sent_ && core_->is_oldest_unwanted(); guard.lock()) {
     const shared_value unread = std::move(core_->slot_at(core_->oldest_++).value);
     guard.unlock();
   }

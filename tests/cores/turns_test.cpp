@@ -108,6 +108,29 @@ TEST_P(turns, an_awaited_child_does_not_fall_behind_a_later_batch_when_its_sibli
     EXPECT_TRUE(does_not_grow(jobs_ahead(yields, 2000), jobs_ahead(yields, 20'000), workers)) << yields;
 }
 
+TEST_P(turns, a_backlog_of_quick_jobs_drains_in_a_few_rounds_of_slow_fibers) {
+  const int rounds = simulate([&] {
+    static int left = 1000 * workers, turns_taken = 0;
+    constexpr int slow_fibers = 50;
+    on_each_worker([] {
+      for (int each = 0; each < slow_fibers; ++each)
+        weft::go([] {
+          for (;; this_fiber::sleep_for(1us).value()) ++turns_taken, work(100us);
+        });
+    });
+    this_fiber::sleep_for(20ms).value();
+    weft::runtime& pool = weft::current_runtime();
+    const int before = turns_taken;
+    static const std::jthread thread([&pool] {
+      for (int jobs = 1000 * static_cast<int>(pool.settings().workers.value()); jobs > 0; --jobs)
+        pool.go([] { --left; });
+    });
+    while (left > 0) this_fiber::sleep_for(1ms).value();
+    return (turns_taken - before) / (slow_fibers * workers);
+  });
+  EXPECT_LT(rounds, 50);
+}
+
 TEST_P(turns, jobs_of_unrelated_parents_start_about_in_order) {
   constexpr int each_round = 30;
   const int most_overtaken = simulate([&] {

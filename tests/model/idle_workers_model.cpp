@@ -64,6 +64,17 @@ struct woken_from_outside : meeting<2, 1> {
   }
 };
 
+// Another worker wakes it, and resumes it, while it is still switching out.
+struct woken_while_parking : meeting<2, 1> {
+  wakeup_fd is_waker_ready;
+
+  void begin() override {
+    spawn_from_outside([this] { is_waker_ready.ring(), came_to_door.await(), door.open(); });
+    is_waker_ready.await();
+    spawn_from_outside(sleeper());
+  }
+};
+
 // The worker that is called for a job is just waking for its pinned fiber.
 struct called_while_waking : meeting<2> {
   void begin() override {
@@ -180,7 +191,7 @@ struct offered_again : meeting<2> {
 int main() {
   using namespace weft::detail;
   return check<spawned_from_outside<1>, spawned_from_outside<2>, spawned_from_outside<3>, spawned_by_a_fiber,
-               left_by_a_thief, child_first, woken_from_outside<0>, woken_from_outside<1>, called_while_waking,
-               called_while_waking_by_a_fiber, woken_by_a_fiber<1>, woken_by_a_fiber<2>, yielding, trimmed,
-               marked_idle_late, offered_again>(10'000);
+               left_by_a_thief, child_first, woken_from_outside<0>, woken_from_outside<1>, woken_while_parking,
+               called_while_waking, called_while_waking_by_a_fiber, woken_by_a_fiber<1>, woken_by_a_fiber<2>, yielding,
+               trimmed, marked_idle_late, offered_again>(10'000);
 }

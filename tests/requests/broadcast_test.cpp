@@ -133,4 +133,18 @@ TEST(broadcast, gives_a_value_again_if_copying_it_threw) {
   EXPECT_EQ(feed.try_recv().error(), weft::errc::would_block);
 }
 
+// The destructor of a value runs outside the lock, so here it stands for another fiber that comes in just then.
+TEST(a_dropped_subscription, leaves_no_value_behind_that_another_received_meanwhile) {
+  const weft::broadcast<std::shared_ptr<void>> news(8);
+  std::optional lagging(news.subscribe());
+  auto prompt = news.subscribe();
+  const auto later = std::make_shared<int>();
+  const auto comes_in = [&](void* /*none*/) { EXPECT_TRUE(news.send(later) && prompt.recv()); };
+  EXPECT_TRUE(news.send(std::shared_ptr<void>(nullptr, comes_in)) && news.send(nullptr));
+  EXPECT_TRUE(prompt.recv());
+  EXPECT_TRUE(prompt.recv());
+  lagging.reset();
+  EXPECT_EQ(later.use_count(), 1);
+}
+
 }  // namespace

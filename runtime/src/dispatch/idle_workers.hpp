@@ -82,10 +82,10 @@ class idle_workers {
 
   [[gnu::noinline]] std::size_t call_sleeper(std::size_t preferred) noexcept {
     do {
-      std::size_t chosen = preferred, none = 0;
+      std::size_t chosen = preferred, no_searchers = 0;
       auto choose = [&](std::size_t first) { return chosen = first, true; };
       if (!sleepers_.has(preferred) && !sleepers_.any_of(0, most_, choose)) break;
-      if (!searching_.compare_exchange_strong(none, 1, relaxed, relaxed)) break;
+      if (!searching_.compare_exchange_strong(no_searchers, 1, relaxed, relaxed)) break;
       if (remove(chosen)) return chosen;
       // It has woken by itself. Others may have left their work to the searcher that it was to be.
       stop_search();

@@ -14,7 +14,7 @@ namespace weft::detail {
 
 class worker_set {
  public:
-  explicit worker_set(std::size_t most_workers) : words_((most_workers + word_size - 1) / word_size) {}
+  explicit worker_set(std::size_t capacity) : words_((capacity + word_size - 1) / word_size) {}
 
   // A change is a release. What finds a worker in or out is an acquire, apart from any_of().
 

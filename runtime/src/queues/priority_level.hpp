@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <utility>
+#include <weft/clock.hpp>
 
 #include "runtime/src/queues/fifo_queue.hpp"
 
@@ -63,6 +64,11 @@ class priority_level {
     // A lone burst of spawns earns little. One that adds to a backlog may be part of a loop, and has to be kept up
     // with.
     earnable_in_a_turn_ = std::clamp<std::size_t>(queued - jobs_left_, tuning::widest_fork, tuning::ring_size);
+    // The share is one of time too. Otherwise a few slow fibers would hold back any number of quick jobs.
+    extra_jobs_ = inbox_left_ + started_left_ != 0 ? queued - jobs_left_ : 0;
+    jobs_left_ += extra_jobs_;
+    job_time_ = static_cast<clock::rep>(share) * tuning::tick_period;
+    job_time_ends_ = never;
   }
 
   fifo_queue started;
@@ -75,11 +81,19 @@ class priority_level {
     left = item ? left - 1 : 0;
     return item;
   }
+  void drop_extra_jobs_if_late() noexcept {
+    if (job_time_ends_ == never) {
+      job_time_ends_ = clock::now() + job_time_;
+    } else if (jobs_left_ <= extra_jobs_ && clock::now() >= job_time_ends_) {
+      jobs_left_ = 0;
+    }
+  }
   [[gnu::noinline]] runnable* pop_from_any_part() noexcept {
     do {
       begin_round_if_over();
       runs_job_ = false;
       if (runnable* item = pop_from(inbox, inbox_left_)) return item;
+      if (jobs_left_ != 0 && extra_jobs_ != 0) drop_extra_jobs_if_late();
       if (runnable* job = pop_from(jobs, jobs_left_)) return runs_job_ = true, job;
       if (runnable* item = pop_from(started, started_left_)) return item;
     } while (!empty());
@@ -92,6 +106,9 @@ class priority_level {
   std::size_t jobs_earned_ = 0;  // for the next round
   std::size_t earnable_in_a_turn_ = tuning::widest_fork;
   bool runs_job_ = false;
+  std::size_t extra_jobs_ = 0;  // so many of the round's jobs start only within `job_time_` of its first
+  clock::duration job_time_{};
+  clock::time_point job_time_ends_;
 };
 
 }  // namespace weft::detail

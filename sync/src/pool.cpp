@@ -112,7 +112,7 @@ pool_core::pool_core(std::ptrdiff_t limit, clock::duration make_time)
 }
 
 void pool_core::destroy_idle() noexcept {
-  while (const pool_item* item = idle_.pop_front()) delete item;
+  for (const pool_item* item = std::exchange(idle_, {}).front(); item;) delete std::exchange(item, item->hook.next);
 }
 
 result<std::unique_ptr<pool_item>> pool_core::make_in_time() {

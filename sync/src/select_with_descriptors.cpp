@@ -107,7 +107,7 @@ result<std::size_t> select_with_descriptors(std::span<select_case> cases, std::s
     if (const select_case* ready =
             first_in_random_order(self, order, [&](select_case& one) { return try_alone(one, spent); }))
       return position_of(ready);
-    if (has_passed(fallback.when)) return position_of(fallback.chosen);
+    if (fallback.chosen && has_passed(fallback.when)) return position_of(fallback.chosen);
 
     clock::time_point until = fallback.when;
     for (const select_case& each : cases) until = std::min(until, next_chance_of(each));

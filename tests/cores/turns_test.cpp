@@ -25,6 +25,17 @@ testing::AssertionResult does_not_grow(long small, long large, long chance) {
   return testing::AssertionFailure() << "it grew from " << small << " to " << large;
 }
 
+long longest_of(std::span<const std::function<void()>> waits) {
+  long longest = 0;
+  for (int round = 0; round < 3; ++round)
+    for (const auto& wait : waits) {
+      const auto start = weft::clock::now();
+      wait();
+      raise_to(longest, microseconds_since(start));
+    }
+  return longest;
+}
+
 enum class queuer : std::uint8_t { same_fiber, other_fiber, plain_thread };
 
 TEST_P(turns, the_wait_of_a_woken_or_yielding_fiber_does_not_grow_with_the_queued_jobs) {
@@ -53,14 +64,7 @@ TEST_P(turns, the_wait_of_a_woken_or_yielding_fiber_does_not_grow_with_the_queue
                                              [] { ends.first.write_all("?").value(), ends.first.read(bytes).value(); },
                                              [] { ping.send(1).value(), pong.recv().value(); },
                                              [=] { who == queuer::same_fiber ? void() : this_fiber::yield(); }};
-      long longest = 0;
-      for (int round = 0; round < 3; ++round)
-        for (const auto& wait : waits) {
-          const auto start = weft::clock::now();
-          wait();
-          raise_to(longest, microseconds_since(start));
-        }
-      return longest;
+      return longest_of(waits);
     });
   };
   for (const queuer who : {queuer::same_fiber, queuer::other_fiber, queuer::plain_thread})

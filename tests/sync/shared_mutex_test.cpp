@@ -85,6 +85,10 @@ TEST_P(shared_mutex, lets_in_the_readers_behind_a_writer_that_gives_up) {
   EXPECT_TRUE(reader(lock, std::try_to_lock));
 }
 
+bool lock_or_give_up(auto& guard, dice& random) {
+  return random.one_in(2) ? (guard.lock(), true) : guard.try_lock_for(1ms * random.below(6));
+}
+
 // The holders take long enough for the mutex to be reserved, and some of those that it is reserved for give up.
 TEST(reserved_shared_mutex, excludes_and_strands_nobody) {
   in_simulations([] {
@@ -95,8 +99,7 @@ TEST(reserved_shared_mutex, excludes_and_strands_nobody) {
       all.go([&, stream] {
         dice random(stream);
         auto use = [&](auto guard, int& inside) {
-          random.one_in(2) ? guard.lock() : void(guard.try_lock_for(1ms * random.below(6)));
-          if (!guard) return;
+          if (!lock_or_give_up(guard, random)) return;
           ++inside;
           EXPECT_TRUE(writers == 0 || writers + readers == 1);
           if (random.one_in(2)) this_fiber::sleep_for(1ms * random.below(3));

@@ -73,7 +73,7 @@ struct fiber : fiber_fields {
   /// Whether it waits, has switched out, and is owed no wake-up.
   bool is_parked() const noexcept { return word.is_asleep() && machine.is_saved(); }
 
-  /// For a record in a runtime's registry. Unlike `host`, it may be read while the fiber runs.
+  /// It is true of a plain thread too. Unlike `host`, it may be read while the fiber runs.
   bool has_own_thread() const noexcept { return stack_size == 0; }
 
   /// For the fiber itself.

@@ -88,7 +88,7 @@ wait_link* wait_list::claim_first_and_wake_ahead(wakeups& woken, std::uint32_t& 
   std::uint32_t ahead = is_worth_it ? 2 * streak + 1 : 0;
   streak = 0;
   for (const wait_link* link = links_.front(); link && ahead != 0; link = link->hook.next, --ahead)
-    if (link->owner->host) link->owner->wake_to_recheck(woken);
+    if (!link->owner->has_own_thread()) link->owner->wake_to_recheck(woken);
   return first;
 }
 

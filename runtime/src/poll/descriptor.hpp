@@ -156,9 +156,9 @@ class alignas(cache_line) descriptor {
   atomic<bool> has_warned_{false};
   bool must_wake_all_readers_ = false;  // one of them might not read, or not soon
   std::uint16_t wanted_ = 0;            // of a descriptor that weft doesn't own, since its last event
-  atomic<std::uint32_t> exhausted_at_{0};
   dormant_job* dormant_ = nullptr;
-  registrations epolls_;
+  [[no_unique_address]] registrations epolls_;  // the next field fits in its padding
+  atomic<std::uint32_t> exhausted_at_{0};
   std::array<half, 2> halves_;
 };
 

@@ -6,7 +6,7 @@
 namespace cores {
 
 enum class access : unsigned char { load, store, locked };
-void touch(const void* address, access kind) noexcept;
+void touch(const void* object, access kind) noexcept;
 
 }  // namespace cores
 

@@ -25,21 +25,20 @@ testing::AssertionResult does_not_grow(long small, long large, long chance) {
   return testing::AssertionFailure() << "it grew from " << small << " to " << large;
 }
 
-long longest_of(std::span<const std::function<void()>> waits) {
-  long longest = 0;
-  for (int round = 0; round < 3; ++round)
-    for (const auto& wait : waits) {
-      const auto start = weft::clock::now();
-      wait();
-      raise_to(longest, microseconds_since(start));
-    }
-  return longest;
+struct longest_waits_of_a_fiber {
+  long woken = 0, yielding = 0;
+};
+
+long length_of(const std::function<void()>& wait) {
+  const auto start = weft::clock::now();
+  wait();
+  return microseconds_since(start);
 }
 
 enum class queuer : std::uint8_t { same_fiber, other_fiber, plain_thread };
 
 TEST_P(turns, the_wait_of_a_woken_or_yielding_fiber_does_not_grow_with_the_queued_jobs) {
-  const auto longest_wait = [&](queuer who, int batch) {
+  const auto longest_waits = [&](queuer who, int batch) {
     return simulate([&] {
       static auto ends = weft::unix_stream::pair().value();
       static const weft::channel<int> ping, pong;
@@ -60,20 +59,31 @@ TEST_P(turns, the_wait_of_a_woken_or_yielding_fiber_does_not_grow_with_the_queue
       if (who == queuer::plain_thread) static const std::jthread thread(queue);
       is_queued.wait().value();
 
-      const std::function<void()> waits[] = {[] { this_fiber::sleep_for(10us).value(); },
-                                             [] { ends.first.write_all("?").value(), ends.first.read(bytes).value(); },
-                                             [] { ping.send(1).value(), pong.recv().value(); },
-                                             [=] { who == queuer::same_fiber ? void() : this_fiber::yield(); }};
-      return longest_of(waits);
+      longest_waits_of_a_fiber longest;
+      for (int round = 0; round < 3; ++round) {
+        raise_to(longest.woken, length_of([] { this_fiber::sleep_for(10us).value(); }));
+        raise_to(longest.woken, length_of([] { ends.first.write_all("?").value(), ends.first.read(bytes).value(); }));
+        raise_to(longest.woken, length_of([] { ping.send(1).value(), pong.recv().value(); }));
+        if (who != queuer::same_fiber) raise_to(longest.yielding, length_of(this_fiber::yield));
+      }
+      return longest;
     });
   };
-  for (const queuer who : {queuer::same_fiber, queuer::other_fiber, queuer::plain_thread})
-    EXPECT_TRUE(does_not_grow(longest_wait(who, small_batch), longest_wait(who, large_batch), 4 * job_length / 1us))
-        << "queuer " << static_cast<int>(who);
+  // With thieves it is chance whether a waiter meets the jobs that the last spawns have earned, and how many of the
+  // jobs that its worker has stolen are left at a yield. Growth would be a thousand jobs or more.
+  namespace tuning = weft::detail::tuning;
+  const long job = job_length / 1us;
+  for (const queuer who : {queuer::same_fiber, queuer::other_fiber, queuer::plain_thread}) {
+    const auto small = longest_waits(who, small_batch), large = longest_waits(who, large_batch);
+    SCOPED_TRACE(static_cast<int>(who));
+    EXPECT_TRUE(does_not_grow(small.woken, large.woken, job * (workers == 1 ? 4 : tuning::widest_fork)));
+    EXPECT_TRUE(does_not_grow(small.yielding, large.yielding, job * (workers == 1 ? 4 : tuning::ring_size / 2)));
+  }
 }
 
 TEST_P(turns, a_child_that_is_waited_for_does_not_fall_behind_a_later_batch) {
-  const auto jobs_ahead = [&](bool yields, int batch) {
+  using step = void (*)();
+  const auto jobs_ahead = [&](step after_batch, step sibling, int batch) {
     return simulate([&] {
       static weft::event begin;
       static int started = 0;
@@ -81,35 +91,21 @@ TEST_P(turns, a_child_that_is_waited_for_does_not_fall_behind_a_later_batch) {
       weft::go([=] {
         begin.wait().value();
         for (int job = 0; job < batch; ++job) weft::go([] { ++started, work(10us); });
-        for (;;) yields ? this_fiber::yield() : (work(100us), this_fiber::checkpoint().value());
+        while (after_batch) after_batch();
       });
       this_fiber::sleep_for(2ms).value();
       begin.set();
+      if (sibling) weft::go(sibling);
       return weft::spawn([] { return started; }).get();
     });
   };
-  for (const bool yields : {true, false})
-    EXPECT_TRUE(does_not_grow(jobs_ahead(yields, 2000), jobs_ahead(yields, 20'000), workers)) << yields;
-}
-
-TEST_P(turns, an_awaited_child_does_not_fall_behind_a_later_batch_when_its_sibling_yields_or_spawns) {
-  const auto jobs_ahead = [&](bool yields, int batch) {
-    return simulate([&] {
-      static weft::event begin;
-      static int started = 0;
-      keep_busy(2 * (workers - 1));
-      weft::go([=] {
-        begin.wait().value();
-        for (int job = 0; job < batch; ++job) weft::go([] { ++started, work(10us); });
-      });
-      this_fiber::sleep_for(2ms).value();
-      begin.set();
-      const auto sibling = weft::spawn([=] { yields ? this_fiber::yield() : weft::go([] {}); });
-      return weft::spawn([] { return started; }).get();
-    });
-  };
-  for (const bool yields : {true, false})
-    EXPECT_TRUE(does_not_grow(jobs_ahead(yields, 2000), jobs_ahead(yields, 20'000), workers)) << yields;
+  const step yields = [] { this_fiber::yield(); }, spawns = [] { weft::go([] {}); };
+  const step computes = [] { work(100us), this_fiber::checkpoint().value(); };
+  const std::pair<step, step> mixes[] = {{yields, {}}, {computes, {}}, {{}, yields}, {{}, spawns}};
+  for (const auto& mix : mixes)
+    EXPECT_TRUE(
+        does_not_grow(jobs_ahead(mix.first, mix.second, 2000), jobs_ahead(mix.first, mix.second, 20'000), workers))
+        << "mix " << &mix - mixes;
 }
 
 TEST_P(turns, a_backlog_of_quick_jobs_drains_in_a_few_rounds_of_slow_fibers) {

@@ -45,7 +45,7 @@ struct recalled : beside_a_stuck_worker<running_workers<1, 1>> {
     workers.change_activity(the_spare, activity::inactive);
     loiter(400);
     spawn_from_outside(guest());
-    for (backoff delay; !workers.call_spare(); delay.pause()) workers.join_retired();
+    for (backoff delay; !workers.call_spare(); delay.pause()) workers.close_retired();
   }
 };
 

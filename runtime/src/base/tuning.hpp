@@ -23,7 +23,7 @@ inline constexpr std::uint32_t longest_handoff_chain = 8;
 /// A tree is split when it has had this many time slices, and again at each power of it. Without splits an old branch
 /// could starve, and each split keeps more stacks alive.
 inline constexpr std::uint32_t tree_split_factor = 16;
-/// For so many turns of started fibers, which have clients waiting, a backlog gets one job or one tick period of jobs.
+/// Started fibers have clients waiting. Queued jobs get one in so many of their turns, or that part of their time.
 inline constexpr std::size_t turns_per_job = 16;
 /// Each priority gets this many times the time of the next.
 inline constexpr int priority_ratio = 4;

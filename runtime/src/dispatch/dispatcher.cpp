@@ -82,7 +82,6 @@ dispatcher::dispatcher(shared_state& shared, std::size_t index, observer* turn_o
   const auto slice = self.priority == background_priority ? tuning::background_slice : tuning::time_slice;
   if (self.thread_locks || clock::now() - ticks_.last_tick() < slice) return;
   ticks_.request();
-  ready_.running_level().earn_a_job();
   // A fiber that adds to a backlog waits for the earlier jobs, or it would make them faster than they can start.
   const std::size_t own = ready_.spawned_in(turns()), all = ready_.running_level().jobs.size();
   yield_behind(self, own > tuning::ring_size && all > own ? all - own : 0, true);
@@ -253,7 +252,7 @@ void dispatcher::leave_thread() noexcept {
   running_->store(nullptr, relaxed);
   // Whoever has seen the thread may still be reading its thread-locals.
   const auto no_readers = shared_.fibers().hold();
-  thread_id_.store(0, relaxed);
+  thread_id_.store(0, release);
 }
 
 fiber* dispatcher::make_resumable(runnable& next) noexcept {

@@ -7,6 +7,7 @@
 #include "runtime/src/dispatch/shared_state.hpp"
 
 #include <algorithm>
+#include <new>
 #include <stdexcept>
 #include <utility>
 
@@ -19,18 +20,6 @@ namespace {
 atomic<std::uint64_t> last_id_block{0};
 
 }  // namespace
-
-/// The runtime can't end before what is being queued has run. So it is alive when this is made, and this keeps it so.
-class shared_state::outside_call {
- public:
-  explicit outside_call(shared_state& callee) noexcept : count_(callee.outside_calls_) { count_.fetch_add(1, relaxed); }
-  outside_call(const outside_call&) = delete;
-  outside_call& operator=(const outside_call&) = delete;
-  ~outside_call() { count_.fetch_sub(1, release); }
-
- private:
-  atomic<std::uint32_t>& count_;
-};
 
 shared_state::shared_state(resolved_settings settings)
     : settings_(std::move(settings)),
@@ -53,16 +42,14 @@ std::string shared_state::name_of(std::size_t index) const {
 
 std::uint64_t shared_state::reserve_ids() noexcept { return last_id_block.fetch_add(ids_per_block, relaxed); }
 
+// The runtime can't end before what is being queued has run. So it is alive at first, and `outside_calls_` keeps it so.
 void shared_state::spawn_from_outside(job& work) {
   count_start_outside();
-  const outside_call call(*this);
-  try {
-    injected_.push(work, &current_fiber());
-  } catch (...) {
-    count_end_outside();
-    throw;
-  }
-  call_searcher();
+  outside_calls_.fetch_add(1, relaxed);
+  const bool is_queued = injected_.push(work, &current_fiber());
+  is_queued ? call_searcher() : count_end_outside();
+  outside_calls_.fetch_sub(1, release);
+  if (!is_queued) throw std::bad_alloc();
 }
 
 void shared_state::count_start_outside() {
@@ -73,15 +60,16 @@ void shared_state::count_start_outside() {
 
 void shared_state::wake_from_outside(runnable& woken, worker_handle& host) noexcept {
   if (is_forked_copy()) return;
-  const outside_call call(*this);
+  outside_calls_.fetch_add(1, relaxed);
   auto* const started = woken.started ? static_cast<fiber*>(&woken) : nullptr;
   started && started->pins != 0 ? host.send_to_inbox(*started) : send(woken, host.index());
+  outside_calls_.fetch_sub(1, release);
 }
 
 void shared_state::send(runnable& item, std::size_t worker, bool as_job) noexcept {
   const worker_handle& target = *members_[worker % size()];
   as_job ? target.queue().push_job(item) : target.queue().push(item);
-  if (target.stuck_for() != clock::duration::zero()) stuck_.add(target.index());
+  if (target.is_stuck()) stuck_.add(target.index());
   offer(target.index(), target.index());
 }
 

@@ -87,8 +87,6 @@ class shared_state : public fiber_runtime {
   bool is_forked_copy() const noexcept;
 
  private:
-  class outside_call;
-
   void wake_searcher(std::size_t preferred) noexcept;
 
   const resolved_settings settings_;

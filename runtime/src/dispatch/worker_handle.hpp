@@ -80,6 +80,7 @@ class worker_handle : public fiber_host {
   }
   /// How long the watcher has seen its present turn last. Zero unless it is stuck.
   clock::duration stuck_for() const noexcept { return stuck_for_.load(relaxed); }
+  bool is_stuck() const noexcept { return stuck_for() != clock::duration::zero(); }
   void set_stuck_for(clock::duration length) noexcept { stuck_for_.store(length, relaxed); }
 
   /// Zero unless its thread is running.

@@ -40,18 +40,19 @@ struct injection_queue::storage {
 injection_queue::injection_queue() noexcept = default;
 injection_queue::~injection_queue() = default;
 
-void injection_queue::push(runnable& job, const void* caller) {
+bool injection_queue::push(runnable& job, const void* caller) noexcept {
   const std::size_t index = job.priority * producers_per_priority + quick_random(caller).below(producers_per_priority);
   producer& own = producers_[index];
   {
     const std::lock_guard guard(own.lock);
-    if (!own.jobs || !own.jobs->token.valid()) own.jobs = std::make_unique<storage>();
-    if (!own.jobs->token.valid() || !own.jobs->queue.enqueue(own.jobs->token, &job)) throw std::bad_alloc();
+    if (!own.jobs || !own.jobs->token.valid()) own.jobs.reset(new (std::nothrow) storage);
+    if (!own.jobs || !own.jobs->token.valid() || !own.jobs->queue.enqueue(own.jobs->token, &job)) return false;
     own.pushed.store(own.pushed.load(relaxed) + 1, release);  // pairs with the acquire in take()
   }
   full_fence();
   const std::uint64_t bit = 1ULL << index;
   if ((non_empty_.load(relaxed) & bit) == 0) non_empty_.fetch_or(bit, release);
+  return true;
 }
 
 runnable_list injection_queue::take(std::size_t priority, std::size_t most, std::size_t& cursor) noexcept {

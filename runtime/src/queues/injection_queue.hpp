@@ -21,8 +21,8 @@ class injection_queue {
   injection_queue() noexcept;
   ~injection_queue();
 
-  /// `caller` is any address that stays the same for that thread or fiber. Throws std::bad_alloc.
-  void push(runnable& job, const void* caller);
+  /// `caller` is any address that stays the same for that thread or fiber. Fails for want of memory.
+  [[nodiscard]] bool push(runnable& job, const void* caller) noexcept;
   /// Takes up to `most` from the producer after `cursor` that has any, and moves the cursor there. Others may find the
   /// queue empty meanwhile although it isn't, so the caller must see to it that a worker comes for what is left.
   runnable_list take(std::size_t priority, std::size_t most, std::size_t& cursor) noexcept;

@@ -28,8 +28,6 @@ class priority_level {
     // A job that earned places for its own children could make a round as long as the backlog.
     if (!runs_job_ && nth < earnable_in_a_turn_) ++jobs_earned_;
   }
-  /// For a fiber that has used a whole time slice, which is worth many turns.
-  void earn_a_job() noexcept { ++jobs_earned_; }
   /// For a fiber that yields to the queued jobs. A few fibers that all yield then take turns in the order of their
   /// start.
   void earn_a_fork() noexcept { jobs_earned_ = std::max<std::size_t>(jobs_earned_, tuning::widest_fork); }
@@ -67,8 +65,8 @@ class priority_level {
     // The share is one of time too. Otherwise a few slow fibers would hold back any number of quick jobs.
     extra_jobs_ = inbox_left_ + started_left_ != 0 ? queued - jobs_left_ : 0;
     jobs_left_ += extra_jobs_;
-    job_time_ = static_cast<clock::rep>(share) * tuning::tick_period;
-    job_time_ends_ = never;
+    most_job_time_ = static_cast<clock::rep>(share) * tuning::tick_period;
+    if (extra_jobs_ == 0) job_time_ends_ = never;
   }
 
   fifo_queue started;
@@ -82,18 +80,18 @@ class priority_level {
     return item;
   }
   void drop_extra_jobs_if_late() noexcept {
-    if (job_time_ends_ == never) {
-      job_time_ends_ = clock::now() + job_time_;
-    } else if (jobs_left_ <= extra_jobs_ && clock::now() >= job_time_ends_) {
-      jobs_left_ = 0;
-    }
+    const clock::time_point now = clock::now();
+    const clock::duration others_time = now - std::min(job_time_ends_, now);
+    if (jobs_left_ == extra_jobs_)
+      job_time_ends_ = now + std::min(others_time / int{tuning::turns_per_job}, most_job_time_);
+    if (now >= job_time_ends_) jobs_left_ = 0;
   }
   [[gnu::noinline]] runnable* pop_from_any_part() noexcept {
     do {
       begin_round_if_over();
       runs_job_ = false;
       if (runnable* item = pop_from(inbox, inbox_left_)) return item;
-      if (jobs_left_ != 0 && extra_jobs_ != 0) drop_extra_jobs_if_late();
+      if (jobs_left_ != 0 && jobs_left_ <= extra_jobs_) drop_extra_jobs_if_late();
       if (runnable* job = pop_from(jobs, jobs_left_)) return runs_job_ = true, job;
       if (runnable* item = pop_from(started, started_left_)) return item;
     } while (!empty());
@@ -106,9 +104,9 @@ class priority_level {
   std::size_t jobs_earned_ = 0;  // for the next round
   std::size_t earnable_in_a_turn_ = tuning::widest_fork;
   bool runs_job_ = false;
-  std::size_t extra_jobs_ = 0;  // so many of the round's jobs start only within `job_time_` of its first
-  clock::duration job_time_{};
-  clock::time_point job_time_ends_;
+  std::size_t extra_jobs_ = 0;       // so many of the round's jobs start only while their share of the time lasts
+  clock::duration most_job_time_{};  // or one long turn would let a whole backlog go ahead
+  clock::time_point job_time_ends_ = never;
 };
 
 }  // namespace weft::detail

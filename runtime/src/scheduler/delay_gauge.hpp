@@ -10,7 +10,7 @@
 #include <weft/stats.hpp>
 
 #include "runtime/src/base/counters.hpp"
-#include "runtime/src/scheduler/stall_detector.hpp"
+#include "runtime/src/dispatch/worker_handle.hpp"
 
 namespace weft::detail {
 
@@ -22,7 +22,7 @@ class delay_gauge {
 
   // For the watcher. `elapsed` is the time since the last look.
 
-  void look(clock::duration elapsed, const stall_detector& stalls) noexcept {
+  void look(clock::duration elapsed) noexcept {
     const injection_queue& injected = shared_.injected();
     clock::duration longest =
         of_injected_.look(injected.departures(normal_priority), injected.size(normal_priority), elapsed);
@@ -30,7 +30,7 @@ class delay_gauge {
       const priority_level& level = each->queue().level(normal_priority);
       auto& [started, jobs, inbox] = of_workers_[each->index()];
       // What is pinned behind one stuck fiber says nothing of how long a new request would wait.
-      const bool is_bypassed = shared_.has_thieves() && stalls.is_stuck(each->index());
+      const bool is_bypassed = shared_.has_thieves() && each->is_stuck();
       longest = std::max({longest, started.look(level.started.departures(), level.started.size(), elapsed),
                           jobs.look(level.jobs.departures(), level.jobs.size(), elapsed),
                           inbox.look(level.inbox.departures(), is_bypassed ? 0 : level.inbox.size(), elapsed)});

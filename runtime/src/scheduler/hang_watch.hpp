@@ -5,9 +5,7 @@
 #include <utility>
 #include <weft/clock.hpp>
 
-#include "runtime/src/scheduler/runtime_state.hpp"
-#include "runtime/src/scheduler/spare_policy.hpp"
-#include "runtime/src/scheduler/stall_detector.hpp"
+#include "runtime/src/scheduler/worker_threads.hpp"
 
 namespace weft::detail {
 
@@ -15,58 +13,34 @@ namespace weft::detail {
 /// they have all had their turns.
 class hang_watch {
  public:
-  static constexpr clock::duration patience = std::chrono::seconds(3);
-
-  hang_watch(runtime_state& runtime, const worker_threads& threads, const stall_detector& stalls,
-             const spare_policy& spares) noexcept
-      : runtime_(runtime), threads_(threads), stalls_(stalls), spares_(spares) {}
-
-  /// `elapsed` is the time since the last look.
-  void look(clock::duration elapsed) noexcept {
-    const worker_handle* longest = nullptr;  // of all that are stuck
-    const worker_handle* pinning = nullptr;  // of those with pinned fibers that are ready
-    clock::duration shortest = patience;     // of the turns of the active ones
-    auto keep_longer = [&](const worker_handle*& kept, const worker_handle* each) {
-      if (!kept || stalls_.length_of_turn(each->index()) > stalls_.length_of_turn(kept->index())) kept = each;
+  /// `elapsed` is the time since the last look, and `obstacle` is why no further spare comes.
+  void look(clock::duration elapsed, runtime_state& runtime, const worker_threads& threads,
+            const char* obstacle) noexcept {
+    clock::duration shortest = patience;  // of the turns of the active workers
+    bool any_waits = !runtime.injected().empty();
+    for (const worker_handle* each : runtime.live()) {
+      if (threads.activity_of(each->index()) == activity::active) shortest = std::min(shortest, each->stuck_for());
+      any_waits = any_waits || (each->is_stuck() && (each->queue().has_surplus() || each->queue().has_run_next()));
+    }
+    const bool no_thread_is_free = any_waits && shortest >= patience;
+    auto in_the_way_for = [&](const worker_handle* each) {
+      return no_thread_is_free || each->queue().has_inbox_items() ? each->stuck_for() : clock::duration();
     };
-    bool any_waits = !runtime_.injected().empty();
-    for (const worker_handle* each : runtime_.live()) {
-      if (each->thread_id() != 0 && threads_.activity_of(each->index()) == activity::active)
-        shortest = std::min(shortest, stalls_.length_of_turn(each->index()));
-      if (!stalls_.is_stuck(each->index())) continue;
-      keep_longer(longest, each);
-      if (each->queue().has_inbox_items()) keep_longer(pinning, each);
-      any_waits = any_waits || each->queue().has_surplus() || each->queue().has_run_next();
-    }
-
-    const bool no_thread_is_free = any_waits && longest && shortest != clock::duration::zero();
-    if (!pinning && !no_thread_is_free) {
-      waited_ = {};
-      has_reported_ = false;
-      return;
-    }
-    waited_ += elapsed;
-    if (waited_ < patience || has_reported_) return;
+    const worker_handle* culprit = std::ranges::max(runtime.live(), {}, in_the_way_for);
+    if (in_the_way_for(culprit) == clock::duration() && !(any_waits && shortest != clock::duration()))
+      return void(*this = {});
     // Fibers that wait for one turn after another are late, but they don't hang.
-    if (no_thread_is_free && shortest >= patience) {
-      report(*longest, spares_.obstacle());
-    } else if (pinning && stalls_.length_of_turn(pinning->index()) >= patience) {
-      report(*pinning, "they are pinned to a worker that is stuck, or in a hooked call there");
-    }
+    if (std::min(waited_ += elapsed, in_the_way_for(culprit)) < patience || std::exchange(has_reported_, true)) return;
+    const char* cause =
+        no_thread_is_free ? obstacle : "they are pinned to a worker that is stuck, or in a hooked call there";
+    runtime.observer->report_hang(message() << "hang: ready fibers have had no thread for "
+                                            << static_cast<std::uint64_t>(patience.count()) << " s, because " << cause,
+                                  culprit->index());
   }
 
  private:
-  void report(const worker_handle& stuck, const char* cause) noexcept {
-    has_reported_ = true;
-    const auto seconds = static_cast<std::uint64_t>(patience / std::chrono::seconds(1));
-    runtime_.observer->report_hang(
-        message() << "hang: ready fibers have had no thread for " << seconds << " s, because " << cause, stuck.index());
-  }
+  static constexpr std::chrono::seconds patience{3};
 
-  runtime_state& runtime_;
-  const worker_threads& threads_;
-  const stall_detector& stalls_;
-  const spare_policy& spares_;
   clock::duration waited_{};
   bool has_reported_ = false;
 };

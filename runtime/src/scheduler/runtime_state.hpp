@@ -18,6 +18,7 @@ namespace weft::detail {
 class run_state {
  public:
   bool is_halting() const noexcept { return stage_.load(seq_cst) != stage::running; }
+  bool has_ended() const noexcept { return stage_.load(relaxed) == stage::ended; }
   /// Whether its fibers are left where they are, for good.
   bool is_frozen() const noexcept { return stage_.load(relaxed) == stage::frozen; }
 

@@ -25,30 +25,20 @@ class stall_detector {
   /// `elapsed` is the time since the last look.
   void update(clock::duration elapsed) noexcept {
     without_progress_ += elapsed;
-    rivals_ = std::ranges::count_if(shared_.live(), [this](const worker_handle* each) {
-      return !each->is_asleep() && cause_of(each->index()) != cause::blocked;
-    });
     for (worker_handle* each : shared_.live()) {
       turn& seen = turns_[each->index()];
-      const bool was_stuck = is_stuck(each->index());
       const std::uint64_t number = each->running() ? each->turns() : UINT64_MAX;
-      if (number != UINT64_MAX && number == seen.number) {
-        seen.length += elapsed;
-        if (!is_stuck(each->index())) continue;
-        each->set_stuck_for(seen.length);
-        find_cause(*each, seen, !was_stuck);
-      } else {
+      if (number == UINT64_MAX || number != seen.number) {
         if (seen.has_computed) without_progress_ = {};
-        if (was_stuck) each->set_stuck_for({});
+        if (each->is_stuck()) each->set_stuck_for({});
         seen = {.number = number};
+      } else if (10 * (seen.length += elapsed) >= 9 * tuning::watch_period) {  // a look may come a little early
+        find_cause(*each, seen, !each->is_stuck());
+        each->set_stuck_for(seen.length);
       }
     }
   }
 
-  /// At least so long. Zero if no fiber runs there, or its turn was first seen just now.
-  clock::duration length_of_turn(std::size_t index) const noexcept { return turns_[index].length; }
-  /// A look may come a little early.
-  bool is_stuck(std::size_t index) const noexcept { return 10 * length_of_turn(index) >= 9 * tuning::watch_period; }
   cause cause_of(std::size_t index) const noexcept { return turns_[index].why; }
   /// The time since any turn began to compute, or ended after it had.
   clock::duration time_without_progress() const noexcept { return without_progress_; }
@@ -69,18 +59,16 @@ class stall_detector {
   };
 
   void find_cause(const worker_handle& stuck, turn& seen, bool is_new) noexcept {
-    // Asking the kernel takes microseconds, so it is asked seldom about a computation.
+    // Reading /proc can take 30 µs, which a fiber on the watcher's CPU would feel. So a computation is asked about
+    // seldom, and its CPU time is answer enough if it has had a CPU for most of the time.
     if (seen.why == cause::computes && seen.length - seen.asked_at < tuning::longest_watch_period) return;
-    seen.asked_at = seen.length;
     const clock::duration cpu = cpu_time_of(threads_.thread_of(stuck.index()));
-    const bool has_run = std::exchange(seen.cpu, cpu) != cpu || is_new;
-    if (has_run) seen.cpu_used_at = seen.length;
+    const clock::duration used = cpu - std::exchange(seen.cpu, cpu);
+    const bool is_busy = 2 * used >= seen.length - std::exchange(seen.asked_at, seen.length) && !is_new;
+    if (is_new || used != clock::duration::zero()) seen.cpu_used_at = seen.length;
     if (is_new || (stuck.is_backing_off() && !seen.has_computed)) seen.cpu_when_stuck = cpu;
-    if (stuck.is_backing_off() || (seen.why == cause::blocked && !has_run)) return;
-    // Without /proc, a thread counts as blocked once it has gone without a CPU for longer than it takes the kernel to
-    // give each of the others one.
-    const bool may_be_queued = seen.length - seen.cpu_used_at < (rivals_ + 1) * tuning::longest_watch_period;
-    if (!is_runnable(stuck.thread_id()).value_or(may_be_queued)) {
+    if (stuck.is_backing_off() || (seen.why == cause::blocked && seen.cpu_used_at != seen.length)) return;
+    if (!is_busy && !wants_cpu(stuck, seen)) {
       seen.why = cause::blocked;
     } else if (2 * (cpu - seen.cpu_when_stuck) >= tuning::watch_period) {
       seen.why = cause::computes;
@@ -88,11 +76,19 @@ class stall_detector {
     }
   }
 
+  // Without /proc, it does until it has gone without one for longer than the kernel takes to get round all its rivals.
+  bool wants_cpu(const worker_handle& stuck, const turn& seen) const noexcept {
+    if (const auto known = is_runnable(stuck.thread_id())) return *known;
+    const auto rivals = std::ranges::count_if(shared_.live(), [this](const worker_handle* each) {
+      return !each->is_asleep() && cause_of(each->index()) != cause::blocked;
+    });
+    return seen.length - seen.cpu_used_at < (rivals + 1) * tuning::longest_watch_period;
+  }
+
   shared_state& shared_;
   worker_threads& threads_;
   std::vector<turn> turns_;
   clock::duration without_progress_{};
-  clock::rep rivals_ = 0;  // the workers that may want a CPU
 };
 
 }  // namespace weft::detail

@@ -42,15 +42,15 @@ void watcher::run() noexcept {
       continue;
     }
     const clock::time_point now = clock::now();
-    const bool any_spare_is_ending = threads_.join_retired();
+    threads_.close_retired();
     // A longer gap means that the process was stopped, and is not the fault of any fiber.
     look(now, std::min(now - std::exchange(last_look, now), tuning::long_stall));
     trimmer_.work(now);
     spikes_.look(runtime_.live_fibers(), now);
 
     const std::uint64_t turns_before = std::exchange(turns, runtime_.turns());
-    const bool is_busy = any_worker_is_awake() || spares_.any_spare_is_active();
-    if (!is_busy && turns == turns_before && !any_spare_is_ending) {
+    const bool is_busy = runtime_.any_awake() || spares_.any_spare_is_active();
+    if (!is_busy && turns == turns_before) {
       spikes_.free_memory_if_due(now, runtime_.injected());
       rest(rings);
       period = tuning::watch_period;
@@ -70,15 +70,15 @@ void watcher::look(clock::time_point now, clock::duration elapsed) noexcept {
   stalls_.update(elapsed);
   for (worker_handle* each : runtime_.live()) {
     if (each->running()) each->request_tick();
-    if (stalls_.is_stuck(each->index())) {
+    if (each->is_stuck()) {
       rescue(*each, now);
     } else if (runtime_.stuck().has(each->index())) {
       runtime_.stuck().remove(each->index());
     }
   }
   spares_.adjust(now);
-  delays_.look(elapsed, stalls_);
-  hangs_.look(elapsed);
+  delays_.look(elapsed);
+  hangs_.look(elapsed, runtime_, threads_, spares_.obstacle());
 }
 
 // Does what the worker would at a tick, and marks it, so that its peers take what is ready. This is safe even if the
@@ -109,17 +109,11 @@ void watcher::rescue(worker_handle& stuck, clock::time_point now) noexcept {
   runtime_.offer(stuck.index());
 }
 
-bool watcher::any_worker_is_awake() const noexcept {
-  return std::ranges::any_of(runtime_.live(), [this](const worker_handle* each) {
-    return threads_.has_thread(each->index()) && !each->is_asleep();
-  });
-}
-
 // Only here does the watcher count as asleep, so it is usually the one that looks for a deadlock.
 void watcher::rest(std::uint32_t rings_seen) noexcept {
   delays_.rest();
   runtime_.alarm.begin_rest();
-  if (any_worker_is_awake()) return runtime_.alarm.sleep(rings_seen, clock::now() + tuning::watch_period);
+  if (runtime_.any_awake()) return runtime_.alarm.sleep(rings_seen, clock::now() + tuning::watch_period);
   thread_registry::fall_asleep();
   runtime_.alarm.sleep(rings_seen, std::min(trimmer_.next_work(), spikes_.next_look()));
   thread_registry::wake_up();

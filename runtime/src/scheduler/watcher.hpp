@@ -31,14 +31,13 @@ class watcher {
   void run() noexcept;
   void look(clock::time_point now, clock::duration elapsed) noexcept;
   void rescue(worker_handle& stuck, clock::time_point now) noexcept;
-  bool any_worker_is_awake() const noexcept;
   void rest(std::uint32_t rings_seen) noexcept;
 
   runtime_state& runtime_;
   worker_threads& threads_;
   stall_detector stalls_{runtime_, threads_};
   spare_policy spares_{runtime_, threads_, stalls_};
-  hang_watch hangs_{runtime_, threads_, stalls_, spares_};
+  hang_watch hangs_;
   delay_gauge delays_{runtime_};
   stack_trimmer trimmer_{runtime_};
   spike_watch spikes_;

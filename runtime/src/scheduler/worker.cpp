@@ -32,9 +32,9 @@ void worker::run() noexcept {
 
 // Null when the runtime is halting, or the spare has retired.
 runnable* worker::next_to_run() noexcept {
-  while (activity_.get() != activity::retired) {
+  for (;;) {
     if (own_.ticks().is_due()) maintenance_.tick(clock::now());
-    if (runtime_.state.is_halting()) break;
+    if (runtime_.state.is_halting()) return nullptr;
     if (wait_at_gate()) continue;
     if ((activity_.get() == activity::active) != is_active_) [[unlikely]]
       set_active(!is_active_);
@@ -43,12 +43,11 @@ runnable* worker::next_to_run() noexcept {
       return next;
     }
     if (!is_active_) {
-      sleep_while_inactive();
+      if (!sleep_or_retire()) return nullptr;
     } else if (!own_.events().calls().submit(own_)) {
       idle_.run();
     }
   }
-  return nullptr;
 }
 
 void worker::set_active(bool is_active) noexcept {
@@ -68,7 +67,8 @@ runnable* worker::pop_while_inactive() noexcept {
   return nullptr;
 }
 
-void worker::sleep_while_inactive() noexcept {
+// Returns false if it has retired.
+bool worker::sleep_or_retire() noexcept {
   wakeups woken;
   own_.idle_fibers().shed_all();
   own_.set_asleep(true);
@@ -81,7 +81,7 @@ void worker::sleep_while_inactive() noexcept {
   const bool may_retire = own_.pinned_fibers == 0 && kind == activity::inactive;
   if (may_retire && now >= retire_at_ && activity_.retire()) {
     if (own_.idle_fibers().give_up_sweeping()) runtime_.call_searcher();
-    return;
+    return false;
   }
 
   if (own_.ready().empty() && kind != activity::active && !runtime_.wants_attention()) {
@@ -96,6 +96,7 @@ void worker::sleep_while_inactive() noexcept {
   runtime_.note_awake_worker();
   own_.idle_fibers().sweep_if_due(clock::now());
   own_.ticks().request();
+  return true;
 }
 
 // The process is exiting, and the destructor of a static may want a thread lock that a fiber is parked under. So those

@@ -32,7 +32,7 @@ class worker {
   runnable* next_to_run() noexcept;
   void set_active(bool is_active) noexcept;
   runnable* pop_while_inactive() noexcept;
-  void sleep_while_inactive() noexcept;
+  bool sleep_or_retire() noexcept;
   void see_out_lock_holders() noexcept;
 
   io_dispatcher own_;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/src/base/system_call.hpp"
+#include "runtime/src/fiber/thread_registry.hpp"
 
 namespace weft::detail {
 
@@ -67,7 +68,10 @@ io_uring_use worker_threads::settle_io_uring() {
 }
 
 void worker_threads::join_all() noexcept {
-  for (slot& each : slots_) each.thread.join();
+  for (std::size_t index = 0; index < runtime_.members().size(); ++index) {
+    if (index >= runtime_.size()) slots_[index].activity.reset(activity::ended);
+    if (slots_[index].thread.joinable()) slots_[index].thread.join();
+  }
 }
 
 void worker_threads::close_epolls() noexcept {
@@ -83,12 +87,10 @@ bool worker_threads::change_activity(std::size_t index, activity::kind next) noe
 }
 
 bool worker_threads::call_spare(activity::kind as) {
-  for (std::size_t index = runtime_.size(); index < runtime_.live().size(); ++index) {
-    const bool is_stuck = runtime_[index].stuck_for() != clock::duration::zero();
-    if (activity_of(index) < as && !is_stuck && change_activity(index, as)) return true;
-  }
+  for (std::size_t index = runtime_.size(); index < runtime_.live().size(); ++index)
+    if (activity_of(index) < as && !runtime_[index].is_stuck() && change_activity(index, as)) return true;
   std::size_t index = runtime_.size();
-  while (index < slots_.size() && has_thread(index)) ++index;
+  while (index < slots_.size() && slots_[index].is_open) ++index;
   if (index == slots_.size()) return false;
   start_spare(index, as);
   return true;
@@ -99,47 +101,52 @@ void worker_threads::start_spare(std::size_t index, activity::kind as) {
   slot& own = slots_[index];
   try {
     events.open();
-    own.activity.reset(as);
-    runtime_.set_end_of_live(std::max(index + 1, runtime_.live().size()));
-    own.thread.start("weft-spare-" + std::to_string(index - runtime_.size()), blocked_signals_,
-                     [this, index, earlier_starts = spares_started_.get()] {
-                       cpus_.adopt_thread();
-                       cpus_.confine_this_spare(index);
-                       // Or its fibers could see stats in which it doesn't exist.
-                       for (backoff delay; spares_started_.get() == earlier_starts;) delay.pause();
-                       body_(*slots_[index].worker);
-                       runtime_.alarm.ring();
-                     });
+    if (!own.thread.joinable())
+      own.thread.start("weft-spare-" + std::to_string(index - runtime_.size()), blocked_signals_,
+                       [this, index] { serve_as_spare(index); });
   } catch (...) {
-    own.activity.reset(activity::retired);
     events.close();
     throw;
   }
+  own.is_open = true;
   spares_started_.add();
+  runtime_.set_end_of_live(std::max(index + 1, runtime_.live().size()));
+  own.activity.reset(as);
 }
 
-bool worker_threads::join_retired() noexcept {
+void worker_threads::serve_as_spare(std::size_t index) noexcept {
+  cpus_.adopt_thread();
+  cpus_.confine_this_spare(index);
+  for (bool is_called = slots_[index].activity.wait_for_call(); is_called; thread_registry::wake_up()) {
+    body_(*slots_[index].worker);
+    if (runtime_.state.has_ended()) return;
+    runtime_.alarm.ring();
+    thread_registry::fall_asleep();
+    is_called = slots_[index].activity.wait_for_call();
+  }
+}
+
+void worker_threads::close_retired() noexcept {
   std::size_t end = runtime_.size();
-  bool any_is_ending = false;
   for (std::size_t index = end; index < runtime_.live().size(); ++index) {
-    if (has_thread(index) && activity_of(index) == activity::retired) {
+    slot& own = slots_[index];
+    if (own.is_open && own.activity.get() == activity::retired && runtime_[index].thread_id() == 0) {
       // Fibers that still rely on its timers or its epoll wake, and wait again elsewhere.
-      poller& events = slots_[index].worker->own().events();
       wakeups woken;
       runtime_[index].fire_timers(never - clock::duration(1), woken);
-      events.evict_all();
-      if (slots_[index].thread.try_finish()) events.close(), spares_joined_.add();
-      any_is_ending = any_is_ending || has_thread(index);
+      own.worker->own().events().evict_all();
+      own.worker->own().events().close();
+      own.is_open = false;
+      spares_closed_.add();
     }
-    if (has_thread(index)) end = index + 1;
+    if (own.is_open) end = index + 1;
   }
   if (end != runtime_.live().size()) runtime_.set_end_of_live(end);
-  return any_is_ending;
 }
 
 spare_stats worker_threads::spares() const noexcept {
-  const std::uint64_t joined = spares_joined_.get(), started = spares_started_.get();
-  spare_stats sum{.threads = started - joined, .started = started};
+  const std::uint64_t closed = spares_closed_.get(), started = spares_started_.get();
+  spare_stats sum{.threads = started - closed, .started = started};
   for (const worker_handle* each : runtime_.members().subspan(runtime_.size())) {
     each->add_stats(sum.work);
     if (activity_of(each->index()) > activity::inactive && sum.on_duty < sum.threads) ++sum.on_duty;

@@ -6,14 +6,15 @@
 #include <vector>
 #include <weft/stats.hpp>
 
+#include "runtime/src/base/named_thread.hpp"
 #include "runtime/src/scheduler/worker.hpp"
-#include "runtime/src/scheduler/worker_thread.hpp"
 #include "runtime/src/settings/cpu_claims.hpp"
 
 namespace weft::detail {
 
 /// Owns a runtime's workers, and gives each to its thread: the fixed pool, and after it the spares. A spare that
-/// retires closes its descriptors. Its record and its thread stay for the next spare, because fibers still point there.
+/// retires closes its descriptors. Its record and its thread stay for the next spare, because fibers still point to
+/// them, or into the thread-locals, as one that waits in the middle of a logging library's statement does.
 class worker_threads {
  public:
   /// Makes the fixed workers. `body` is what each thread does. Throws std::system_error.
@@ -37,26 +38,26 @@ class worker_threads {
 
   // For the watcher.
 
-  bool has_thread(std::size_t index) const noexcept { return slots_[index].thread.is_working(); }
   pthread_t thread_of(std::size_t index) noexcept { return slots_[index].thread.handle(); }
   /// Returns false if that spare has retired.
   bool change_activity(std::size_t index, activity::kind next) noexcept;
   /// Recalls an inactive spare that isn't stuck, or else starts one. Returns false if none is left. Throws
   /// std::exception.
   bool call_spare(activity::kind as = activity::active);
-  /// Clears up after the spares that have retired. Returns whether one has yet to leave its thread.
-  bool join_retired() noexcept;
+  void close_retired() noexcept;
 
  private:
   struct slot {
     detail::activity activity;
     pause_gate::visitor at_gate{0};
     std::unique_ptr<detail::worker> worker;
-    worker_thread thread;
+    named_thread thread;
+    bool is_open = false;  // whether a spare has its descriptors
   };
 
   poller& need_worker(std::size_t index);
   void start_spare(std::size_t index, activity::kind as);
+  void serve_as_spare(std::size_t index) noexcept;
 
   runtime_state& runtime_;
   const std::function<void(worker&)> body_;
@@ -65,7 +66,7 @@ class worker_threads {
   std::vector<slot> slots_;  // has room for all from the start
   atomic<std::size_t> rings_tried_{0};
   atomic<long> ring_refusal_{0};
-  counter spares_started_, spares_joined_;
+  counter spares_started_, spares_closed_;
 };
 
 }  // namespace weft::detail

@@ -1,4 +1,4 @@
-// Only the watcher sleeps on a futex.
+// Only the watcher and one retired spare sleep on a futex, each on its own.
 #pragma once
 
 #include "runtime/src/base/clock.hpp"
@@ -10,16 +10,22 @@ namespace weft::detail {
 struct model_futex {
   model_futex() { only = this; }
 
+  wakeup_fd& bell_of(const void* word) {
+    for (auto& [owner, bell] : bells)
+      if (!owner || owner == word) return owner = word, bell;
+    misuse("a model has too many futexes");
+  }
+
   static inline model_futex* only;
-  wakeup_fd bell;
+  std::array<std::pair<const void*, wakeup_fd>, 4> bells{};
 };
 
 inline bool futex_wait(const atomic<std::uint32_t>& word, std::uint32_t seen, clock::time_point limit) {
-  if (word.load(seq_cst) != seen || model_futex::only->bell.await(limit != never)) return false;
+  if (word.load(seq_cst) != seen || model_futex::only->bell_of(&word).await(limit != never)) return false;
   model_time::reach(limit);
   return true;
 }
 
-inline void futex_wake_all(const atomic<std::uint32_t>* /*word*/) { model_futex::only->bell.ring(); }
+inline void futex_wake_all(const atomic<std::uint32_t>* word) { model_futex::only->bell_of(word).ring(); }
 
 }  // namespace weft::detail

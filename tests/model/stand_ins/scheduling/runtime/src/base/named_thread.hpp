@@ -43,7 +43,7 @@ class named_thread {
   bool joinable() const { return slot_ != nullptr; }
   pthread_t handle() { return {}; }
 
- protected:
+ private:
   model_threads::slot* slot_ = nullptr;
 };
 

@@ -28,6 +28,7 @@
 #include <weft/log.hpp>
 #include <weft/mutex.hpp>
 #include <weft/offload.hpp>
+#include <weft/on_switch.hpp>
 #include <weft/parallel_for.hpp>
 #include <weft/pin.hpp>
 #include <weft/pipe_stream.hpp>

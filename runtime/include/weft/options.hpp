@@ -62,6 +62,10 @@ struct options {
   std::string worker_cpus{};
   std::optional<io_uring_use> io_uring{};  ///< WEFT_IO_URING: whether socket calls are batched.
   std::optional<bool> trim_stacks{};       ///< WEFT_TRIM_STACKS: take back the pages that parked fibers don't use.
+  /// WEFT_MOVABLE_LIBRARIES: more libraries whose hooked calls may be moved away from a stuck worker, as
+  /// "libfoo,program". Empty means unset.
+  std::string movable_libraries{};
+  std::optional<bool> thread_per_fiber{};  ///< WEFT_THREAD_PER_FIBER: start every fiber as if with `own_thread`.
 };
 
 /// One fiber's settings.

@@ -23,6 +23,7 @@ struct worker_stats {
   std::chrono::nanoseconds busy_time{};  ///< All but its searching and sleeping.
   std::size_t queue_depth = 0;           ///< Fibers that are ready, and wait for a turn on it.
   std::size_t timers = 0;                ///< A fiber has one at most, which may stay armed after its wait has ended.
+  std::uint64_t moved_calls = 0;         ///< Hooked calls that were taken away from it while it was stuck.
 };
 
 /// The sum over the three pools of threads, behind `blocking`, `file` and `resolve`.
@@ -66,7 +67,8 @@ struct runtime_stats {
   spare_stats spares{};                ///< Its spare workers.
   delay_histogram queue_delays{};      ///< How long its fibers have waited for their turns.
   std::size_t own_threads = 0;         ///< Threads for `own_thread` fibers and long hooked waits, idle ones included.
-  std::size_t dormant_jobs = 0;  ///< Live fibers of `go_when_readable` and `go_after` that wait, and have no stack.
+  std::size_t dormant_jobs = 0;   ///< Live fibers of `go_when_readable` and `go_after` that wait, and have no stack.
+  std::uint64_t moved_calls = 0;  ///< The sum of worker_stats::moved_calls over the workers and spares.
 };
 
 }  // namespace weft

@@ -128,6 +128,8 @@ constexpr setting
                   "auto, on or off (also 1, 0, yes, no, true, false)"},
   trim_stacks    {"WEFT_TRIM_STACKS",     "trim_stacks",     parse_word,         switches,   0, 1,           fixed<1>,
                   "on or off (also 1, 0, yes, no, true, false)"},
+  thread_per_fiber{"WEFT_THREAD_PER_FIBER", "thread_per_fiber", parse_word,      switches,   0, 1,           fixed<0>,
+                  "on or off (also 1, 0, yes, no, true, false)"},
   seed           {"WEFT_SEED",            "",                parse_seed,         no_unit,    0, UINT64_MAX,  fixed<0>,
                   "a whole number from 0 to 18446744073709551615"};
 // clang-format on
@@ -229,7 +231,11 @@ resolved_settings resolve_settings(const options& requested) {
                                         is_list_of_libraries, "names of shared libraries, such as libfoo,libbar.so.2"),
       .worker_cpus = cpus,
       .io_uring = decide_io_uring(requested),
-      .trim_stacks = decide(known::trim_stacks, requested.trim_stacks)};
+      .trim_stacks = decide(known::trim_stacks, requested.trim_stacks),
+      .movable_libraries =
+          decide_text("WEFT_MOVABLE_LIBRARIES", "movable_libraries", requested.movable_libraries, is_list_of_libraries,
+                      "names of shared libraries or `program`, such as libfoo,program"),
+      .thread_per_fiber = decide(known::thread_per_fiber, requested.thread_per_fiber)};
 }
 
 std::optional<std::uint64_t> seed_from_environment() {

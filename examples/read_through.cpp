@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <hiredis/hiredis.h>
 #include <libpq-fe.h>
+#include <poll.h>
 
 #include <weft/asio_stream.hpp>
 // After weft's header, which works round a missing include in Asio 1.74.
@@ -29,7 +30,7 @@ constexpr const char* usage = R"(usage: read_through [options]
   -r, --redis ADDRESS    the cache (default 127.0.0.1:6379)
   -p, --postgres STRING  the database, as libpq takes it (default: the PG variables)
   -n, --pool COUNT       connections to each (default 16)
-  -t, --timeout TIME     how long a request may take, in all (default 2s)
+  -t, --timeout TIME     how long a request may take (default 2s). Cancelling its query may add up to 1s
   -h, --help
 
 GET /items/KEY gives the value, which is cached for a minute, from this table:
@@ -50,6 +51,20 @@ auto use_one_of(weft::pool<Connection>& connections, auto work) {
   const auto lease = connections.acquire().value();
   if (!*lease) throw std::bad_alloc();
   return work(**lease);
+}
+
+// Closing a connection doesn't stop its query, so the server would run ever more of them, whatever the pool's size.
+// PQcancel waits too, and the request's own deadline has passed.
+void cancel_if_interrupted(PGconn* connection, const PGresult* reply) {
+  // An error that comes from the server has an SQLSTATE.
+  if (PQresultStatus(reply) != PGRES_FATAL_ERROR || PQresultErrorField(reply, PG_DIAG_SQLSTATE)) return;
+  const std::unique_ptr<PGcancel, void (*)(PGcancel*)> request(PQgetCancel(connection), PQfreeCancel);
+  const weft::shield finishing;
+  const weft::deadline limit(1s);
+  std::array<char, 256> error{};
+  pollfd answer{PQsocket(connection), POLLIN, 0};
+  // The server ignores a cancel that comes before it has begun the query.
+  while (request && PQcancel(request.get(), error.data(), error.size()) && poll(&answer, 1, 100) == 0) continue;
 }
 
 class store {
@@ -86,6 +101,7 @@ class store {
       const char* parameter = key.c_str();
       const postgres_reply rows(PQexecParams(&connection, "SELECT value FROM items WHERE key = $1", 1, nullptr,
                                              &parameter, nullptr, nullptr, 0));
+      cancel_if_interrupted(&connection, rows.get());
       if (PQresultStatus(rows.get()) != PGRES_TUPLES_OK) throw std::runtime_error(PQerrorMessage(&connection));
       if (PQntuples(rows.get()) == 0) return std::nullopt;
       return PQgetvalue(rows.get(), 0, 0);
@@ -167,7 +183,8 @@ int main(int argc, char** argv) try {
     linger(connection, clients);
   };
   weft::run([&] {
-    serve_until_signalled(where, "http", timeout + 10s, on_connection, more_descriptors{.shared = 2 * pool_size});
+    // Both pools, and a socket for each query that is being cancelled.
+    serve_until_signalled(where, "http", timeout + 10s, on_connection, more_descriptors{.shared = 3 * pool_size});
   });
 } catch (const std::exception& error) {
   return report_failure("read_through", error);

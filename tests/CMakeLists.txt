@@ -195,7 +195,7 @@ else()
   add_custom_command(OUTPUT doc_examples.cpp DEPENDS project/doc_examples.py ${pages}
     COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/project/doc_examples.py doc_examples.cpp ${pages})
   add_library(doc_examples OBJECT doc_examples.cpp)
-  target_link_libraries(doc_examples PRIVATE weft::weft Boost::headers)
+  target_link_libraries(doc_examples PRIVATE weft::weft Boost::headers PostgreSQL::PostgreSQL)
   target_compile_options(doc_examples PRIVATE -O0 -g0)
   weft_strict(doc_examples)
 endif()

@@ -1,6 +1,8 @@
 // The example of that name, between a real Redis and a real PostgreSQL.
 #include <libpq-fe.h>
 
+#include <set>
+
 #include "tests/hook/clients/curl_client.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/servers/servers.hpp"
@@ -20,9 +22,10 @@ struct read_through : testing::Test {
     PQclear(reply);
   }
 
-  example_server service(const std::string& timeout) const {
-    return example_server(EXAMPLES "/read_through", {"--redis", "127.0.0.1:" + std::to_string(redis.port), "--postgres",
-                                                     postgres.connection_string, "--pool", "2", "--timeout", timeout});
+  example_server service(const std::string& timeout, const std::string& pool_size = "2") const {
+    return example_server(EXAMPLES "/read_through",
+                          {"--redis", "127.0.0.1:" + std::to_string(redis.port), "--postgres",
+                           postgres.connection_string, "--pool", pool_size, "--timeout", timeout});
   }
 
   static std::string get(const example_server& from, const std::string& key) {
@@ -60,6 +63,32 @@ TEST_F(read_through, ends_a_request_at_its_deadline_and_does_not_reuse_the_conne
   std::string answer;
   while ((answer = get(hasty, "key2")) == "504") continue;
   EXPECT_EQ(answer, "value2");
+}
+
+TEST_F(read_through, leaves_no_more_queries_running_on_the_server_than_its_pool_has_connections) {
+  const example_server hasty = service("200ms", "4");
+  // A transaction sees pg_stat_activity as it first was, so `admin` can't watch.
+  const std::unique_ptr<PGconn, void (*)(PGconn*)> watcher(PQconnectdb(postgres.connection_string.c_str()), PQfinish);
+  run("BEGIN; LOCK TABLE items");
+  weft::runtime pool;
+  weft::task_group clients(pool);
+  std::atomic<bool> is_over = false;
+  for (int i = 0; i < 8; ++i)
+    clients.go([&] {
+      while (!is_over) EXPECT_EQ(get(hasty, "key1"), "504");
+    });
+
+  int most_at_once = 0;
+  for (std::set<std::string> backends; backends.size() < 24 && !HasFailure(); std::this_thread::sleep_for(5ms)) {
+    PGresult* running = PQexec(watcher.get(), "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'");
+    EXPECT_EQ(PQresultStatus(running), PGRES_TUPLES_OK);
+    most_at_once = std::max(most_at_once, PQntuples(running));
+    for (int row = 0; row < PQntuples(running); ++row) backends.insert(PQgetvalue(running, row, 0));
+    PQclear(running);
+  }
+  is_over = true;
+  clients.wait();
+  EXPECT_LE(most_at_once, 4);
 }
 
 }  // namespace

@@ -19,6 +19,11 @@ struct known_library {
 constexpr known_library known_libraries[] = {
     {"libgrpc, libgpr, libabsl", treatment::blocking},  // a context and a waiter's record for each thread
     {"libpython3", treatment::blocking},                // an interpreter state for each thread
+    {"librocksdb", treatment::blocking},                // a cached view and counters for each thread
+    {"libglib-2.0, libgio-2.0", treatment::blocking},   // a thread owns a main context
+    {"libjvm, libjava@libnio", treatment::blocking},    // a Java thread for each thread
+    {"libnio@libjava", treatment::blocking},            // the JVM's sockets
+    {"libnet@libjava", treatment::blocking},            // the JVM's look-ups
     {"libjemalloc, libtcmalloc", treatment::blocking},  // a cache for each thread
     {"libnss", treatment::blocking},                    // glibc calls its modules under a lock
     {"libzmq, libuv", treatment::uninterrupted},        // they abort at an errno that they don't expect

@@ -1,6 +1,11 @@
 #include "runtime/src/settings/library_names.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
 
 #include "runtime/src/base/parse_text.hpp"
 
@@ -33,6 +38,19 @@ bool any_stem_of(std::string_view list, auto test) noexcept {
   return false;
 }
 
+// Not inlined, so that only a library of the right name costs the stack a path.
+[[gnu::noinline]] bool lies_beside(std::string_view path, std::string_view neighbour) noexcept {
+  const std::string_view folder = path.substr(0, path.rfind('/') + 1), suffix = ".so";
+  std::array<char, PATH_MAX> file{};
+  if (folder.size() + neighbour.size() + suffix.size() >= file.size()) return false;
+  char* end = file.data();
+  for (const std::string_view part : {folder, neighbour, suffix}) end += part.copy(end, part.size());
+  const int before = errno;
+  const bool exists = ::access(file.data(), F_OK) == 0;
+  errno = before;
+  return exists;
+}
+
 }  // namespace
 
 bool is_list_of_libraries(std::string_view list) noexcept {
@@ -45,6 +63,8 @@ bool is_list_of_libraries(std::string_view list) noexcept {
 bool names_library(std::string_view list, std::string_view path) noexcept {
   const std::string_view loaded = stem_of(path);
   return any_stem_of(list, [&](std::string_view stem) {
+    if (const std::size_t at = stem.find('@'); at != std::string_view::npos)
+      return loaded == stem.substr(0, at) && lies_beside(path, stem.substr(at + 1));
     return begins_with(loaded, stem) && (loaded.size() == stem.size() || !is_letter_or_digit(loaded[stem.size()]));
   });
 }

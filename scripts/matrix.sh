@@ -129,9 +129,11 @@ run_platform() {
       wrapper=(scripts/with_qemu.sh)
       ;;
     large-clients)
-      need "${large_client_packages[@]}" memcached
-      target=large_clients_tests labels=(--label-regex large_clients)
-      build_platform release -DWEFT_TEST_LARGE_CLIENTS=ON
+      need "${large_client_packages[@]}" "${stateful_client_packages[@]}" memcached
+      labels=(--label-regex '^(large|stateful)_clients$')
+      for target in {large,stateful}_clients_tests; do
+        build_platform release -DWEFT_TEST_LARGE_CLIENTS=ON -DWEFT_TEST_STATEFUL_CLIENTS=ON
+      done
       ;;
     old-glibc | apx)
       with_gcc15 "${platform/-/_}.py"

@@ -37,6 +37,12 @@ has_package() {
     libgrpc++-dev) has_library grpc++ ;;
     libmemcached-dev) has_library memcachedutil ;;
     libcpp-httplib-dev) has_library cpp-httplib ;;
+    libabsl-dev) has_library absl_synchronization ;;
+    libglib2.0-dev) has_library gio-2.0 ;;
+    libevent-dev) has_library event_pthreads ;;
+    liblmdb-dev) has_library lmdb ;;
+    librocksdb-dev) has_library rocksdb ;;
+    default-jdk-headless) [[ -e ${JAVA_HOME:-}/include/jni.h || -e /usr/lib/jvm/default-java/include/jni.h ]] ;;
     python3-dev) pkg-config --exists python3-embed ;;
     libjemalloc2) has_file libjemalloc.so.2 ;;
     libtcmalloc-minimal4) has_file libtcmalloc_minimal.so.4 ;;

@@ -6,6 +6,7 @@ find_package(PkgConfig REQUIRED)
 include(GoogleTest)
 
 option(WEFT_TEST_LARGE_CLIENTS "Also test the hook with gRPC, CPython, libmemcached and cpp-httplib" OFF)
+option(WEFT_TEST_STATEFUL_CLIENTS "Also test it with RocksDB, GLib, the JVM, Rust, loggers and others" OFF)
 
 # A guard against hangs, far above what any test takes.
 set(WEFT_TEST_TIME_LIMIT 300 CACHE STRING "Seconds that one test may take")
@@ -91,6 +92,9 @@ if(WEFT_TEST_LARGE_CLIENTS)
   pkg_check_modules(large_clients REQUIRED QUIET IMPORTED_TARGET grpc++ python3-embed libmemcached cpp-httplib)
   weft_tests(large_clients hook/large_clients/*_test.cpp)
   target_link_libraries(large_clients_tests PRIVATE weft::hook servers PkgConfig::large_clients)
+endif()
+if(WEFT_TEST_STATEFUL_CLIENTS)
+  add_subdirectory(hook/stateful_clients)
 endif()
 
 add_library(libtask_case_objects OBJECT libtask/cases.c)

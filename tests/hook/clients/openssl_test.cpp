@@ -24,6 +24,18 @@ tls_session session_on(const tls_context& context, int fd) {
 
 using openssl = on_workers<1>;
 
+TEST_F(openssl, is_interrupted_mid_call_by_a_deadline) {
+  scene s;
+  const tls_context context = anonymous_context();
+  const tls_session client = session_on(context, s.unix_pair()[0]);
+  pool->run([&] {
+    const weft::deadline limit(5ms);
+    const int status = SSL_connect(client.get());
+    EXPECT_EQ(errno, ETIMEDOUT);
+    EXPECT_EQ(SSL_get_error(client.get(), status), SSL_ERROR_SYSCALL);
+  });
+}
+
 TEST_F(openssl, gives_a_healthy_connection_no_error_of_anothers) {
   scene s;
   const tls_context context = anonymous_context();

@@ -1,11 +1,15 @@
 #include "runtime/src/api/generator_stacks.hpp"
 
+#include <sys/mman.h>
+
 #include <memory>
 #include <mutex>
 #include <system_error>
 
 #include "runtime/src/base/fork_lock.hpp"
+#include "runtime/src/base/system_call.hpp"
 #include "runtime/src/dispatch/dispatcher.hpp"
+#include "runtime/src/settings/default_stack_size.hpp"
 
 namespace weft::detail {
 
@@ -27,6 +31,13 @@ T& made_once(atomic<T*>& slot, auto make) {
   const std::lock_guard guard(cold_stacks_lock);
   if (!slot.load(relaxed)) slot.store(new T(make()), release);
   return *slot.load(relaxed);
+}
+
+// Nothing sweeps the warm stacks, so they must not hold much. It fails for pages that mlockall has locked.
+bool drop_deep_pages(const stack& unused) noexcept {
+  constexpr std::size_t most_kept = 1 << 20;
+  return unused.size() <= most_kept ||
+         system_call(SYS_madvise, unused.bottom, unused.size() - most_kept, MADV_DONTNEED) == 0;
 }
 
 }  // namespace
@@ -59,9 +70,9 @@ stack generator_stacks::take(std::size_t size) {
 }
 
 void generator_stacks::give_back(const stack& unused) noexcept {
-  constexpr std::size_t largest_kept_warm = 1 << 20;  // nothing sweeps these, so they must not hold much
+  const bool may_stay_warm = unused.size() <= largest_default_stack && drop_deep_pages(unused);
   std::unique_lock guard(warm_stacks_lock);
-  if (warm_count_ < warm_.size() && unused.size() <= largest_kept_warm) {
+  if (warm_count_ < warm_.size() && may_stay_warm) {
     warm_[warm_count_++] = unused;
     return;
   }

@@ -10,6 +10,7 @@
 #include "runtime/src/base/parse_text.hpp"
 #include "runtime/src/settings/cpu_budget.hpp"
 #include "runtime/src/settings/cpu_claims.hpp"
+#include "runtime/src/settings/default_stack_size.hpp"
 #include "runtime/src/settings/io_uring_safety.hpp"
 #include "runtime/src/settings/library_names.hpp"
 #include "runtime/src/stacks/stack_guards.hpp"
@@ -96,7 +97,7 @@ namespace known {
 constexpr setting
   workers    {"WEFT_WORKERS",     "workers",     parse_quantity, no_unit,    1,        most_workers, usable_cpus,
               "a whole number from 1 to 1024"},
-  stack_size {"WEFT_STACK_SIZE",  "stack_size",  parse_quantity, size_units, 16 * kib, gib,          fixed<512 * kib>,
+  stack_size {"WEFT_STACK_SIZE",  "stack_size",  parse_quantity, size_units, 16 * kib, gib,          default_stack_size,
               "a size from 16KiB to 1GiB, such as 65536, 64k, 64KiB or 1M"},
   pin_workers{"WEFT_PIN_WORKERS", "pin_workers", parse_word,     switches,   0,        1,            fixed<0>,
               "on or off (also 1, 0, yes, no, true, false)"},

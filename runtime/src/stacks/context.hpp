@@ -38,7 +38,7 @@ class context {
     registers_.store(boost::context::detail::make_fcontext(top, size, entry), relaxed);
   }
 
-  void destroy() noexcept { sanitizer_.destroy(memory); }
+  void destroy() noexcept { sanitizer_.destroy(memory, registers_.load(relaxed)); }
 
   /// A fiber is queued by its waker while it may still be on its way out on another thread. It can be resumed only
   /// once this is true. Acquire: pairs with the release in arrive(), so the stack's contents are visible.

@@ -27,8 +27,10 @@ int main(int argc, char** argv) try {
   constexpr unsigned usual_stack = 32 << 10, main_stack = 256 << 10;
   command_line given{argc, argv};
   weft::signal_set quit({SIGQUIT});
-  weft::runtime one_thread(
-      {.workers = 1, .stack_size = usual_stack + weft::libtask::stack_headroom, .spare_workers = 0});
+  weft::runtime one_thread({.workers = 1,
+                            .stack_size = usual_stack + weft::libtask::stack_headroom,
+                            .spare_workers = 0,
+                            .thread_per_fiber = false});
   // The program's signals belong on the thread of its tasks.
   sigset_t others;
   sigfillset(&others);

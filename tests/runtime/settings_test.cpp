@@ -48,6 +48,8 @@ TEST(settings, read_values_as_people_type_them) {
     EXPECT_EQ(settings_with("WEFT_IO_URING", text).io_uring, weft::io_uring_use::off) << text;
   EXPECT_NE(settings_with("WEFT_IO_URING", "Auto ").io_uring, weft::io_uring_use::automatic);
   EXPECT_EQ(settings_with("WEFT_TRIM_STACKS", "False").trim_stacks, false);
+  EXPECT_EQ(settings_with("WEFT_THREAD_PER_FIBER", " On").thread_per_fiber, true);
+  EXPECT_EQ(settings_with("WEFT_MOVABLE_LIBRARIES", " libfoo, program\n").movable_libraries, "libfoo, program");
   EXPECT_EQ(settings_with("WEFT_SEARCH_TIME", "0").search_time, 0ns);
   EXPECT_EQ(settings_with("WEFT_STACK_SIZE", "1G").stack_size, 1 << 30);
 }
@@ -72,6 +74,8 @@ TEST(settings, refuse_anything_else_with_the_name_the_value_and_what_is_accepted
       {"WEFT_STACK_REPORT", "on or off", {"report.txt"}},
       {"WEFT_SPARE_WORKERS", "0 to 10000", {"-1", "10001", "some"}},
       {"WEFT_UNHOOKED_LIBRARIES", "libfoo,libbar", {"libfoo=block", "lib", "/usr/lib/", "-lfoo", "libgrpc*"}},
+      {"WEFT_MOVABLE_LIBRARIES", "libfoo,program", {"libfoo=move", "lib", "/usr/lib/", "-lfoo", "*"}},
+      {"WEFT_THREAD_PER_FIBER", "on or off", {"2", "always"}},
       {"WEFT_IO_URING", "auto, on or off", {"2", "always"}},
       {"WEFT_TRIM_STACKS", "on or off", {"2s"}},
       {"WEFT_TRACE_TURNS", "1 to 10000000", {"0", "10000001"}},

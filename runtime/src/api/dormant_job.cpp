@@ -46,7 +46,13 @@ std::string_view dormant_job::name() const noexcept {
     if (!how.name.empty()) (extras_->with_name = std::make_unique<fiber_extras>())->name = how.name;
   }
   // Only a worker can add to its timers.
-  if (!self.host || runtime_of(self) != &target) return target.spawn_from_outside(*this);
+  if (!self.host || runtime_of(self) != &target) {
+    if (gives_every_fiber_a_thread(target)) {
+      if (!extras_) extras_ = std::make_unique<extras>();
+      extras_->wants_own_thread = true;
+    }
+    return target.spawn_from_outside(*this);
+  }
   this_dispatcher().counters().spawned.add();
   begin_wait();
 }

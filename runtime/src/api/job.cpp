@@ -38,11 +38,16 @@ class named_job final : public job {
   std::unique_ptr<fiber_extras> extras_;
 };
 
+// With `thread_per_fiber` no fiber is on a worker, so a spawn on a worker needn't look at that setting.
+[[gnu::noinline]] void start_from_outside(scheduler& target, job& work) {
+  gives_every_fiber_a_thread(target) ? start_on_own_thread(target, work) : target.spawn_from_outside(work);
+}
+
 inline void queue_on(scheduler& target, job& work, bool child_first) {
   fiber& self = current_fiber();
   if (work.priority == job::spawners_priority) work.priority = self.priority;
   if (!self.host || &host_of(self)->shared() != &target) [[unlikely]]
-    return target.spawn_from_outside(work);
+    return start_from_outside(target, work);
   return child_first ? this_dispatcher().spawn_and_switch(self, work) : this_dispatcher().spawn(work);
 }
 

@@ -84,4 +84,8 @@ void start_on_own_thread(scheduler& target, job& work) {
   }
 }
 
+bool gives_every_fiber_a_thread(const scheduler& target) noexcept {
+  return target.settings().thread_per_fiber && !target.is_simulated();
+}
+
 }  // namespace weft::detail

@@ -51,10 +51,10 @@ std::uint64_t wait_bucket::holder_of(const void* lock) noexcept {
   return found->owner_ ? identity_of(*found->owner_) : identity_of_unknown_thread;
 }
 
-bool wait_bucket::has_holder_on_this_thread(const void* lock) noexcept {
+bool wait_bucket::has_on_this_thread(key at) noexcept {
   if (!may_have_any()) return false;
   const std::lock_guard guard(lock_);
-  const auto [begin, end] = entries().equal_range({lock, role::holder});
+  const auto [begin, end] = entries().equal_range(at);
   return std::any_of(begin, end, [](const entry& each) { return each.thread_ == std::this_thread::get_id(); });
 }
 
@@ -62,6 +62,7 @@ void wait_bucket::wake_next(const void* address) noexcept {
   wakeups woken;
   const std::lock_guard guard(lock_);
   wake_oldest(address, woken);
+  if (first({address, role::preferred_writer})) return;
   while (entry* sharer = first({address, role::sharer})) wake(*sharer, woken);
 }
 

@@ -18,11 +18,12 @@
 namespace weft::detail {
 
 enum class role : std::uint8_t {
-  waiter,          // one is woken at a time
-  sharer,          // all are woken together
-  holder,          // holds that lock, and itself waits for something
-  overdue,         // was woken for that lock and lost it again, or was waiting by then and has been woken since
-  overdue_sharer,  // a sharer that has lost. No waiter is woken while there is one
+  waiter,            // one is woken at a time
+  sharer,            // all are woken together
+  holder,            // holds that lock, and itself waits for something
+  overdue,           // was woken for that lock and lost it again, or was waiting by then and has been woken since
+  overdue_sharer,    // a sharer that has lost. No waiter is woken while there is one
+  preferred_writer,  // wants a rwlock that prefers writers. No sharer is woken while there is one
 };
 
 class alignas(cache_line) wait_bucket {
@@ -63,9 +64,10 @@ class alignas(cache_line) wait_bucket {
   bool has(key at) noexcept;
   /// The identity() of a listed holder, or zero.
   std::uint64_t holder_of(const void* lock) noexcept;
-  bool has_holder_on_this_thread(const void* lock) noexcept;
+  bool has_on_this_thread(key at) noexcept;
+  bool has_holder_on_this_thread(const void* lock) noexcept { return has_on_this_thread({lock, role::holder}); }
 
-  /// Wakes the oldest waiter, and every sharer.
+  /// Wakes the oldest waiter, and every sharer unless a writer goes first.
   void wake_next(const void* address) noexcept;
   void wake_oldest(const void* address) noexcept;
   void wake_all(const void* address) noexcept;

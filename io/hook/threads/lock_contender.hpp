@@ -11,6 +11,10 @@
 // were waiting by then as they are woken, so it lasts until they have all had the lock. Readers that have lost
 // also hold back the writers that are parked.
 //
+// A rwlock that prefers writers has the opposite rule. Its readers are never overdue, and they park behind a writer
+// that wants the lock as they do behind a listed holder. That writer's listing ends before it unlocks or wakes the
+// next.
+//
 // A waiter that gets the lock wakes one more, besides the one that its unlock wakes. So a line of n drains in about
 // log2(n) rounds of the run queue.
 #pragma once
@@ -35,8 +39,8 @@ class lock_contender {
   }
 
  protected:
-  lock_contender(wait_bucket& bucket, const void* lock, role kind) noexcept
-      : bucket_(bucket), lock_(lock), role_(kind) {}
+  lock_contender(wait_bucket& bucket, const void* lock, role kind, bool yields_to_writers = false) noexcept
+      : bucket_(bucket), lock_(lock), role_(kind), yields_to_writers_(yields_to_writers) {}
   ~lock_contender() = default;
 
   // The first two give EBUSY if the lock is taken.
@@ -47,7 +51,9 @@ class lock_contender {
   virtual bool is_out_of_time() noexcept = 0;
   /// For a lock that it may take twice.
   virtual bool holds_it_already() noexcept = 0;
-  virtual bool holder_waits() noexcept { return bucket_.has({lock_, role::holder}); }
+  virtual bool holder_waits() noexcept {
+    return bucket_.has({lock_, role::holder}) || (yields_to_writers_ && bucket_.has({lock_, role::preferred_writer}));
+  }
   /// For a waiter that has parked, and now has the lock.
   virtual void widen_line() noexcept { bucket_.wake_oldest(lock_); }
 
@@ -67,7 +73,7 @@ class lock_contender {
     if (is_late || !must_queue()) {
       if (const int outcome = try_lock(); outcome != EBUSY) return outcome;
       if (is_late) return ETIMEDOUT;
-      if (has_parked_ && !overdue_)
+      if (has_parked_ && !overdue_ && !yields_to_writers_)
         overdue_.emplace(bucket_,
                          wait_bucket::key{lock_, role_ == role::sharer ? role::overdue_sharer : role::overdue});
       if (!holder_waits()) return EBUSY;
@@ -78,6 +84,7 @@ class lock_contender {
   }
 
   const role role_;
+  const bool yields_to_writers_;
   bool has_parked_ = false;
   std::optional<wait_bucket::entry> overdue_;
 };

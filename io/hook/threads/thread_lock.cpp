@@ -22,7 +22,10 @@ timespec on_wall_clock_after(clock::duration span) noexcept {
 class thread_lock_contender final : public lock_contender {
  public:
   thread_lock_contender(call_site site, void* lock, const lock_kind& kind, const libc_deadline& limit) noexcept
-      : lock_contender(bucket_of_lock(lock), lock, kind.waits_as), site_(site), kind_(kind), limit_(limit) {}
+      : lock_contender(bucket_of_lock(lock), lock, kind.waits_as, kind.yields_to_writers),
+        site_(site),
+        kind_(kind),
+        limit_(limit) {}
 
  private:
   // A holder that the kernel has stopped is back within this, and a spare worker would only take its CPU.
@@ -89,8 +92,9 @@ int contend_for(call_site site, void* lock, const lock_kind& kind, const libc_de
 int after_failed_try(call_site site, void* lock, const lock_kind& kind) {
   constexpr unsigned failures_of_a_spin = 64;
   [[gnu::tls_model("initial-exec")]] static constinit thread_local unsigned failures = 0;
-  if (!is_on_worker() || !bucket_of_lock(lock).has({lock, role::holder}) || ++failures % failures_of_a_spin != 0)
-    return EBUSY;
+  auto is_listed = [lock](role as) { return bucket_of_lock(lock).has({lock, as}); };
+  if (!is_on_worker() || !(is_listed(role::holder) || is_listed(role::preferred_writer))) return EBUSY;
+  if (++failures % failures_of_a_spin != 0) return EBUSY;
   const timespec until = on_wall_clock_after(std::chrono::milliseconds(1));
   const int outcome = contend_for(site, lock, kind, {CLOCK_REALTIME, &until});
   return outcome == ETIMEDOUT || outcome == EDEADLK ? EBUSY : outcome;

@@ -16,6 +16,7 @@ struct lock_kind {
   int (*try_lock)(void* lock) noexcept;
   /// Gives ETIMEDOUT once `until` has come on CLOCK_REALTIME.
   int (*block)(void* lock, const timespec& until);
+  bool yields_to_writers = false;
 };
 
 /// Takes a lock that may be contended, on any thread. It keeps `errno`.

@@ -79,9 +79,11 @@ weft_tests(faults faults/*_test.cpp)
 
 add_subdirectory(hook/programs)
 weft_tests(hook hook/*_test.cpp)
-target_link_libraries(hook_tests PRIVATE weft::hook c_library -Wl,--no-as-needed stand_in_resolver nss_slow)
-add_dependencies(hook_tests plugin)
-target_compile_definitions(hook_tests PRIVATE PLUGIN="$<TARGET_FILE:plugin>")
+target_link_libraries(hook_tests PRIVATE weft::hook c_library thread_counter specific_object
+  -Wl,--no-as-needed stand_in_resolver nss_slow)
+add_dependencies(hook_tests plugin loaded_thread_counter)
+target_compile_definitions(hook_tests PRIVATE PLUGIN="$<TARGET_FILE:plugin>"
+  LOADED_THREAD_COUNTER="$<TARGET_FILE:loaded_thread_counter>")
 pkg_check_modules(small_clients REQUIRED QUIET IMPORTED_TARGET sqlite3 libzmq libuv)
 weft_tests(clients hook/clients/*_test.cpp)
 target_link_libraries(clients_tests PRIVATE weft::hook servers hiredis PostgreSQL::PostgreSQL CURL::libcurl OpenSSL::SSL

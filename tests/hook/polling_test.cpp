@@ -153,6 +153,7 @@ TEST_F(hooked_epoll, waits_in_each_form) {
 TEST_F(hooked_poll, is_ended_by_a_signal_that_only_its_mask_lets_in) {
   signal(SIGUSR1, [](int) {});
   expect_both("EINTR EINTR EINTR", [](scene& s) {
+    const weft::pin for_pthread_self;
     sigset_t blocked{}, open{};
     sigaddset(&blocked, SIGUSR1);
     pthread_sigmask(SIG_BLOCK, &blocked, &open);

@@ -1,4 +1,5 @@
-// Runs one script on a plain thread, where the kernel decides what each call gives, and on a fiber. Both must agree.
+// Runs one script on a plain thread, where the kernel decides what each call gives, on a fiber, and on a fiber whose
+// calls are moved at random. All must agree.
 #pragma once
 
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #include <string>
 
 #include "runtime/src/base/system_call.hpp"
+#include "tests/hook/stuck_neighbour.hpp"
 #include "tests/support/harness.hpp"
 
 class scene {
@@ -36,7 +38,10 @@ class scene {
   /// Calls `act` once the script waits. Beside a fiber it runs on the only worker, so a call that blocks that hangs.
   void when_waiting(std::function<void()> act) {
     join();
-    if (this_fiber::id() != 0) {
+    if (this_fiber::id() != 0 && moves && moves->one_in(2)) {
+      caller_.watch_me();
+      fiber_ = start_on_this_thread([this, act = std::move(act)] { await_caller(), act(), give_time_for_a_move(); });
+    } else if (this_fiber::id() != 0) {
       caller_.watch_me();
       fiber_ = weft::spawn([this, act = std::move(act)] { await_caller(), act(); });
     } else {
@@ -104,9 +109,18 @@ class scene {
 
   std::string transcript;
   char buffer[64] = {};
+  dice* moves = nullptr;  // decides which waits end behind a stuck fiber
 
  private:
   static constexpr int untouched = EDOM;
+
+  // Some calls may not move, so it gives up.
+  static void give_time_for_a_move() {
+    const auto moved = [] { return weft::current_runtime().stats().moved_calls; };
+    const auto before = moved();
+    const auto limit = weft::clock::now() + 20ms;
+    keep_thread_until([&] { return moved() != before || weft::clock::now() > limit; });
+  }
 
   pid_t thread_id_ = gettid();
   parking_watch caller_;
@@ -117,16 +131,21 @@ class scene {
 
 struct scripted : on_workers<1> {
   void expect_both(const std::string& expected, const std::function<void(scene&)>& script) {
-    auto transcript = [&] {
+    auto transcript = [&](dice* moves) {
       scene now;
+      now.moves = moves;
       now.join();
       script(now);
       return now.transcript;
     };
-    EXPECT_EQ(transcript(), expected) << "on a thread";
-    EXPECT_EQ(pool->run(transcript), expected) << "on a fiber";
+    EXPECT_EQ(transcript(nullptr), expected) << "on a thread";
+    EXPECT_EQ(pool->run([&] { return transcript(nullptr); }), expected) << "on a fiber";
     EXPECT_EQ(pool->stats().blocked_calls, 0);
+    EXPECT_EQ(weft::runtime(with_moves()).run([&] { return transcript(&moves_); }), expected) << "with moves";
   }
+
+ private:
+  dice moves_{0};
 };
 
 /// Whether another fiber of the only worker gets a turn during `call`.

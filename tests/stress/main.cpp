@@ -43,15 +43,15 @@ class season {
     set_mischief({.delay_odds = pick<std::uint32_t>({0, 30, 300, 3000}),
                   .failure_odds = pick<std::uint32_t>({0, 0, 50, 1000}),
                   .seed = static_cast<std::uint64_t>(random_.below(1 << 30))});
-    const weft::options settings{
-        .workers = most_cores + pick<std::size_t>({1, 4, 12}),
-        .search_time = pick({0us, 20us, 200us}),
-        .stack_guard = pick({weft::guard_kind::automatic, weft::guard_kind::mprotect}),
-        .warm_stacks = pick<std::size_t>({0, 4, 64}),
-        .blocking_threads = pick<std::size_t>({1, 8}),
-        .blocking_idle_time = pick({1ms, 1000ms}),
-        .spare_workers = pick<std::size_t>({0, 2, 64}),
-        .io_uring = pick<std::optional<weft::io_uring_use>>({{}, {}, weft::io_uring_use::off})};
+    const weft::options settings{.workers = most_cores + pick<std::size_t>({1, 4, 12}),
+                                 .search_time = pick({0us, 20us, 200us}),
+                                 .stack_guard = pick({weft::guard_kind::automatic, weft::guard_kind::mprotect}),
+                                 .warm_stacks = pick<std::size_t>({0, 4, 64}),
+                                 .blocking_threads = pick<std::size_t>({1, 8}),
+                                 .blocking_idle_time = pick({1ms, 1000ms}),
+                                 .spare_workers = pick<std::size_t>({0, 2, 64}),
+                                 .io_uring = pick<std::optional<weft::io_uring_use>>({{}, {}, weft::io_uring_use::off}),
+                                 .movable_libraries = "program"};
     weft::runtime home = insist([&] { return weft::runtime(settings); });
     stage whole{home, lasting_, dice(random_.below(1 << 30))};
     playing_home_ = &home;

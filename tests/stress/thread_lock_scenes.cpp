@@ -1,4 +1,5 @@
 // Threads and fibers on the same objects of libc's, through the hook.
+#include <poll.h>
 #include <semaphore.h>
 #include <unistd.h>
 
@@ -96,11 +97,34 @@ void thread_semaphores(stage& here) {
   sem_destroy(&slots);
 }
 
+// As C code does, it looks errno's address up once.
+[[gnu::noinline]] void sleep_and_fail() {
+  int* const in_register = __errno_location();
+  int* volatile on_stack = in_register;
+  for (int round = 0; round < rounds; ++round) {
+    *in_register = EDOM;
+    round % 2 == 0 ? usleep(500) : poll(nullptr, 0, 1);
+    require(in_register == &errno && on_stack == &errno, "a moved call kept the address of another thread's errno");
+    require(close(-1) < 0 && *in_register == EBADF, "a moved call lost its errno");
+  }
+}
+
+// The hooked calls of every scene that is playing move when they wait behind these.
+void moved_calls(stage& here) {
+  here.play(stage::most_parties, [](stage& own, int index) {
+    own.loiter();
+    if (index % 4 != 3) return sleep_and_fail();
+    const weft::unhooked plain;
+    usleep(10'000);
+  });
+}
+
 }  // namespace
 
 std::span<const scene> thread_lock_scenes() {
   static constexpr scene all[] = {{"thread mutexes", thread_mutexes},
                                   {"thread conditions", thread_conditions},
-                                  {"thread semaphores", thread_semaphores}};
+                                  {"thread semaphores", thread_semaphores},
+                                  {"moved calls", moved_calls}};
   return all;
 }

@@ -5,17 +5,19 @@
 #include "io/hook/base/real_calls.hpp"
 #include "runtime/src/api/hook_support.hpp"
 #include "runtime/src/base/loaded_libraries.hpp"
+#include "runtime/src/base/per_thread.hpp"
 
 namespace weft::detail {
+
+// The hooks below can't tell when the loader returns, so the next wait looks at the stack.
+WEFT_PER_THREAD(may_be_in_loader, bool);
 
 namespace {
 
 constinit atomic<std::uint32_t> calls_of_loader{1};
-// The hooks below can't tell when the loader returns, so the next wait looks at the stack.
-[[gnu::tls_model("initial-exec")]] constinit thread_local bool may_be_in_loader = false;
 
 [[gnu::noinline]] void note_loader_call() noexcept {
-  may_be_in_loader = true;
+  may_be_in_loader() = true;
   calls_of_loader.fetch_add(1, relaxed);
 }
 
@@ -23,8 +25,10 @@ constinit atomic<std::uint32_t> calls_of_loader{1};
 
 std::uint32_t loader_calls() noexcept { return calls_of_loader.load(relaxed); }
 
+bool has_used_loader() noexcept { return loader_calls() != 1; }
+
 bool is_beneath_loader() noexcept {
-  if (!may_be_in_loader) return false;
+  if (!may_be_in_loader()) return false;
   auto look = [](_Unwind_Context* frame, void* found) {
     const bool is_loader = names_library("ld-linux", path_of_library_at(_Unwind_GetIP(frame)));
     return (*static_cast<bool*>(found) = is_loader) ? _URC_NORMAL_STOP : _URC_NO_REASON;
@@ -32,7 +36,7 @@ bool is_beneath_loader() noexcept {
   bool found = false;
   const hook_off plain;
   _Unwind_Backtrace(look, &found);
-  return may_be_in_loader = found;
+  return may_be_in_loader() = found;
 }
 
 }  // namespace weft::detail

@@ -16,22 +16,28 @@
 
 #include "io/hook/base/parking.hpp"
 #include "runtime/src/base/kernel_scheduling.hpp"
+#include "runtime/src/base/per_thread.hpp"
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/base/thread_sleep.hpp"
 
 namespace weft::detail {
 
+// A signal handler that has interrupted a holder must not wait for a lock.
+WEFT_PER_THREAD(buckets_locked, atomic<int>);
+
+WEFT_PER_THREAD(known_thread_id, pid_t);
+
 /// The calls on some numbers. They lie on their callers' stacks, so an allocator may make one.
 struct file_bucket {
   void lock() noexcept {
-    locks_of_thread.store(locks_of_thread.load(relaxed) + 1, relaxed);
+    buckets_locked().store(buckets_locked().load(relaxed) + 1, relaxed);
     std::atomic_signal_fence(seq_cst);
     guard.lock();
   }
   void unlock() noexcept {
     guard.unlock();
     std::atomic_signal_fence(seq_cst);
-    locks_of_thread.store(locks_of_thread.load(relaxed) - 1, relaxed);
+    buckets_locked().store(buckets_locked().load(relaxed) - 1, relaxed);
   }
 
   void add(held_file& call) noexcept {
@@ -57,10 +63,6 @@ struct file_bucket {
     std::construct_at(this);
   }
 
-  // A signal handler that has interrupted a holder must not wait for a lock.
-  [[gnu::tls_model("initial-exec"), gnu::visibility("hidden")]]
-  static inline constinit thread_local atomic<int> locks_of_thread{0};
-
   spin_lock guard;
   atomic<bool> is_busy{false};
   linked_list<held_file> calls;
@@ -73,20 +75,21 @@ constinit std::array<file_bucket, file_bucket_count> file_buckets;
 constinit spin_lock moving_lock;  // only its holder may have two buckets locked
 constinit atomic<held_file*> lingering_duplicates{nullptr};
 constinit atomic<pid_t> process_of_calls{0};
-[[gnu::tls_model("initial-exec")]] constinit thread_local pid_t known_thread_id = 0;
 
 // Neighbouring numbers are often on different workers, so they get different cache lines.
 file_bucket& bucket_of_number(int fd) noexcept {
   return file_buckets[static_cast<unsigned>(fd) * 67 % file_bucket_count];
 }
 
-pid_t cached_thread_id() noexcept { return known_thread_id ? known_thread_id : known_thread_id = id_of_this_thread(); }
+pid_t cached_thread_id() noexcept {
+  return known_thread_id() ? known_thread_id() : known_thread_id() = id_of_this_thread();
+}
 
 pid_t id_of_this_process() noexcept { return static_cast<pid_t>(system_call(SYS_getpid)); }
 
 // A child of vfork shares this memory, but has a table of descriptors of its own.
 bool may_touch_calls() noexcept {
-  return file_bucket::locks_of_thread.load(relaxed) == 0 && id_of_this_process() == process_of_calls.load(relaxed);
+  return buckets_locked().load(relaxed) == 0 && id_of_this_process() == process_of_calls.load(relaxed);
 }
 
 // It reports the process's own locks too, which F_GETLK doesn't. Another's may hide one of those, so any lock counts.
@@ -118,7 +121,7 @@ void close_beneath_calls(int fd) noexcept {
 
 void forget_calls_of_parent() noexcept {
   process_of_calls.store(id_of_this_process(), relaxed);
-  known_thread_id = 0;
+  known_thread_id() = 0;
   std::construct_at(&moving_lock);
   for (file_bucket& each : file_buckets) each.reset_after_fork();
 }

@@ -12,6 +12,9 @@
 
 namespace weft::detail {
 
+WEFT_DEFINE_PER_THREAD(lock_addresses, std::array<const void*, most_held_locks>);
+WEFT_DEFINE_PER_THREAD(locks_without_record, std::uint32_t);
+
 namespace {
 
 // A callback of glibc's may wait in weft's own calls, as it asks for that by name.
@@ -37,16 +40,16 @@ void empty_wait_tables() noexcept {
 }  // namespace
 
 bool held_locks::has(const void* lock) noexcept {
-  return std::ranges::count(std::span(addresses_).first(std::min(count(), most)), lock) != 0;
+  return std::ranges::count(std::span(lock_addresses()).first(std::min(count(), most)), lock) != 0;
 }
 
 bool held_locks::can_all_be_listed() noexcept {
-  return count() <= most && std::ranges::none_of(std::span(addresses_).first(count()), is_marker);
+  return count() <= most && std::ranges::none_of(std::span(lock_addresses()).first(count()), is_marker);
 }
 
 bool held_locks::remove_any(const void* lock) noexcept {
   std::uint32_t& held = count();
-  const auto known = std::span(addresses_).first(std::min(held, most));
+  const auto known = std::span(lock_addresses()).first(std::min(held, most));
   auto found = std::ranges::find(known, lock);
   if (found == known.end() && held <= most) found = std::ranges::find(known, &unknown_lock);
   if (found == known.end() && held <= most) return false;
@@ -58,10 +61,10 @@ bool held_locks::remove_any(const void* lock) noexcept {
 // Each level has an entry on its frame, and puts its address back, since other fibers have used the array meanwhile.
 void held_locks::list_during(void (*wait)(void*), void* argument, std::uint32_t first) {
   if (first == std::min(count(), most)) return wait(argument);
-  const void* const lock = addresses_[first];
+  const void* const lock = lock_addresses()[first];
   const wait_bucket::entry listed(bucket_of_lock(lock), {lock, role::holder});
   list_during(wait, argument, first + 1);
-  addresses_[first] = lock;
+  lock_addresses()[first] = lock;
 }
 
 }  // namespace weft::detail

@@ -7,13 +7,18 @@
 #include <cstdint>
 
 #include "runtime/src/api/hook_support.hpp"
+#include "runtime/src/base/per_thread.hpp"
 
 namespace weft::detail {
+
+inline constexpr std::uint32_t most_held_locks = 64;
+WEFT_DECLARE_PER_THREAD(lock_addresses, std::array<const void*, most_held_locks>);
+WEFT_DECLARE_PER_THREAD(locks_without_record, std::uint32_t);
 
 class held_locks {
  public:
   /// A fiber that holds more can't park.
-  static constexpr std::uint32_t most = 64;
+  static constexpr std::uint32_t most = most_held_locks;
 
   // These stand for glibc's own locks, which other fibers take unseen: one that the program took with flockfile, and
   // one under which glibc calls the program.
@@ -26,14 +31,14 @@ class held_locks {
   static void add(const void* lock) noexcept {
     const std::uint32_t index = count()++;
     if (index < most) [[likely]]
-      addresses_[index] = lock;
+      lock_addresses()[index] = lock;
   }
   /// Returns whether the caller held it. Some programs leave a lock for another thread to release.
   static bool remove(const void* lock) noexcept { return remove_if_latest(lock) || remove_any(lock); }
   static void remove_latest() noexcept { --count(); }
   static bool remove_if_latest(const void* lock) noexcept {
     std::uint32_t& held = count();
-    if (held - 1 >= most || addresses_[held - 1] != lock) [[unlikely]]
+    if (held - 1 >= most || lock_addresses()[held - 1] != lock) [[unlikely]]
       return false;
     --held;
     return true;
@@ -56,17 +61,12 @@ class held_locks {
   // A fiber's record has the count, because the scheduler looks at it. The addresses stay with the thread.
   static std::uint32_t& count() noexcept {
     fiber* self = current_fiber_if_any();
-    return self ? thread_locks_of(*self) : count_without_record_;
+    return self ? thread_locks_of(*self) : locks_without_record();
   }
   static bool is_marker(const void* lock) noexcept {
     return lock == &stream_lock || lock == &libc_lock || lock == &unknown_lock;
   }
   static bool remove_any(const void* lock) noexcept;
-
-  [[gnu::tls_model("initial-exec"), gnu::visibility("hidden")]]
-  static inline constinit thread_local std::uint32_t count_without_record_ = 0;
-  [[gnu::tls_model("initial-exec"), gnu::visibility("hidden")]]
-  static inline constinit thread_local std::array<const void*, most> addresses_{};
 };
 
 /// Counts a lock as held for a scope, which may be left by an exception.

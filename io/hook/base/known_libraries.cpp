@@ -6,6 +6,7 @@
 #include "io/hook/base/openssl_errors.hpp"
 #include "runtime/src/api/hook_support.hpp"
 #include "runtime/src/base/loaded_libraries.hpp"
+#include "runtime/src/base/per_thread.hpp"
 
 namespace weft::detail {
 
@@ -37,6 +38,8 @@ treatment look_up_library(const fiber& self, const char* path) noexcept {
   return treatment::ordinary;
 }
 
+}  // namespace
+
 struct known_caller {
   std::uintptr_t address;
   std::uint32_t as_of;  // loader_calls()
@@ -44,13 +47,11 @@ struct known_caller {
 };
 
 // A thread runs the fibers of one runtime only, and so has one setting.
-[[gnu::tls_model("initial-exec")]] constinit thread_local std::array<known_caller, 31> known_callers{};
-
-}  // namespace
+WEFT_PER_THREAD(known_callers, std::array<known_caller, 31>);
 
 treatment treatment_of(const fiber& self, const void* caller) noexcept {
   const auto address = reinterpret_cast<std::uintptr_t>(caller);
-  known_caller& known = known_callers[address % known_callers.size()];
+  known_caller& known = known_callers()[address % known_callers().size()];
   if (const std::uint32_t now = loader_calls(); known.address != address || known.as_of != now)
     known = {address, now, look_up_library(self, path_of_library_at(address))};
   return known.needs;

@@ -4,6 +4,7 @@
 
 #include "io/hook/base/real_calls.hpp"
 #include "runtime/src/api/hook_support.hpp"
+#include "runtime/src/base/per_thread.hpp"
 
 // Weak, so that the hook needs no OpenSSL, and finds one that is linked statically.
 extern "C" {
@@ -17,7 +18,7 @@ extern "C" {
 
 namespace weft::detail {
 
-struct saved_openssl_errors::library {
+struct openssl_library {
   void load(void* handle) noexcept {
     auto find = [&]<class Function>(Function*& into, const char* name) {
       into = reinterpret_cast<Function*>(dlsym(handle, name));
@@ -38,45 +39,31 @@ struct saved_openssl_errors::library {
   decltype(ERR_set_error)* set_cause = ERR_set_error;
 };
 
-saved_openssl_errors::library& saved_openssl_errors::library_of_thread() noexcept {
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local library known;
-  return known;
-}
+WEFT_PER_THREAD(openssl_of_thread, openssl_library);
 
 // The handle is never closed, so the library stays.
 void saved_openssl_errors::use_library(const char* path) noexcept {
-  if (void* handle = library_of_thread().take ? nullptr : real::dlopen(path, RTLD_LAZY | RTLD_NOLOAD))
-    library_of_thread().load(handle);
+  if (void* handle = openssl_of_thread().take ? nullptr : real::dlopen(path, RTLD_LAZY | RTLD_NOLOAD))
+    openssl_of_thread().load(handle);
 }
 
-// Null also inside one of this file's own calls of OpenSSL.
-const saved_openssl_errors::library* saved_openssl_errors::find_library() noexcept {
-  const fiber& self = current_fiber();
-  return is_on_worker(self) && !is_unhooked(self) && library_of_thread().take ? &library_of_thread() : nullptr;
+saved_openssl_errors::saved_openssl_errors() noexcept : openssl_(openssl_of_thread()) {
+  if (openssl_.take && !is_unhooked(current_fiber())) scope_.emplace([this] { set_aside(); }, [this] { bring_back(); });
 }
 
-saved_openssl_errors::saved_openssl_errors() noexcept {
-  if (!openssl_) return;
-  const hook_off plain;
-  try {
-    if (openssl_->peek() != 0) take_all();
-  } catch (const std::bad_alloc&) {
-    openssl_->clear();
-  }
-}
-
-saved_openssl_errors::~saved_openssl_errors() {
-  if (!openssl_) return;
-  const hook_off plain;
-  if (openssl_->peek() != 0) openssl_->clear();
-  for (const error& each : errors_) put_back(each);
-}
-
-void saved_openssl_errors::take_all() {
+void saved_openssl_errors::set_aside() noexcept try {
   const char *file = nullptr, *function = nullptr, *data = nullptr;
   int line = 0, flags = 0;
-  while (const unsigned long code = openssl_->take(&file, &line, &function, &data, &flags))
+  while (const unsigned long code = openssl_.peek() ? openssl_.take(&file, &line, &function, &data, &flags) : 0)
     errors_.push_back({code, file, function, data, line});
+} catch (const std::bad_alloc&) {
+  openssl_.clear();
+}
+
+void saved_openssl_errors::bring_back() noexcept {
+  if (openssl_.peek() != 0) openssl_.clear();
+  for (const error& each : errors_) put_back(each);
+  errors_.clear();
 }
 
 // A code is packed as <openssl/err.h> has it.
@@ -84,10 +71,10 @@ void saved_openssl_errors::put_back(const error& one) const noexcept {
   constexpr unsigned long is_errno = 1UL << 31, system_library = 2;
   const unsigned long source = one.code & is_errno ? system_library : one.code >> 23 & 0xFF;
   const unsigned long reason = one.code & (one.code & is_errno ? is_errno - 1 : 0x7F'FFFF);
-  openssl_->add();
-  openssl_->set_place(one.file.c_str(), one.line, one.function.c_str());
-  openssl_->set_cause(static_cast<int>(source), static_cast<int>(reason), one.data.empty() ? nullptr : "%s",
-                      one.data.c_str());
+  openssl_.add();
+  openssl_.set_place(one.file.c_str(), one.line, one.function.c_str());
+  openssl_.set_cause(static_cast<int>(source), static_cast<int>(reason), one.data.empty() ? nullptr : "%s",
+                     one.data.c_str());
 }
 
 }  // namespace weft::detail

@@ -1,18 +1,19 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
+#include <weft/on_switch.hpp>
 
 namespace weft::detail {
 
+struct openssl_library;
+
 /// OpenSSL 3 keeps a queue of errors for each thread, and judges a call by what is in it afterwards. While this lives,
-/// the fiber's own are set aside. They come back in place of those that other fibers have left meanwhile.
+/// the fiber's own follow it, and take the place of those that other fibers have left.
 class saved_openssl_errors {
  public:
   saved_openssl_errors() noexcept;
-  saved_openssl_errors(const saved_openssl_errors&) = delete;
-  saved_openssl_errors& operator=(const saved_openssl_errors&) = delete;
-  ~saved_openssl_errors();
 
   /// For a copy that the program isn't linked to, once that has made a call on this thread.
   static void use_library(const char* path) noexcept;
@@ -23,15 +24,14 @@ class saved_openssl_errors {
     std::string file, function, data;
     int line;
   };
-  struct library;
 
-  static library& library_of_thread() noexcept;
-  static const library* find_library() noexcept;
-  void take_all();
+  void set_aside() noexcept;
+  void bring_back() noexcept;
   void put_back(const error& one) const noexcept;
 
-  const library* const openssl_ = find_library();
+  const openssl_library& openssl_;
   std::vector<error> errors_;
+  std::optional<on_switch> scope_;
 };
 
 }  // namespace weft::detail

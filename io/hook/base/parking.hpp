@@ -8,6 +8,7 @@
 #include "io/hook/base/held_locks.hpp"
 #include "io/hook/base/openssl_errors.hpp"
 #include "io/hook/base/signals.hpp"
+#include "io/hook/base/thread_addresses.hpp"
 #include "runtime/src/api/hook_support.hpp"
 
 namespace weft::detail {
@@ -26,17 +27,25 @@ struct kept_errno {
   const int value = errno;
 };
 
-/// While it lives, other fibers may run on the thread. It keeps the fiber there, because C code holds on to the address
-/// of `errno`, and leaves `errno` as it found it.
+/// While it lives, other fibers may run on the thread. The fiber stays there, unless a rescue finds that it can move.
+/// Either way its callers find `errno` and `h_errno` as they left them.
 class parking_scope {
  public:
   parking_scope() = default;
+  parking_scope(const parking_scope&) = delete;
+  parking_scope& operator=(const parking_scope&) = delete;
+  ~parking_scope() {
+    if (wait_.was_moved()) [[unlikely]]
+      mend_thread_addresses(errno_address_);
+    errno = errno_;
+    *h_errno_address() = h_errno_;
+  }
 
  private:
-  const pin on_this_thread_;
-  const kept_errno errno_;
-  const saved_openssl_errors openssl_;
-  const hooked_wait counted_{current_fiber()};
+  const hooked_wait wait_{current_fiber()};
+  const int* const errno_address_ = errno_address();
+  const int errno_ = *errno_address_, h_errno_ = *h_errno_address();
+  saved_openssl_errors openssl_;
 };
 
 /// Gives what `call()` returns, which is libc's own and may block for long.

@@ -57,6 +57,7 @@
   each(getservbyname_r) each(getservbyport_r) each(getprotobyname_r) each(getprotobynumber_r)                          \
   each(setpwent) each(getpwent) each(getpwent_r) each(endpwent) each(getlogin)                                         \
   each(setgrent) each(getgrent) each(getgrent_r) each(endgrent)                                                        \
+  each(pthread_sigmask) each(sigprocmask)                                                                              \
   each(sigaction) each(signal) each(sysv_signal) each(dlopen) each(dlmopen) each(dlclose)                              \
   each(pthread_mutex_lock) each(pthread_mutex_trylock) each(pthread_mutex_timedlock) each(pthread_mutex_clocklock)     \
   each(pthread_rwlock_rdlock) each(pthread_rwlock_tryrdlock) each(pthread_rwlock_timedrdlock)                          \

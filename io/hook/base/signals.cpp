@@ -6,21 +6,17 @@
 
 #include "io/hook/base/real_calls.hpp"
 #include "runtime/src/api/hook_support.hpp"
+#include "runtime/src/base/per_thread.hpp"
 
 namespace weft::detail {
 
-namespace {
+WEFT_PER_THREAD(last_handled, int);
+WEFT_PER_THREAD(unhooked_without_record, std::uint32_t);
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local int last_handled = 0;
+namespace {
 
 // A handler counts for so much in `unhooked`, which is reset when a fiber that has left one by siglongjmp ends.
 constexpr std::uint32_t one_handler = 1 << 20;
-[[gnu::tls_model("initial-exec")]] constinit thread_local std::uint32_t unhooked_without_record = 0;
-
-std::uint32_t& unhooked_count() noexcept {
-  fiber* self = current_fiber_if_any();
-  return self ? unhooked_count_of(*self) : unhooked_without_record;
-}
 
 constinit atomic<bool> any_handler_was_set{false};
 
@@ -41,6 +37,7 @@ class handler_table {
 
   /// Gives what the kernel is to get instead.
   static handler install(int number, handler wanted) noexcept {
+    if (unhooked_count() & in_child_of_vfork) return wanted;  // the table is its parent's
     const auto address = reinterpret_cast<void*>(wanted);
     for (const sighandler_t special : {SIG_DFL, SIG_IGN, SIG_ERR})
       if (address == reinterpret_cast<void*>(special)) return wanted;
@@ -50,7 +47,7 @@ class handler_table {
   }
 
   static void stand_in(int number, Details... details) {
-    last_handled = number;
+    last_handled() = number;
     // The thread may be cancelled in the handler.
     const struct counted {
       ~counted() { count -= one_handler; }
@@ -97,13 +94,18 @@ sighandler_t set_handler(int number, sighandler_t handler, sighandler_t (*set)(i
 
 }  // namespace
 
+std::uint32_t& unhooked_count() noexcept {
+  fiber* self = current_fiber_if_any();
+  return self ? unhooked_count_of(*self) : unhooked_without_record();
+}
+
 bool is_in_signal_handler() noexcept { return unhooked_count() >= one_handler; }
 
 bool has_signal_handlers() noexcept { return any_handler_was_set.load(relaxed); }
 
 bool last_handler_restarts_calls() noexcept {
   struct sigaction action{};
-  return last_handled != 0 && real::sigaction(last_handled, nullptr, &action) == 0 && action.sa_flags & SA_RESTART;
+  return last_handled() != 0 && real::sigaction(last_handled(), nullptr, &action) == 0 && action.sa_flags & SA_RESTART;
 }
 
 }  // namespace weft::detail

@@ -1,6 +1,21 @@
 #pragma once
 
+#include <csignal>
+#include <cstdint>
+#include <cstring>
+
 namespace weft::detail {
+
+/// A bit for each signal, as the kernel has them.
+inline std::uint64_t bits_of(const sigset_t& signals) noexcept {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &signals, sizeof bits);
+  return bits;
+}
+
+/// Of the `unhooked` scopes and signal handlers that the caller is in. This bit counts as a handler too.
+std::uint32_t& unhooked_count() noexcept;
+inline constexpr std::uint32_t in_child_of_vfork = 1U << 31;
 
 /// It stays true on a fiber or thread that has left a handler by siglongjmp.
 bool is_in_signal_handler() noexcept;

@@ -8,11 +8,14 @@
 #include <boost/container/small_vector.hpp>
 #include <forward_list>
 #include <stop_token>
+#include <string>
+#include <vector>
 #include <weft/fiber_local.hpp>
 #include <weft/shield.hpp>
 #include <weft/this_fiber.hpp>
 
 #include "io/hook/base/known_libraries.hpp"
+#include "io/hook/base/thread_local_memory.hpp"
 #include "runtime/src/base/clock.hpp"
 #include "runtime/src/poll/descriptor_watch.hpp"
 #include "runtime/src/wait/interrupts.hpp"
@@ -81,7 +84,9 @@ void hooked_call::listen_through(const sigset_t& mask) noexcept {
   pthread_sigmask(SIG_BLOCK, nullptr, &let_in);
   for (int signal = 1; signal < NSIG; ++signal)
     if (sigismember(&mask, signal) == 1) sigdelset(&let_in, signal);
-  if (!sigisemptyset(&let_in)) signals_.emplace(above_stdio(signalfd(-1, &let_in, SFD_CLOEXEC)));
+  if (sigisemptyset(&let_in)) return;
+  awaited_signals_.emplace(self_, bits_of(let_in));
+  signals_.emplace(above_stdio(signalfd(-1, &let_in, SFD_CLOEXEC)));
 }
 
 long hooked_call::await(held_file& file, clock::time_point until, short events) noexcept {
@@ -119,7 +124,11 @@ long hooked_call::refuse(std::span<const pollfd> set, clock::time_point until, s
 
 long hooked_call::wait_for_any(std::span<const pollfd> set, clock::time_point until) {
   poll_set wanted(set.begin(), set.end());
-  if (signals_) wanted.push_back({signals_->get(), POLLIN, 0});
+  if (signals_) {
+    wanted.push_back({signals_->get(), POLLIN, 0});
+    // A signal for this thread makes that ready only for this thread. So a rescue that polls it drops the event.
+    until = std::min(until, clock::now() + delay_.next());
+  }
   // A descriptor can be ready although the call has to wait: a peek for more than is there, a Unix socket whose peer's
   // queue is full, a hang-up that select wasn't asked about. The kernel has no event for what such a call waits for.
   constexpr unsigned excusable = 2;
@@ -129,7 +138,34 @@ long hooked_call::wait_for_any(std::span<const pollfd> set, clock::time_point un
     until = std::min(until, clock::now() + delay_.next());
   }
   const std::span<const pollfd> all(wanted.data(), wanted.size());
-  return may_park(site_) ? park(all, until) : block(all, until);
+  if (!may_park(site_)) return block(all, until);
+  return has_thread_local_buffer() ? wait_with_thread_local_buffer(all, until) : park(all, until);
+}
+
+bool hooked_call::has_thread_local_buffer() const noexcept {
+  return is_on_worker(self_) && std::ranges::any_of(buffers_, [this](const iovec& each) {
+           return is_thread_local(each.iov_base, site_.caller);
+         });
+}
+
+// Other fibers would use that buffer too, so the call keeps its thread. But it may be waiting for one of those that it
+// holds up. So in the end it does park, and keeps at least the bytes that it was given.
+long hooked_call::wait_with_thread_local_buffer(std::span<const pollfd> set, clock::time_point until) {
+  constexpr auto patience = std::chrono::milliseconds(250);
+  const clock::time_point now = clock::now();
+  if (holds_up_since_ > now - patience)
+    holds_up_since_ = holds_up_fibers(self_) ? std::min(holds_up_since_, now) : never;
+  if (holds_up_since_ > now - patience && may_keep_thread(self_))
+    return block(set, std::min(until, now + patience / 5));
+
+  std::vector<std::pair<char*, std::string>> kept;
+  for (const iovec& each : buffers_)
+    if (auto* bytes = static_cast<char*>(each.iov_base); !are_buffers_empty_ && is_thread_local(bytes, site_.caller))
+      kept.emplace_back(bytes, std::string(bytes, each.iov_len));
+  const pin beside_buffer;
+  const long outcome = park(set, until);
+  for (const auto& [place, bytes] : kept) std::ranges::copy(bytes, place);
+  return outcome;
 }
 
 long hooked_call::park(std::span<const pollfd> set, clock::time_point until) {

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/uio.h>
 
 #include <csignal>
 #include <optional>
@@ -36,10 +37,12 @@ inline long outcome_of(long returned) noexcept { return returned < 0 ? -errno : 
 /// When a wait that starts now runs into the socket's SO_RCVTIMEO or SO_SNDTIMEO. Nothing if `fd` is no socket.
 std::optional<clock::time_point> socket_time_limit(int fd, int option) noexcept;
 
-/// One call on a fiber. It keeps the fiber on its thread, because C code holds on to the address of `errno`.
+/// One call on a fiber.
 class hooked_call {
  public:
-  explicit hooked_call(call_site site) noexcept : site_(site) {}
+  /// `buffers` are the caller's. They `are_empty` if nothing in them matters until the call has made progress.
+  explicit hooked_call(call_site site, std::span<const iovec> buffers = {}, bool are_empty = false) noexcept
+      : site_(site), buffers_(buffers), are_buffers_empty_(are_empty) {}
 
   /// Gives zero when it is worth trying again, -EAGAIN once `until` has come, and otherwise the interrupt.
   long await(held_file& file, clock::time_point until, short events = POLLIN) noexcept;
@@ -52,13 +55,13 @@ class hooked_call {
   void listen_through(const sigset_t& mask) noexcept;
   fiber& self() const noexcept { return self_; }
   call_site site() const noexcept { return site_; }
-  void note_progress() noexcept { futile_waits_ = 0; }
+  void note_progress() noexcept { futile_waits_ = 0, are_buffers_empty_ = false; }
 
   /// Counts a call against the fiber's budget, and yields if its time slice is over. Code that knows nothing of fibers
   /// expects no switch in a call that never waits, so `could_have_waited()` has the last word.
   void share_worker(auto could_have_waited) noexcept {
-    if (spend_budget(self_) || !may_park(site_) || !could_have_waited()) return;
-    const saved_openssl_errors own_errors;
+    if (spend_budget(self_) || !may_park(site_) || has_thread_local_buffer() || !could_have_waited()) return;
+    const parking_scope parked;
     renew_budget(self_);
   }
 
@@ -71,19 +74,24 @@ class hooked_call {
  private:
   long refuse(std::span<const pollfd> set, clock::time_point until, std::errc reason);
   long wait_for_any(std::span<const pollfd> set, clock::time_point until);
+  bool has_thread_local_buffer() const noexcept;
+  long wait_with_thread_local_buffer(std::span<const pollfd> set, clock::time_point until);
   long park(std::span<const pollfd> set, clock::time_point until);
   long block(std::span<const pollfd> set, clock::time_point until);
 
   const call_site site_;
+  const std::span<const iovec> buffers_;
+  bool are_buffers_empty_;
   fiber& self_ = current_fiber();
-  const pin on_this_thread_;
   const int callers_errno_ = errno;
   held_file* awaited_ = nullptr;  // null in poll and select
   unsigned futile_waits_ = 0;
   bool has_blocked_ = false;
   bool was_refused_ = false;
+  clock::time_point holds_up_since_ = never;
   retry_delay delay_;
   std::optional<scoped_fd> signals_;
+  std::optional<awaited_signals> awaited_signals_;
 };
 
 }  // namespace weft::detail

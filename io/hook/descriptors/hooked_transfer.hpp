@@ -22,7 +22,7 @@ class hooked_transfer {
  public:
   /// `flags` are those of recv and send.
   hooked_transfer(call_site site, held_file& file, direction way, std::span<const iovec> pieces, int flags) noexcept
-      : call_(site), file_(file), way_(way), flags_(flags), pieces_(pieces) {}
+      : call_(site, pieces, way == direction::in), file_(file), way_(way), flags_(flags), pieces_(pieces) {}
 
   /// `attempt(rest, flags)` returns as libc does.
   ssize_t run(auto attempt) {

@@ -12,7 +12,7 @@ clock::time_point after_milliseconds(int timeout) noexcept {
 int wait_in_epoll(call_site site, int epoll, epoll_event* events, int room, clock::time_point until,
                   const sigset_t* mask) {
   held_file whole(epoll);
-  return poll_until(site, whole, until, mask, [&] {
+  return poll_until(site, whole, {events, 0}, until, mask, [&] {
     const int count = real::epoll_wait(whole.use(), events, room, 0);
     // With no time to wait, epoll_pwait lets no signal in, but ppoll does.
     return count == 0 && mask ? real::ppoll(nullptr, 0, &at_once, mask) : count;
@@ -27,13 +27,13 @@ int wait_in_epoll(call_site site, int epoll, epoll_event* events, int room, cloc
 
 int poll_for(call_site site, pollfd* set, nfds_t size, int timeout) {
   if (!is_hooked() || timeout == 0) return real::poll(set, size, timeout);
-  return poll_until(site, std::span(set, size), after_milliseconds(timeout), nullptr,
+  return poll_until(site, std::span(set, size), {set, size * sizeof *set}, after_milliseconds(timeout), nullptr,
                     [&] { return real::poll(set, size, 0); });
 }
 
 int poll_through(call_site site, pollfd* set, nfds_t size, const timespec* timeout, const sigset_t* mask) {
   if (!polling_may_wait(timeout)) return real::ppoll(set, size, timeout, mask);
-  return poll_until(site, std::span(set, size), polling_limit(timeout), mask,
+  return poll_until(site, std::span(set, size), {set, size * sizeof *set}, polling_limit(timeout), mask,
                     [&] { return real::ppoll(set, size, &at_once, mask); });
 }
 

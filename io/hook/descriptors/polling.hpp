@@ -19,9 +19,9 @@ inline clock::time_point polling_limit(const timespec* timeout) noexcept {
 }
 
 /// `look()` is libc's call with no time to wait, under `mask`. It alone decides the result. `watched` is a span of
-/// pollfd, or a held_file.
-int poll_until(call_site site, auto&& watched, clock::time_point until, const sigset_t* mask, auto look) {
-  hooked_call call(site);
+/// pollfd, or a held_file. `buffer` is where the caller gets the result.
+int poll_until(call_site site, auto&& watched, iovec buffer, clock::time_point until, const sigset_t* mask, auto look) {
+  hooked_call call(site, {&buffer, 1});
   long outcome = outcome_of(look());
   if (outcome == 0 && mask) call.listen_through(*mask);
   while (outcome == 0 && (outcome = call.await(watched, until)) == 0) outcome = outcome_of(look());

@@ -65,7 +65,7 @@ int select_until(call_site site, int count, std::array<fd_set*, 3> sets, clock::
   for (const fd_set* each : sets)
     if (each && !is_readable(reinterpret_cast<const long*>(each), words)) return errno = EFAULT, -1;
   const select_request request(asked, sets);
-  const int ready = poll_until(site, request.wanted(), until, mask, [&] {
+  const int ready = poll_until(site, request.wanted(), {sets[0] ? sets[0] : sets[1], 0}, until, mask, [&] {
     request.restore();
     return real::pselect(count, sets[0], sets[1], sets[2], &at_once, mask);
   });

@@ -32,6 +32,12 @@ struct once_layout {
   static std::uint32_t held() noexcept { return fork_count() << 2 | 1; }
 };
 
+// The caller may have changed threads since it last found these two.
+[[gnu::noinline]] void pass_to_call_once(void* callable, void (*call)()) noexcept {
+  std::__once_callable = callable;
+  std::__once_call = call;
+}
+
 template <class Layout>
 class initialiser_lock {
  public:
@@ -43,7 +49,7 @@ class initialiser_lock {
       // std::call_once passes its function in these thread-locals, which other fibers use meanwhile.
       const std::pair passed(std::__once_callable, std::__once_call);
       outcome = contend_for(site, flag, kind);
-      std::tie(std::__once_callable, std::__once_call) = passed;
+      pass_to_call_once(passed.first, passed.second);
     }
     if (outcome == 0) held_locks::add(flag);
     return outcome == 0;

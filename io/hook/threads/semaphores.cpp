@@ -6,8 +6,18 @@
 #include "io/hook/threads/conditions.hpp"
 #include "io/hook/threads/lock_contender.hpp"
 #include "io/hook/threads/other_thread.hpp"
+#include "runtime/src/base/per_thread.hpp"
 
 namespace weft::detail {
+
+/// The last fiber of this thread that was woken for a unit. If it posts that unit back, the semaphore serves as a lock.
+struct woken_taker {
+  const sem_t* semaphore = nullptr;
+  const fiber* self = nullptr;
+
+  bool operator==(const woken_taker&) const = default;
+};
+WEFT_PER_THREAD(last_taker, woken_taker);
 
 namespace {
 
@@ -28,15 +38,6 @@ bool try_semaphore(sem_t* semaphore) noexcept {
   return has_taken;
 }
 
-/// The last fiber of this thread that was woken for a unit. If it posts that unit back, the semaphore serves as a lock.
-struct woken_taker {
-  const sem_t* semaphore = nullptr;
-  const fiber* self = nullptr;
-
-  bool operator==(const woken_taker&) const = default;
-};
-[[gnu::tls_model("initial-exec")]] constinit thread_local woken_taker last_taker;
-
 class semaphore_contender final : public lock_contender {
  public:
   semaphore_contender(call_site site, sem_t* semaphore, const libc_deadline& limit) noexcept
@@ -53,7 +54,7 @@ class semaphore_contender final : public lock_contender {
   bool holds_it_already() noexcept override { return false; }
   bool holder_waits() noexcept override { return true; }
   // Waking another now would be in vain wherever one side only posts and the other only waits.
-  void widen_line() noexcept override { last_taker = {semaphore_, current_fiber_if_any()}; }
+  void widen_line() noexcept override { last_taker() = {semaphore_, current_fiber_if_any()}; }
   void park(wait_bucket::entry& place) noexcept override {
     const parking_scope parked;
     place.park({.action = site_.name, .object = semaphore_, .ends_by = wait_end::outside}, limit_.on_wefts_clock());
@@ -107,6 +108,6 @@ WEFT_HOOK int sem_post(sem_t* semaphore) noexcept {
   full_fence();
   if (!may_have_waiters_at(semaphore)) return outcome;
   wake_at(semaphore, wakes::one);
-  if (last_taker == woken_taker{semaphore, current_fiber_if_any()}) last_taker = {}, wake_at(semaphore, wakes::one);
+  if (last_taker() == woken_taker{semaphore, current_fiber_if_any()}) last_taker() = {}, wake_at(semaphore, wakes::one);
   return outcome;
 }

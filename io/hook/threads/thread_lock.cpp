@@ -5,9 +5,12 @@
 
 #include "io/hook/base/parking.hpp"
 #include "io/hook/threads/lock_contender.hpp"
+#include "runtime/src/base/per_thread.hpp"
 #include "runtime/src/base/system_call.hpp"
 
 namespace weft::detail {
+
+WEFT_PER_THREAD(failed_tries, unsigned);
 
 namespace {
 
@@ -91,10 +94,9 @@ int contend_for(call_site site, void* lock, const lock_kind& kind, const libc_de
 
 int after_failed_try(call_site site, void* lock, const lock_kind& kind) {
   constexpr unsigned failures_of_a_spin = 64;
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local unsigned failures = 0;
   auto is_listed = [lock](role as) { return bucket_of_lock(lock).has({lock, as}); };
   if (!is_on_worker() || !(is_listed(role::holder) || is_listed(role::preferred_writer))) return EBUSY;
-  if (++failures % failures_of_a_spin != 0) return EBUSY;
+  if (++failed_tries() % failures_of_a_spin != 0) return EBUSY;
   const timespec until = on_wall_clock_after(std::chrono::milliseconds(1));
   const int outcome = contend_for(site, lock, kind, {CLOCK_REALTIME, &until});
   return outcome == ETIMEDOUT || outcome == EDEADLK ? EBUSY : outcome;

@@ -10,6 +10,7 @@
 #include <weft/errno.hpp>
 
 #include "io/hook/base/real_calls.hpp"
+#include "io/hook/base/signals.hpp"
 #include "runtime/src/api/hook_support.hpp"
 #include "runtime/src/base/sanitizers.hpp"
 #include "runtime/src/base/system_call.hpp"
@@ -30,9 +31,7 @@ namespace weft::detail {
 
 /// Returns the count that the parent is to get back.
 WEFT_FOR_ASSEMBLY std::uint32_t weft_before_vfork() noexcept {
-  constexpr std::uint32_t as_in_a_handler = 1U << 31;  // is_in_signal_handler() takes any count so high for one
-  fiber* const self = current_fiber_if_any();
-  return self ? std::exchange(unhooked_count_of(*self), unhooked_count_of(*self) | as_in_a_handler) : 0;
+  return std::exchange(unhooked_count(), unhooked_count() | in_child_of_vfork);
 }
 
 // As for posix_spawn, the child must not inherit a pinned worker's one CPU.
@@ -44,7 +43,7 @@ WEFT_FOR_ASSEMBLY void weft_in_child_of_vfork() noexcept {
 WEFT_FOR_ASSEMBLY [[gnu::no_sanitize_address]] pid_t weft_after_vfork(long outcome, std::uint32_t unhooked,
                                                                       void* callers_stack) noexcept {
   if (__asan_handle_vfork) __asan_handle_vfork(callers_stack);
-  if (fiber* self = current_fiber_if_any()) unhooked_count_of(*self) = unhooked;
+  unhooked_count() = unhooked;
   if (outcome >= 0) return static_cast<pid_t>(outcome);
   errno = static_cast<int>(-outcome);
   return -1;

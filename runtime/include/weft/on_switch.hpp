@@ -13,7 +13,6 @@ namespace weft {
 
 namespace detail {
 class carried_state;
-struct fiber;
 }  // namespace detail
 
 /// While it lives, `leave` runs each time before this fiber gives up its thread, and `enter` before it goes on, on
@@ -31,8 +30,8 @@ class on_switch {
   friend class detail::carried_state;
 
   std::function<void()> leave_, enter_;
-  const detail::fiber* owner_ = nullptr;  // null if it is on no worker
-  std::uint64_t id_of_owner_ = 0;
+  std::uint64_t id_of_owner_ = 0;  // zero if it is on no worker
+  std::uint32_t forks_ = 0;
   on_switch *outer_ = nullptr, *inner_ = nullptr;
 };
 

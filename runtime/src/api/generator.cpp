@@ -6,12 +6,16 @@
 #include <weft/generator.hpp>
 
 #include "runtime/src/api/generator_stacks.hpp"
+#include "runtime/src/base/per_thread.hpp"
 #include "runtime/src/base/sanitizer_check.hpp"
 #include "runtime/src/fiber/fiber.hpp"
 #include "runtime/src/fiber/overflow.hpp"
 #include "runtime/src/stacks/exception_state.hpp"
 
 namespace weft::detail {
+
+WEFT_PER_THREAD(watches_generators, bool);
+
 namespace {
 
 struct generator_destroyed {};
@@ -26,7 +30,10 @@ void prepare_plain_thread(fiber& self) {
     }
     ~overflow_watch() { remove(); }
   };
-  thread_local const overflow_watch watch;
+  if (!watches_generators()) {
+    call_at_end_of_thread([](void* watch) { delete static_cast<overflow_watch*>(watch); }, new overflow_watch);
+    watches_generators() = true;
+  }
   if (!self.machine.memory.bottom) self.machine.adopt_thread();
 }
 
@@ -44,7 +51,7 @@ class coroutine::machinery {
     if (stage_ == stage::ended) return;
     fiber& self = current_fiber();
     if (!self.host) prepare_plain_thread(self);
-    if (stage_ == stage::unstarted) start();
+    if (stage_ == stage::unstarted) start(), self.ties |= fiber::started_generator;
 
     if (pins_ != 0 && pinned_ != &self)
       misuse("a generator that holds a pin was resumed or destroyed by another fiber");

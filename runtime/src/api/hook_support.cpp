@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/src/base/named_thread.hpp"
+#include "runtime/src/fiber/carried_state.hpp"
 #include "runtime/src/fiber/thread_registry.hpp"
 #include "runtime/src/scheduler/scheduler.hpp"
 
@@ -25,12 +26,41 @@ void count_blocked_call(const fiber& self) noexcept {
   if (self.host) host_of(self)->count_blocked_call();
 }
 
-hooked_wait::hooked_wait(const fiber& self) noexcept : self_(self) {
+hooked_wait::hooked_wait(fiber& self) noexcept
+    : self_(self), outer_(std::exchange(self.hooked_call, call_stage::waiting)) {
   if (self.host) this_dispatcher().begin_hooked_wait();
 }
 
 hooked_wait::~hooked_wait() {
-  if (self_.host) this_dispatcher().counters().hooked_waits.take_back();
+  if (std::exchange(self_.hooked_call, outer_) == call_stage::moved) {
+    ++self_.pins, ++this_dispatcher().pinned_fibers;  // for the pin's destructor
+  } else if (self_.host) {
+    this_dispatcher().counters().hooked_waits.take_back();
+  }
+}
+
+void note_signal_mask(fiber& self, std::uint64_t before, std::uint64_t after) noexcept {
+  carried_state::note_signal_mask(self, before, after);
+}
+
+awaited_signals::awaited_signals(fiber& self, std::uint64_t blocked) noexcept : self_(self) {
+  if (!self.mask_of_thread) return;
+  added_ = blocked & ~*self.mask_of_thread;
+  *self.mask_of_thread |= added_;
+}
+
+awaited_signals::~awaited_signals() {
+  if (self_.mask_of_thread) *self_.mask_of_thread &= ~added_;
+}
+
+bool may_keep_thread(const fiber& self) noexcept {
+  const shared_state& shared = *runtime_of(self);
+  return !is_simulated(self) && (shared.settings().spare_workers == 0 || shared.live().size() < shared.capacity());
+}
+
+bool holds_up_fibers(const fiber& self) noexcept {
+  shared_state& shared = *runtime_of(self);
+  return !host_of(self)->queue().empty() || (shared.settings().spare_workers == 0 && !shared.injected().empty());
 }
 
 void start_on_cached_thread(const fiber& self, std::function<void()> task) {

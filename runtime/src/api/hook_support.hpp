@@ -3,10 +3,12 @@
 
 #include <functional>
 #include <string_view>
+#include <weft/pin.hpp>
 
 #include "runtime/src/base/backoff.hpp"
 #include "runtime/src/base/process_state.hpp"
 #include "runtime/src/fiber/hook_off.hpp"
+#include "runtime/src/fiber/module_judge.hpp"
 #include "runtime/src/settings/cpu_claims.hpp"
 #include "runtime/src/settings/library_names.hpp"
 
@@ -51,17 +53,47 @@ class blocked_call {
   fiber& self_;
 };
 
-/// While it lives, a pinned fiber waits in a hooked call. A worker that has many of those sends new fibers elsewhere.
+/// While it lives, the fiber waits in a hooked call, and is pinned unless a rescue moves it. A worker that has many
+/// such waits sends new fibers elsewhere.
 class hooked_wait {
  public:
-  explicit hooked_wait(const fiber& self) noexcept;
+  explicit hooked_wait(fiber& self) noexcept;
   hooked_wait(const hooked_wait&) = delete;
   hooked_wait& operator=(const hooked_wait&) = delete;
   ~hooked_wait();
 
+  bool was_moved() const noexcept { return fields_of(self_).hooked_call == call_stage::moved; }
+
  private:
-  const fiber& self_;
+  fiber& self_;
+  const call_stage outer_;
+  const pin on_this_thread_;
 };
+
+/// For a fiber on a worker that has changed its thread's signal mask. Each mask has a bit for each signal.
+void note_signal_mask(fiber& self, std::uint64_t before, std::uint64_t after) noexcept;
+/// While it lives, the fiber stays on its thread, and these signals stay blocked there also while other fibers run.
+class awaited_signals {
+ public:
+  awaited_signals(fiber& self, std::uint64_t blocked) noexcept;
+  awaited_signals(const awaited_signals&) = delete;
+  awaited_signals& operator=(const awaited_signals&) = delete;
+  ~awaited_signals();
+
+ private:
+  fiber& self_;
+  const pin on_this_thread_;
+  std::uint64_t added_ = 0;
+};
+/// Its hooked calls then don't move. It takes any record, and may run before a sanitizer has started.
+[[gnu::always_inline]] inline void note_question_for_thread(fiber& self) noexcept {
+  fields_of(self).ties |= fiber_fields::asked_for_thread;
+}
+
+/// Whether a fiber on a worker may block its thread by choice. It may not once the spares are used up.
+bool may_keep_thread(const fiber& self) noexcept;
+/// Whether fibers are ready that nobody has taken from its worker.
+bool holds_up_fibers(const fiber& self) noexcept;
 
 /// Runs `task` on a thread that does nothing else meanwhile. These two throw std::system_error or std::bad_alloc.
 void start_on_cached_thread(const fiber& self, std::function<void()> task);

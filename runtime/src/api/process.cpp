@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "runtime/src/base/clock.hpp"
+#include "runtime/src/base/per_thread.hpp"
 #include "runtime/src/base/process_state.hpp"
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/explain/diagnostics.hpp"
@@ -18,14 +19,20 @@
 #include "runtime/src/settings/cpu_claims.hpp"
 
 namespace weft::detail {
+
+struct exit_hook_state {
+  bool is_registered = false, is_armed = false;
+  scheduler* own_runtime = nullptr;
+};
+WEFT_PER_THREAD(exit_hook, exit_hook_state);
+// The default runtime is frozen before statics are destroyed. A destructor that starts fibers gets this one instead.
+WEFT_PER_THREAD(runtime_during_exit, scheduler*);
+
 namespace {
 
 std::mutex starting_default;
 atomic<scheduler*> default_runtime{nullptr};
 std::shared_ptr<blocking_pool>* threads_blocking_pool = nullptr;  // under starting_default
-
-// The default runtime is frozen before statics are destroyed. A destructor that starts fibers gets this one instead.
-constinit thread_local scheduler* runtime_during_exit = nullptr;
 
 // The code that goes on to run on this stack, in exit() or in a forked child, has no worker to park on.
 void leave_fiber_behind() noexcept {
@@ -42,26 +49,24 @@ void leave_fiber_behind() noexcept {
 void freeze_default() noexcept {
   mark_exiting_thread();
   if (scheduler* started = default_runtime.load(acquire)) started->freeze();
-  if (scheduler* started = std::exchange(runtime_during_exit, nullptr)) started->freeze();
+  if (scheduler* started = std::exchange(runtime_during_exit(), nullptr)) started->freeze();
   diagnostics::report_at_exit();
 }
 
 // exit() destroys its caller's thread-locals before anything else, so this stops the fibers before any static goes.
 // A handler given to atexit would run after the destructors of statics that were made later than it.
-struct exit_hook {
-  bool armed = false;
-  scheduler* own_runtime = nullptr;
-
-  ~exit_hook() {
-    if (!armed) return;
+void arm_exit_hook() noexcept {
+  exit_hook().is_armed = true;
+  if (std::exchange(exit_hook().is_registered, true)) return;
+  call_at_end_of_thread([](void*) {
+    if (!exit_hook().is_armed) return;
     const hook_off plain;
     use_virtual_time(nullptr);
-    if (own_runtime) own_runtime->freeze();
+    if (exit_hook().own_runtime) exit_hook().own_runtime->freeze();
     freeze_default();
     leave_fiber_behind();
-  }
-};
-thread_local exit_hook at_thread_exit;
+  });
+}
 
 std::uint64_t count_other_fibers(const fiber* forker) noexcept {
   const shared_state* own = forker ? runtime_of(*forker) : nullptr;
@@ -87,7 +92,7 @@ void after_fork_in_child() noexcept {
 
 [[gnu::constructor]] void watch_process() noexcept {
   // Any other thread, such as one that loads weft with dlopen, may end without the process doing so.
-  if (id_of_this_thread() == getpid()) at_thread_exit.armed = true;
+  if (id_of_this_thread() == getpid()) arm_exit_hook();
   pthread_atfork(nullptr, nullptr, after_fork_in_child);
 }
 
@@ -102,8 +107,8 @@ scheduler& start_undestroyed_runtime() {
 
 scheduler& default_scheduler() {
   if (is_exiting_thread()) [[unlikely]] {
-    if (!runtime_during_exit) runtime_during_exit = &start_undestroyed_runtime();
-    return *runtime_during_exit;
+    if (!runtime_during_exit()) runtime_during_exit() = &start_undestroyed_runtime();
+    return *runtime_during_exit();
   }
   if (scheduler* started = default_runtime.load(acquire)) return *started;
   tell_of_fibers_left_in_parent();
@@ -120,10 +125,10 @@ blocking_pool& blocking_pool_of_plain_threads() {
 }
 
 exit_watch::exit_watch(scheduler& own) noexcept {
-  at_thread_exit.armed = true;
-  at_thread_exit.own_runtime = &own;
+  arm_exit_hook();
+  exit_hook().own_runtime = &own;
 }
 
-exit_watch::~exit_watch() { at_thread_exit.armed = false; }
+exit_watch::~exit_watch() { exit_hook().is_armed = false; }
 
 }  // namespace weft::detail

@@ -3,18 +3,16 @@
 #include <algorithm>
 
 #include "runtime/src/base/cpu.hpp"
+#include "runtime/src/base/per_thread.hpp"
 #include "runtime/src/base/system_call.hpp"
 
 namespace weft::detail {
-namespace {
 
-constinit thread_local atomic<bool> is_backing_off{false};
+WEFT_PER_THREAD(backs_off, atomic<bool>);
 
-}  // namespace
+const atomic<bool>& backing_off_flag() noexcept { return backs_off(); }
 
-const atomic<bool>& backing_off_flag() noexcept { return is_backing_off; }
-
-void set_backing_off(bool is_on) noexcept { is_backing_off.store(is_on, relaxed); }
+void set_backing_off(bool is_on) noexcept { backs_off().store(is_on, relaxed); }
 
 void backoff::pause() noexcept {
   constexpr unsigned spinning_rounds = 12;  // some microseconds in all: longer than any critical section

@@ -2,17 +2,18 @@
 
 #include <ctime>
 
+#include "runtime/src/base/per_thread.hpp"
 #include "runtime/src/base/time_horizon.hpp"
 
 namespace weft {
+
+WEFT_PER_THREAD(virtual_time, const clock::time_point*);
+
 namespace {
 
-// Only a simulation's one worker sets it, so it does no harm if a fiber that has moved reads its last thread's.
-[[gnu::tls_model("initial-exec")]] constinit thread_local const clock::time_point* virtual_time = nullptr;
-
 clock::time_point read(clockid_t source) noexcept {
-  if (virtual_time) [[unlikely]]
-    return *virtual_time;
+  if (virtual_time()) [[unlikely]]
+    return *virtual_time();
   timespec time;
   clock_gettime(source, &time);
   return clock::time_point(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
@@ -22,9 +23,9 @@ clock::time_point read(clockid_t source) noexcept {
 
 clock::time_point clock::now() noexcept { return read(CLOCK_MONOTONIC); }
 
-void detail::use_virtual_time(const clock::time_point* time) noexcept { virtual_time = time; }
+void detail::use_virtual_time(const clock::time_point* time) noexcept { virtual_time() = time; }
 
-bool detail::is_time_simulated() noexcept { return virtual_time != nullptr; }
+bool detail::is_time_simulated() noexcept { return virtual_time() != nullptr; }
 
 bool detail::has_passed(clock::time_point when) noexcept {
   // The coarse clock costs a fifth as much, and is behind by a kernel tick: 10 ms at most, or a few of those if the
@@ -35,7 +36,7 @@ bool detail::has_passed(clock::time_point when) noexcept {
 }
 
 bool detail::time_horizon::ask_clock(clock::time_point when) noexcept {
-  if (virtual_time) return when <= *virtual_time;
+  if (virtual_time()) return when <= *virtual_time();
   const std::uint64_t ticks = cpu_ticks();  // first, so that the window can only end too early
   const clock::time_point now = clock::now();
   if (when <= now) return true;

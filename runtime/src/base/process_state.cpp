@@ -2,11 +2,15 @@
 
 #include <weft/detail/atomic.hpp>
 
+#include "runtime/src/base/per_thread.hpp"
+
 namespace weft::detail {
+
+WEFT_PER_THREAD(is_exiting, bool);
+
 namespace {
 
 atomic<std::uint32_t> forks{0};
-constinit thread_local bool exiting = false;
 
 }  // namespace
 
@@ -14,8 +18,8 @@ std::uint32_t fork_count() noexcept { return forks.load(relaxed); }
 
 void count_fork() noexcept { forks.fetch_add(1, relaxed); }
 
-bool is_exiting_thread() noexcept { return exiting; }
+bool is_exiting_thread() noexcept { return is_exiting(); }
 
-void mark_exiting_thread() noexcept { exiting = true; }
+void mark_exiting_thread() noexcept { is_exiting() = true; }
 
 }  // namespace weft::detail

@@ -7,6 +7,7 @@
 
 #include "runtime/src/base/backoff.hpp"
 #include "runtime/src/base/system_call.hpp"
+#include "runtime/src/fiber/carried_state.hpp"
 #include "runtime/src/fiber/forked_child.hpp"
 
 namespace weft::detail {
@@ -60,10 +61,19 @@ dispatcher::dispatcher(shared_state& shared, std::size_t index, observer* turn_o
 
 [[gnu::noinline]] void dispatcher::suspend(fiber& self) noexcept { give_way(self, ticks_.is_due() ? nullptr : pop()); }
 
+// For a fiber that needs care at a switch. Returns false if it may switch only to wait. That counts as no turn, or the
+// watcher would not see that the worker is stuck.
+template <auto Step, class... Arguments>
+[[gnu::noinline]] bool dispatcher::with_care(fiber& self, Arguments&... more) noexcept {
+  if (self.thread_locks || self.is_in_switch_function) return false;
+  const carried_state away(self);
+  (this->*Step)(self, more...);
+  return true;
+}
+
 [[gnu::noinline]] void dispatcher::yield(fiber& self) noexcept {
-  // This counts as no turn, or the watcher would not see that the worker is stuck.
-  if (self.thread_locks) [[unlikely]]
-    return;
+  if (self.needs_care_at_switch()) [[unlikely]]
+    return void(with_care<&dispatcher::yield>(self));
   if (runnable* front = self.pins == 0 && !ticks_.is_due() ? ready_.swap_with_front(self) : nullptr) [[likely]] {
     // Fibers that came here to exchange messages may have gone on to compute, and nothing else would spread them out.
     if (ticks_.has_long_turns() || ready_.has_moved_fibers()) offer_work();
@@ -80,7 +90,8 @@ dispatcher::dispatcher(shared_state& shared, std::size_t index, observer* turn_o
 
 [[gnu::noinline]] void dispatcher::preempt_if_slice_is_over(fiber& self) noexcept {
   const auto slice = self.priority == background_priority ? tuning::background_slice : tuning::time_slice;
-  if (self.thread_locks || clock::now() - ticks_.last_tick() < slice) return;
+  if (clock::now() - ticks_.last_tick() < slice) return;
+  if (self.needs_care_at_switch()) return void(with_care<&dispatcher::preempt_if_slice_is_over>(self));
   ticks_.request();
   // A fiber that adds to a backlog waits for the earlier jobs, or it would make them faster than they can start.
   const std::size_t own = ready_.spawned_in(turns()), all = ready_.running_level().jobs.size();
@@ -125,8 +136,8 @@ void dispatcher::spawn(job& work) noexcept {
 }
 
 [[gnu::noinline]] void dispatcher::spawn_and_switch(fiber& self, job& work) noexcept {
-  // A fiber under a thread lock switches only to wait.
-  if (loop_picks_every_turn_ || self.thread_locks) [[unlikely]] {
+  if (loop_picks_every_turn_ || self.needs_care_at_switch()) [[unlikely]] {
+    if (!loop_picks_every_turn_ && with_care<&dispatcher::spawn_and_switch>(self, work)) return;
     spawn(work);
     return yield(self);
   }
@@ -188,14 +199,16 @@ void dispatcher::fiber_main(context::transfer from) {
     if (self.pins) [[unlikely]]
       misuse("a fiber ended while a pin that it made was still alive");
     // It may have left a lock for another fiber to release, or a signal handler by longjmp.
-    self.thread_locks = self.unhooked = 0;
+    if (self.needs_care_at_switch()) [[unlikely]]
+      self.thread_locks = 0, carried_state::drop(self);
+    self.ties = self.unhooked = 0;
     own(self).end_job(self);
   }
 }
 
 [[gnu::noinline]] void dispatcher::start_elsewhere_if_crowded(fiber& self) noexcept {
   worker_handle& peer = shared_[(index_ + peers_to_compare_--) % shared_.size()];
-  if (counters_.hooked_waits.get() <= peer.counters().hooked_waits.get() + 1) return;
+  if (hooked_waits() <= peer.hooked_waits() + 1) return;
   peer.send_to_inbox(self);
   suspend(self);
 }

@@ -93,12 +93,16 @@ class dispatcher : public worker_handle {
     return yielder_ && was_preempted_ && yielder_->priority == background_priority;
   }
 
-  std::int64_t pinned_fibers = 0;       // that have a pin on this worker
+  bool has_pinned_fibers() const noexcept { return pinned_fibers != moved_calls(); }
+
+  std::int64_t pinned_fibers = 0;       // that have a pin on this worker, or had one until their call was moved
   std::int64_t parked_under_locks = 0;  // those of them that wait while they hold a thread lock
 
  private:
   fiber& successor(runnable* next) noexcept;
   void switch_to(fiber& from, fiber& to) noexcept;
+  template <auto Step, class... Arguments>
+  bool with_care(fiber& self, Arguments&... more) noexcept;
   void give_way(fiber& self, runnable* next) noexcept;
   void yield_behind(fiber& self, std::size_t jobs, bool is_preempted) noexcept;
   void begin_another_turn(fiber& self) noexcept {

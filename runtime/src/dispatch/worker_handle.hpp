@@ -25,7 +25,7 @@ struct worker_counters {
   counter spawned, finished;
   /// Waits that no other fiber has to end. One may begin here and end elsewhere, so only the runtime's sum is right.
   counter self_ending_waits;
-  counter hooked_waits;  // that are under way
+  counter hooked_waits;  // that are under way, or were moved away
   counter steals, rescues, sleeps, wakeups;
   stopwatch busy;
 };
@@ -48,12 +48,19 @@ class worker_handle : public fiber_host {
     into.sleeps += counters_.sleeps.get();
     into.wakeups += counters_.wakeups.get();
     into.blocked_calls += blocked_calls_.load(relaxed);
+    into.moved_calls += moved_calls_.get();
     into.busy_time += counters_.busy.total();
     into.queue_depth += queue().size();
     into.timers += timers_.size();
   }
 
   void count_blocked_call() noexcept { blocked_calls_.fetch_add(1, relaxed); }
+  /// For the watcher.
+  void count_moved_call() noexcept { moved_calls_.add(); }
+  std::int64_t moved_calls() const noexcept { return static_cast<std::int64_t>(moved_calls_.get()); }
+  std::int64_t hooked_waits() const noexcept {
+    return static_cast<std::int64_t>(counters_.hooked_waits.get()) - moved_calls();
+  }
   /// Null unless something has to see each turn.
   observer* turn_observer() const noexcept { return observer_; }
 
@@ -115,6 +122,7 @@ class worker_handle : public fiber_host {
   atomic<fiber*>* running_ = nullptr;
   const atomic<bool>* is_backing_off_ = nullptr;
   atomic<clock::duration> stuck_for_{};
+  counter moved_calls_;
 
   // The worker writes these all the time.
   alignas(cache_line) tick_clock ticks_;

@@ -85,6 +85,7 @@ std::string metrics_text(const runtime_stats& stats) {
   out.for_each_worker("sleeps_total", &of::sleeps, "Waits in the kernel for something to do.");
   out.for_each_worker("wakeups_total", &of::wakeups, "Such waits that another thread ended.");
   out.for_each_worker("blocked_calls_total", &of::blocked_calls, "Calls that blocked the thread and could not park.");
+  out.for_each_worker("moved_calls_total", &of::moved_calls, "Hooked calls taken away while the worker was stuck.");
   out.for_each_worker("busy_seconds_total", &of::busy_time, "Time not spent searching or sleeping.");
   out.for_each_worker("queue_depth", &of::queue_depth, "Ready fibers that wait for a turn.");
   out.for_each_worker("timers", &of::timers, "Armed timers.");

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <forward_list>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <system_error>
@@ -11,6 +12,7 @@
 #include <weft/detail/job.hpp>
 #include <weft/detail/linked_list.hpp>
 #include <weft/detail/wait_list.hpp>
+#include <weft/on_switch.hpp>
 
 #include "runtime/src/base/message.hpp"
 #include "runtime/src/fiber/local_values.hpp"
@@ -99,6 +101,11 @@ struct fiber : fiber_fields {
 
   mutable spin_lock extras_lock;  // the fiber writes `extras` and its contents under it, and others read under it
   fiber_extras* extras = nullptr;
+
+  // What carried_state works on.
+  on_switch* innermost_scope = nullptr;
+  std::optional<std::uint64_t> mask_of_thread;  // while it has a signal mask of its own
+  bool is_in_switch_function = false;
 
   list_hook<fiber> hook;       // in its runtime's registry
   std::size_t stack_size = 0;  // of its own stack, also while it is on a generator's

@@ -26,6 +26,9 @@ struct socket_hints {
   int answered = -1;  // the same, once it has written to it
 };
 
+/// Of a fiber's wait in a hooked call. A rescue makes it `tied` or `moved`, and takes away a moved call's pin.
+enum class call_stage : std::uint8_t { none, waiting, tied, moved };
+
 struct fiber_fields : resumable, timer {
   /// Takes one call off the budget. Returns false if none is left.
   bool spend_budget() noexcept {
@@ -33,6 +36,9 @@ struct fiber_fields : resumable, timer {
     if (left >= 0) budget.store(left, relaxed);
     return left >= 0;
   }
+
+  /// The two fields are neighbours, so this is one comparison.
+  bool needs_care_at_switch() const noexcept { return thread_locks != 0 || carried != 0; }
 
   /// What a lock remembers of its holder: a fiber's id, or a plain thread's address with `thread_mark`.
   std::uint64_t identity() const noexcept { return id_or_mark.load(relaxed); }
@@ -45,17 +51,23 @@ struct fiber_fields : resumable, timer {
 
   trim_state trim;
   std::uint8_t registry_shard = 0;
+  call_stage hooked_call = call_stage::none;
 
   // Others read these while the fiber waits. It changes them only while it runs.
   wait_word word;
   fiber_host* host = nullptr;      // where it runs or last ran
-  std::uint32_t pins = 0;          // while not zero, it runs only on `host`
   std::uint32_t thread_locks = 0;  // that it holds, as weft::hook counts them. Under one it never yields
-  context machine;
+  std::uint32_t carried = 0;       // its on_switch scopes, and one for a signal mask of its own
+  std::uint32_t pins = 0;          // while not zero, it runs only on `host`
 
   // The calls that could have parked which it may still make before it reads the clock. The watcher sets it to zero.
   // That store is lost only to a fiber whose calls are so frequent that it isn't needed.
   atomic<std::int32_t> budget{tuning::steps_per_clock_reading};
+  context machine;
+
+  // What call_mover reads while the fiber is queued.
+  static constexpr std::uint32_t started_generator = 1, asked_for_thread = 2;
+  std::uint32_t ties = 0;  // which of those two it has done
 
   // Only the fiber itself uses these.
   std::uint32_t unhooked = 0;                         // `unhooked` scopes and signal handlers that it is in

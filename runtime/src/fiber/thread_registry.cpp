@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "runtime/src/base/per_thread.hpp"
 #include "runtime/src/base/system_call.hpp"
 #include "runtime/src/fiber/other_copies.hpp"
 
@@ -13,9 +14,9 @@ namespace weft::detail {
 
 constinit thread_registry known_threads;
 
-namespace {
+WEFT_PER_THREAD(own_entry, known_thread);
 
-constinit thread_local known_thread own_entry;
+namespace {
 
 // Acquire and release: whoever leaves nobody awake sees all that the others did before they slept.
 void count_one_less_awake() noexcept {
@@ -27,9 +28,9 @@ void count_one_less_awake() noexcept {
 void remove_this_thread(void* /*key's value*/) noexcept {
   {
     const std::lock_guard guard(known_threads.lock);
-    known_threads.threads.erase(own_entry);
+    known_threads.threads.erase(own_entry());
     --known_threads.thread_count;
-    if (std::exchange(own_entry.id, 0) == getpid()) known_threads.has_main_thread = false;
+    if (std::exchange(own_entry().id, 0) == getpid()) known_threads.has_main_thread = false;
   }
   count_one_less_awake();
 }
@@ -39,13 +40,13 @@ bool remove_at_end_of_thread() noexcept {
   static pthread_key_t key;
   static bool has_key = false;
   if (!has_key) has_key = pthread_key_create(&key, remove_this_thread) == 0;
-  return has_key && pthread_setspecific(key, &own_entry) == 0;
+  return has_key && pthread_setspecific(key, &own_entry()) == 0;
 }
 
 void show_wait(const fiber* waiting, bool is_idle) noexcept {
-  const std::lock_guard guard(own_entry.lock);
-  own_entry.waiting = waiting;
-  own_entry.is_idle = is_idle;
+  const std::lock_guard guard(own_entry().lock);
+  own_entry().waiting = waiting;
+  own_entry().is_idle = is_idle;
 }
 
 }  // namespace
@@ -53,10 +54,10 @@ void show_wait(const fiber* waiting, bool is_idle) noexcept {
 void thread_registry::add_this_thread() noexcept {
   const pid_t id = id_of_this_thread(), process = getpid();
   const std::lock_guard guard(known_threads.lock);
-  if (own_entry.id != 0 || !remove_at_end_of_thread()) return;
-  own_entry.id = id;
+  if (own_entry().id != 0 || !remove_at_end_of_thread()) return;
+  own_entry().id = id;
   wake_up();
-  known_threads.threads.push_back(own_entry);
+  known_threads.threads.push_back(own_entry());
   ++known_threads.thread_count;
   if (id == process) known_threads.has_main_thread = true;
   if (known_threads.when_added) known_threads.when_added(id);
@@ -64,17 +65,17 @@ void thread_registry::add_this_thread() noexcept {
 
 void thread_registry::reset_after_fork() noexcept {
   std::construct_at(&known_threads);
-  const bool was_registered = own_entry.id != 0;
-  std::construct_at(&own_entry);
+  const bool was_registered = own_entry().id != 0;
+  std::construct_at(&own_entry());
   if (was_registered) add_this_thread();
 }
 
 void thread_registry::fall_asleep() noexcept {
-  if (own_entry.id != 0) count_one_less_awake();
+  if (own_entry().id != 0) count_one_less_awake();
 }
 
 void thread_registry::wake_up() noexcept {
-  if (own_entry.id != 0) known_threads.activity.fetch_add(one_waking, acq_rel);
+  if (own_entry().id != 0) known_threads.activity.fetch_add(one_waking, acq_rel);
 }
 
 registered_wait::registered_wait(const fiber& self, wait_end ends_by, clock::time_point limit) noexcept

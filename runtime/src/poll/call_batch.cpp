@@ -39,7 +39,7 @@ void make_batched_calls() noexcept {
 inline bool call_batch::is_worth_joining(fiber& self, const stream_call& call) const noexcept {
   if (!is_enabled_.load(relaxed) || !ring_.is_open()) return false;
   // A fiber under a thread lock switches only to wait, and a pinned one has no place ahead of the queue.
-  if (self.pins != 0 || self.thread_locks != 0 || call.size == 0 || call.size > largest_call) return false;
+  if (self.pins != 0 || self.needs_care_at_switch() || call.size == 0 || call.size > largest_call) return false;
   if (!empty()) return true;
   // No reply should wait for the next fiber's computing. And a trace shows each turn as the program has written it.
   dispatcher& own = this_dispatcher();

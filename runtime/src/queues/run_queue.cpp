@@ -144,10 +144,16 @@ bool run_queue::remote::has_inbox_items() const noexcept {
   return !std::ranges::all_of(queue_.levels_, &locked_queue::empty, &priority_level::inbox);
 }
 
+runnable_list run_queue::remote::take_from_inboxes(bool (*is_wanted)(const runnable&)) const noexcept {
+  runnable_list taken;
+  for (priority_level& each : queue_.levels_) taken.append(each.inbox.take_if(is_wanted));
+  return taken;
+}
+
 runnable_list run_queue::remote::take_reserved(bool (*may_move)(const runnable&)) const noexcept {
   runnable_list taken;
   if (queue_.inbox_has_movable_.load(relaxed) && queue_.inbox_has_movable_.exchange(false, acquire))
-    for (priority_level& each : queue_.levels_) taken.append(each.inbox.take_if(may_move));
+    taken = take_from_inboxes(may_move);
   // These two stay apart, because the owner may go on to another priority between them.
   for (runnable* item : {queue_.take_next(), queue_.children_.suspend(nullptr)})
     if (item) taken.push(*item);

@@ -174,6 +174,7 @@ class run_queue::remote {
   }
   /// For a rescue: empties the run-next slot and the child stack, and takes from the inboxes what `may_move`.
   runnable_list take_reserved(bool (*may_move)(const runnable&)) const noexcept;
+  runnable_list take_from_inboxes(bool (*is_wanted)(const runnable&)) const noexcept;
 
  private:
   friend class run_queue;

@@ -5,6 +5,7 @@
 #include <utility>
 #include <weft/clock.hpp>
 
+#include "runtime/src/scheduler/call_mover.hpp"
 #include "runtime/src/scheduler/worker_threads.hpp"
 
 namespace weft::detail {
@@ -14,8 +15,8 @@ namespace weft::detail {
 class hang_watch {
  public:
   /// `elapsed` is the time since the last look, and `obstacle` is why no further spare comes.
-  void look(clock::duration elapsed, runtime_state& runtime, const worker_threads& threads,
-            const char* obstacle) noexcept {
+  void look(clock::duration elapsed, runtime_state& runtime, const worker_threads& threads, const char* obstacle,
+            const call_mover& calls) noexcept {
     clock::duration shortest = patience;  // of the turns of the active workers
     bool any_waits = !runtime.injected().empty();
     for (const worker_handle* each : runtime.live()) {
@@ -31,11 +32,13 @@ class hang_watch {
       return void(*this = {});
     // Fibers that wait for one turn after another are late, but they don't hang.
     if (std::min(waited_ += elapsed, in_the_way_for(culprit)) < patience || std::exchange(has_reported_, true)) return;
-    const char* cause =
-        no_thread_is_free ? obstacle : "they are pinned to a worker that is stuck, or in a hooked call there";
-    runtime.observer->report_hang(message() << "hang: ready fibers have had no thread for "
-                                            << static_cast<std::uint64_t>(patience.count()) << " s, because " << cause,
-                                  culprit->index());
+    message line;
+    line << "hang: ready fibers have had no thread for " << static_cast<std::uint64_t>(patience.count())
+         << " s, because "
+         << (no_thread_is_free ? obstacle : "they are pinned to a worker that is stuck, or in a hooked call there");
+    if (const std::string_view tie = calls.obstacle_on(culprit->index()); !tie.empty())
+      line << ". A hooked call can't move, because " << tie;
+    runtime.observer->report_hang(line, culprit->index());
   }
 
  private:

@@ -106,6 +106,7 @@ runtime_stats scheduler::stats() {
     all.steals += one.steals;
     all.rescues += one.rescues;
     all.blocked_calls += one.blocked_calls;
+    all.moved_calls += one.moved_calls;
     all.timers += one.timers;
   };
   std::ranges::for_each(all.workers, add);

@@ -71,21 +71,23 @@ void watcher::look(clock::time_point now, clock::duration elapsed) noexcept {
   for (worker_handle* each : runtime_.live()) {
     if (each->running()) each->request_tick();
     if (each->is_stuck()) {
-      rescue(*each, now);
-    } else if (runtime_.stuck().has(each->index())) {
-      runtime_.stuck().remove(each->index());
+      rescue(*each, now, elapsed);
+    } else {
+      if (runtime_.stuck().has(each->index())) runtime_.stuck().remove(each->index());
+      calls_.forget(each->index());
     }
   }
   spares_.adjust(now);
   delays_.look(elapsed);
-  hangs_.look(elapsed, runtime_, threads_, spares_.obstacle());
+  hangs_.look(elapsed, runtime_, threads_, spares_.obstacle(), calls_);
 }
 
 // Does what the worker would at a tick, and marks it, so that its peers take what is ready. This is safe even if the
 // worker isn't stuck after all.
-void watcher::rescue(worker_handle& stuck, clock::time_point now) noexcept {
+void watcher::rescue(worker_handle& stuck, clock::time_point now, clock::duration elapsed) noexcept {
   // A short turn with few calls must not be cut, however long the kernel has kept its thread waiting.
-  if (stalls_.cause_of(stuck.index()) != stall_detector::cause::none) {
+  const bool is_fibers_fault = stalls_.cause_of(stuck.index()) != stall_detector::cause::none;
+  if (is_fibers_fault) {
     const auto alive = runtime_.fibers().hold();
     if (fiber* culprit = stuck.running()) {
       culprit->budget.store(0, relaxed);  // its next call that could wait reads the clock
@@ -104,6 +106,10 @@ void watcher::rescue(worker_handle& stuck, clock::time_point now) noexcept {
   stuck.fire_timers(now, woken);
   do_io_for(stuck, woken);
   woken.deliver();
+  // Hooked calls move only after a while, and are looked for seldom, because that walks past all the pinned fibers.
+  const bool is_due =
+      stuck.stuck_for() % tuning::longest_watch_period < elapsed && stuck.stuck_for() >= tuning::longest_watch_period;
+  if (is_due && is_fibers_fault && runtime_.has_thieves()) calls_.move_calls_of(stuck);
   if (!stuck.queue().has_surplus()) return;
   runtime_.stuck().add(stuck.index());
   runtime_.offer(stuck.index());

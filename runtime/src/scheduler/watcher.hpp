@@ -4,6 +4,7 @@
 #include <weft/clock.hpp>
 
 #include "runtime/src/base/named_thread.hpp"
+#include "runtime/src/scheduler/call_mover.hpp"
 #include "runtime/src/scheduler/delay_gauge.hpp"
 #include "runtime/src/scheduler/hang_watch.hpp"
 #include "runtime/src/scheduler/spare_policy.hpp"
@@ -30,13 +31,14 @@ class watcher {
  private:
   void run() noexcept;
   void look(clock::time_point now, clock::duration elapsed) noexcept;
-  void rescue(worker_handle& stuck, clock::time_point now) noexcept;
+  void rescue(worker_handle& stuck, clock::time_point now, clock::duration elapsed) noexcept;
   void rest(std::uint32_t rings_seen) noexcept;
 
   runtime_state& runtime_;
   worker_threads& threads_;
   stall_detector stalls_{runtime_, threads_};
   spare_policy spares_{runtime_, threads_, stalls_};
+  call_mover calls_{runtime_};
   hang_watch hangs_;
   delay_gauge delays_{runtime_};
   stack_trimmer trimmer_{runtime_};

@@ -78,7 +78,7 @@ bool worker::sleep_or_retire() noexcept {
   const clock::time_point now = clock::now();
   const activity::kind kind = activity_.get();
   if (kind == activity::high_only) retire_at_ = now + tuning::spare_keep_alive;
-  const bool may_retire = own_.pinned_fibers == 0 && kind == activity::inactive;
+  const bool may_retire = !own_.has_pinned_fibers() && kind == activity::inactive;
   if (may_retire && now >= retire_at_ && activity_.retire()) {
     if (own_.idle_fibers().give_up_sweeping()) runtime_.call_searcher();
     return false;

@@ -9,7 +9,12 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/src/base/per_thread.hpp"
+
 namespace weft::detail {
+
+WEFT_PER_THREAD(mask_from_before, const cpu_mask*);
+
 namespace {
 
 struct claims_of_process {
@@ -19,8 +24,6 @@ struct claims_of_process {
   pthread_attr_t programs_defaults{};
 };
 constinit claims_of_process claims;
-
-[[gnu::tls_model("initial-exec")]] constinit thread_local const cpu_mask* mask_from_before = nullptr;
 
 void start_threads_with(const cpu_mask& mask) noexcept {
   pthread_attr_t defaults;
@@ -75,18 +78,19 @@ int cpu_claims::confine(pthread_t thread, std::size_t index) const noexcept {
 void cpu_claims::confine_this_spare(std::size_t index) const noexcept { confine(pthread_self(), index); }
 
 void cpu_claims::adopt_thread() const noexcept {
-  if (confines()) mask_from_before = &before_;
+  if (confines()) mask_from_before() = &before_;
 }
 
 void cpu_claims::reset_after_fork() noexcept {
-  if (const cpu_mask* mask = std::exchange(mask_from_before, nullptr)) sched_setaffinity(0, sizeof *mask, mask->data());
+  if (const cpu_mask* mask = std::exchange(mask_from_before(), nullptr))
+    sched_setaffinity(0, sizeof *mask, mask->data());
   if (claims.runtimes == 0) return void(std::construct_at(&claims.lock));
   restore_programs_defaults();
   std::construct_at(&claims);
 }
 
-cpu_mask mask_before_pinning() { return mask_from_before ? *mask_from_before : affinity_mask(); }
+cpu_mask mask_before_pinning() { return mask_from_before() ? *mask_from_before() : affinity_mask(); }
 
-const cpu_mask* mask_for_children() noexcept { return mask_from_before; }
+const cpu_mask* mask_for_children() noexcept { return mask_from_before(); }
 
 }  // namespace weft::detail

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "runtime/src/base/loaded_libraries.hpp"
+#include "runtime/src/base/per_thread.hpp"
 
 // Calls `unwind(collect, frames)` from a frame whose unwind table says that its caller is the saved context below
 // `stack_pointer`. The offsets are those of Boost's jump_fcontext, counted from the end of what it pushes.
@@ -67,6 +68,9 @@ weft_unwind_saved:
   .popsection)");
 
 namespace weft::detail {
+
+WEFT_PER_THREAD(end_of_walk, sigjmp_buf* volatile);
+
 namespace {
 
 constexpr std::size_t word = sizeof(std::uintptr_t);
@@ -104,8 +108,6 @@ struct stack_walk {
   unwound_frames unwound{};
 };
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local sigjmp_buf* volatile end_of_walk = nullptr;
-
 // Some coroutine libraries begin a stack with a made-up return address, and the unwinder reads the code there.
 [[gnu::noinline]] void walk_until_fault(stack_walk& walk, const std::byte* base) noexcept {
   const fork_delay in_unwinder;
@@ -115,19 +117,19 @@ struct stack_walk {
   pthread_sigmask(SIG_UNBLOCK, &faults, &before);
   sigjmp_buf end;
   if (sigsetjmp(end, 0) == 0) {  // the frames that it skips have no destructors
-    end_of_walk = &end;
+    end_of_walk() = &end;
     weft_unwind_saved(stack_walk::step, &walk, base, _Unwind_Backtrace);
   } else {
     walk.has_only_risen = false;
   }
-  end_of_walk = nullptr;
+  end_of_walk() = nullptr;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 }  // namespace
 
 void saved_stacks::end_walk_if_any() noexcept {
-  if (end_of_walk) siglongjmp(*end_of_walk, 1);
+  if (end_of_walk()) siglongjmp(*end_of_walk(), 1);
 }
 
 saved_stacks::outcome saved_stacks::unwind(const context& saved) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/src/dispatch/dispatcher.hpp"
+#include "runtime/src/fiber/carried_state.hpp"
 #include "runtime/src/fiber/plain_thread.hpp"
 #include "runtime/src/fiber/thread_registry.hpp"
 
@@ -41,14 +42,16 @@ void waiter::open_in_scopes() noexcept {
 }
 
 void waiter::sleep() noexcept {
-  if (under_thread_locks_) [[unlikely]]
-    return sleep_under_thread_locks();
+  if (takes_care_) [[unlikely]]
+    return sleep_with_care();
   sleep_plainly();
 }
 
-[[gnu::cold, gnu::noinline]] void waiter::sleep_under_thread_locks() noexcept {
+[[gnu::noinline]] void waiter::sleep_with_care() noexcept {
+  const carried_state away(self_);
   const lock_lister list = list_thread_locks.load(relaxed);
-  if (!list) return sleep_plainly();  // another library's constructor runs before the hook's
+  // Another library's constructor may run before the hook's.
+  if (!under_thread_locks_ || !list) return sleep_plainly();
   if (self_.host) ++this_dispatcher().parked_under_locks;
   list(self_, [](void* wait) { static_cast<waiter*>(wait)->sleep_plainly(); }, this);
   if (self_.host) --this_dispatcher().parked_under_locks;

@@ -67,8 +67,10 @@ class waiter {
     own().waiting_for.store(reason.action, relaxed);
     own().waiting_on.store(reason.object, relaxed);
     own().describe_wait.store(reason.describe, relaxed);
-    if (own().thread_locks) [[unlikely]]
-      under_thread_locks_.emplace();
+    if (own().needs_care_at_switch()) [[unlikely]] {
+      takes_care_ = true;
+      if (own().thread_locks) under_thread_locks_.emplace();
+    }
   }
   waiter(const waiter&) = delete;
   waiter& operator=(const waiter&) = delete;
@@ -142,7 +144,7 @@ class waiter {
   }
   void sleep() noexcept;
   void sleep_plainly() noexcept;
-  void sleep_under_thread_locks() noexcept;
+  void sleep_with_care() noexcept;
   void sleep_counted(clock::time_point limit) noexcept;
   void sleep_as_thread() noexcept;
   wait_outcome park_again() noexcept;
@@ -161,6 +163,7 @@ class waiter {
   bool can_interrupt_;
   wait_end ends_by_;
   bool asleep_ = true;  // a wake-up is owed, or will be
+  bool takes_care_ = false;
   // Only the thread that took a lock may release it. Wakers read the pin, so it is made before the wait is opened.
   std::optional<pin> under_thread_locks_;
 };

@@ -56,6 +56,13 @@ TEST_F(hiredis_on_four, gives_every_reply_to_its_own_caller_under_uneven_load) {
   });
 }
 
+TEST(hiredis_behind_a_stuck_fiber, gets_its_replies) {
+  const redis_server server;
+  expect_own_replies_after_moves([&] {
+    return [client = redis_client(server)](const std::string& text) mutable { return client.ask("ECHO " + text); };
+  });
+}
+
 // With no spare to fall back on, a worker that blocked would hang. Each fiber has a turn for its start, its reply and
 // each wake-up, which is far less than polling would take.
 TEST(hiredis_pool, shares_4_connections_among_2000_fibers_through_a_condition_variable) {

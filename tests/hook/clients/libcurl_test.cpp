@@ -37,6 +37,14 @@ TEST_F(libcurl, gives_every_reply_to_its_own_caller_on_four_workers_under_uneven
   });
 }
 
+TEST_F(libcurl, gets_its_replies_although_its_thread_is_stuck) {
+  expect_own_replies_after_moves([&] {
+    return [&, client = curl_client()](const std::string& text) mutable {
+      return client.post(server.url + "/echo", text);
+    };
+  });
+}
+
 TEST_F(libcurl, is_interrupted_mid_call_by_a_deadline) {
   server.freeze();
   pool.run([&] {

@@ -61,6 +61,14 @@ TEST_P(libpq, gives_every_reply_to_its_own_caller_on_four_workers_under_uneven_l
   });
 }
 
+TEST_P(libpq, gets_its_replies_although_its_thread_is_stuck) {
+  expect_own_replies_after_moves([&] {
+    return [client = postgres_client(server)](const std::string& text) mutable {
+      return client.ask("SELECT '" + text + "' FROM pg_sleep(0.001)");
+    };
+  });
+}
+
 TEST_P(libpq, is_interrupted_mid_call_by_a_deadline) {
   pool.run([&] {
     postgres_client client(server);

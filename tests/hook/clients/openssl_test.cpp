@@ -67,4 +67,16 @@ TEST_F(openssl, keeps_a_fibers_own_errors_whole_across_a_wait) {
   });
 }
 
+TEST(openssl_errors, follow_a_call_that_is_moved) {
+  weft::runtime pool(with_moves());
+  pool.run([] {
+    const unsigned long found = behind_stuck_fiber([] {
+      ERR_raise(ERR_LIB_SSL, SSL_R_BAD_LENGTH);
+      return usleep(1000), ERR_get_error();
+    });
+    EXPECT_EQ(ERR_GET_REASON(found), SSL_R_BAD_LENGTH);
+  });
+  EXPECT_EQ(pool.stats().moved_calls, 1);
+}
+
 }  // namespace

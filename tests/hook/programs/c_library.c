@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <netdb.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
@@ -18,6 +19,27 @@ int count_timeouts(int fd, int calls) {
     if (recv(fd, &byte, 1, 0) < 0 && errno == EAGAIN) ++timeouts;
   }
   return timeouts;
+}
+
+int keeps_errno_in_register(void) {
+  errno = EDOM;
+  usleep(1000);
+  if (errno != EDOM) return 0;
+  return close(-1) < 0 && errno == EBADF;
+}
+
+int keeps_errno_on_stack(void) {
+  int* volatile address = &errno;
+  *address = EDOM;
+  poll(NULL, 0, 1), usleep(1);
+  return *address == EDOM && close(-1) < 0 && *address == EBADF;
+}
+
+int keeps_h_errno(void) {
+  int* (*volatile const find)(void) = __h_errno_location;
+  h_errno = NO_DATA;
+  usleep(1000);
+  return h_errno == NO_DATA && &h_errno == find();
 }
 
 /* Sizes that the compiler can't know turn these into the _chk calls. */

@@ -9,6 +9,11 @@ extern "C" {
 /* How many of `calls` receives failed with EAGAIN. The compiler keeps errno's address across the loop. */
 int count_timeouts(int fd, int calls);
 
+/* Each sleeps between making an error and looking at it, and gives whether it was still there. */
+int keeps_errno_in_register(void);
+int keeps_errno_on_stack(void);
+int keeps_h_errno(void);
+
 /* Waits for `size` bytes, at most 8, by the call that `way` picks. It gives -2 past the last way. */
 long wait_for_bytes(int way, int fd, unsigned long size);
 

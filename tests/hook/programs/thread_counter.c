@@ -1,0 +1,21 @@
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "thread_state.h"
+
+static __thread volatile int counter;
+
+__attribute__((noinline)) static int count(void) { return ++counter; }
+
+int keeps_thread_counter(void) {
+  const int before = count();
+  usleep(1000);
+  return count() == before + 1;
+}
+
+int receive_in_two_parts(int fd, char* message) {
+  static __thread char scratch[8];
+  const int is_whole = recv(fd, scratch, 4, MSG_WAITALL) == 4 && recv(fd, scratch + 4, 4, MSG_WAITALL) == 4;
+  for (int each = 0; each < 8; ++each) message[each] = scratch[each];
+  return is_whole;
+}

@@ -1,0 +1,16 @@
+/* Libraries that keep something for each thread. The first two functions sleep, and give whether it lasted. */
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+int keeps_thread_counter(void);
+int keeps_specific_object(void);
+
+/* Receives four bytes and then four more into a thread-local buffer, and copies all eight to `message`. */
+int receive_in_two_parts(int fd, char* message);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,13 @@
+// No model's fiber carries anything.
+#pragma once
+
+#include "runtime/src/fiber/fiber.hpp"
+
+namespace weft::detail {
+
+struct carried_state {
+  explicit carried_state(fiber&) {}
+  static void drop(fiber&) {}
+};
+
+}  // namespace weft::detail

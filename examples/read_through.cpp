@@ -64,7 +64,7 @@ void cancel_if_interrupted(PGconn* connection, const PGresult* reply) {
   std::array<char, 256> error{};
   pollfd answer{PQsocket(connection), POLLIN, 0};
   // The server ignores a cancel that comes before it has begun the query.
-  while (request && PQcancel(request.get(), error.data(), error.size()) && poll(&answer, 1, 100) == 0) continue;
+  while (request && PQcancel(request.get(), error.data(), sizeof error) && poll(&answer, 1, 100) == 0) continue;
 }
 
 class store {

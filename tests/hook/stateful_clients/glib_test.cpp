@@ -33,6 +33,36 @@ TEST(glib, keeps_the_thread_while_a_main_loop_waits) {
   });
 }
 
+TEST(glib, lets_fibers_on_the_workers_sleep_under_its_locks) {
+  GMutex lock{};
+  GCond is_free{};
+  bool is_taken = false;
+  int turns = 0;
+  // GoogleTest has thread-locals, so weft can't tell by itself that the program's calls may move.
+  weft::runtime pool({.workers = 2, .movable_libraries = "program"});
+  fan_out(pool, 50, [&](int) {
+    g_mutex_lock(&lock);
+    const int before = turns;
+    usleep(5000);
+    turns = before + 1;
+    g_mutex_unlock(&lock);
+  });
+  fan_out(pool, 50, [&](int) {
+    g_mutex_lock(&lock);
+    while (is_taken) g_cond_wait(&is_free, &lock);
+    is_taken = true;
+    g_mutex_unlock(&lock);
+    const int before = turns;
+    usleep(5000);
+    turns = before + 1;
+    g_mutex_lock(&lock);
+    is_taken = false;
+    g_cond_signal(&is_free);
+    g_mutex_unlock(&lock);
+  });
+  EXPECT_EQ(turns, 100);
+}
+
 TEST(gio, keeps_the_thread_while_a_socket_waits) {
   expect_to_keep_the_thread(20, [](int) {
     std::array<int, 2> ends{};

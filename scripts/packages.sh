@@ -42,6 +42,8 @@ has_package() {
     libevent-dev) has_library event_pthreads ;;
     liblmdb-dev) has_library lmdb ;;
     librocksdb-dev) has_library rocksdb ;;
+    liblog4cxx-dev) has_library log4cxx ;;
+    libboost-log-dev) has_library boost_log ;;
     default-jdk-headless) [[ -e ${JAVA_HOME:-}/include/jni.h || -e /usr/lib/jvm/default-java/include/jni.h ]] ;;
     python3-dev) pkg-config --exists python3-embed ;;
     libjemalloc2) has_file libjemalloc.so.2 ;;

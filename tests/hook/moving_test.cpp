@@ -1,4 +1,5 @@
 // Which hooked calls a rescue moves away from a stuck fiber, and what they find afterwards.
+#include <search.h>
 #include <semaphore.h>
 
 #include <condition_variable>
@@ -98,9 +99,10 @@ TEST(a_lock_that_a_thread_holds_over_io, does_not_hang_the_fiber_that_has_to_ans
 }
 
 int sleep_in_comparison() {
-  int numbers[] = {1, 2};
-  qsort(numbers, 2, sizeof(int), [](const void*, const void*) { return usleep(1000); });
-  return 1;
+  const int number = 1;
+  std::size_t count = 1;
+  return lfind(&number, &number, &count, sizeof number, [](const void*, const void*) { return usleep(1000); }) !=
+         nullptr;
 }
 
 int sleep_at_depth(int depth) {

@@ -134,6 +134,11 @@ run_platform() {
       for target in {large,stateful}_clients_tests; do
         build_platform release -DWEFT_TEST_LARGE_CLIENTS=ON -DWEFT_TEST_STATEFUL_CLIENTS=ON
       done
+      # ./dev lint would have to install all those libraries.
+      need clang-19 clang-tidy-19
+      configure lint -B "$folder-lint" -DWEFT_TEST_STATEFUL_CLIENTS=ON
+      cmake --build "$folder-lint" --target tests/hook/stateful_clients/logger_recipes.hpp
+      run-clang-tidy-19 -quiet -p "$folder-lint" -j "$(nproc)" -source-filter '.*/stateful_clients/(UnifiedSource.*|.*\.c$)'
       ;;
     old-glibc | apx)
       with_gcc15 "${platform/-/_}.py"

@@ -79,7 +79,7 @@ weft_tests(faults faults/*_test.cpp)
 
 add_subdirectory(hook/programs)
 weft_tests(hook hook/*_test.cpp)
-target_link_libraries(hook_tests PRIVATE weft::hook c_library thread_counter specific_object
+target_link_libraries(hook_tests PRIVATE weft::hook c_library thread_counter specific_object saved_registers
   -Wl,--no-as-needed stand_in_resolver nss_slow)
 add_dependencies(hook_tests plugin loaded_thread_counter)
 target_compile_definitions(hook_tests PRIVATE PLUGIN="$<TARGET_FILE:plugin>"

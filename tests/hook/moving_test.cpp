@@ -122,6 +122,7 @@ TEST(a_call_that_may_need_its_thread, stays_there_and_right_and_the_report_says_
     const char* reason;
   } kinds[] = {{"program", keeps_thread_counter, R"("libthread_counter.so" has thread-locals. If it keeps nothing)"},
                {"program", keeps_specific_object, R"("libspecific_object.so" uses "pthread_getspecific")"},
+               {"program", keeps_errno_across_longjmp, R"("libsaved_registers.so" uses "_setjmp")"},
                {"", keeps_errno_on_stack, "add `program` to WEFT_MOVABLE_LIBRARIES"},
                {"program",
                 [] {

@@ -39,20 +39,22 @@ TEST_P(a_signal_mask, follows_its_fiber_through_every_wait_and_ends_with_it) {
   fan_out(*pool, 64, [](int id) { EXPECT_FALSE(is_blocked(SIGRTMIN + id % 4)); });
 }
 
-TEST(a_blocked_sigpipe, stays_pending_for_its_fiber_and_kills_nobody_even_if_the_call_moves) {
+TEST(blocked_signals, stay_pending_for_their_fiber_and_kill_nobody_even_if_the_call_moves) {
   ASSERT_NE(std::signal(SIGPIPE, SIG_DFL), SIG_ERR);
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
   close(ends[0]);
   weft::runtime pool(with_moves());
   pool.run([&] {
-    const sigset_t sigpipe = only_signal(SIGPIPE);
-    sigset_t before;
-    pthread_sigmask(SIG_BLOCK, &sigpipe, &before);
+    sigset_t both = only_signal(SIGPIPE), before;
+    sigaddset(&both, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &both, &before);
+    EXPECT_EQ(raise(SIGUSR1), 0);
     EXPECT_EQ(write(ends[1], "x", 1), -1);
     behind_stuck_fiber([] { return usleep(1000); });
     const timespec at_once{};
-    EXPECT_EQ(sigtimedwait(&sigpipe, nullptr, &at_once), SIGPIPE);
+    EXPECT_EQ(sigtimedwait(&both, nullptr, &at_once), SIGUSR1);
+    EXPECT_EQ(sigtimedwait(&both, nullptr, &at_once), SIGPIPE);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   });
   EXPECT_EQ(pool.stats().moved_calls, 1);

@@ -17,7 +17,7 @@ struct loaded_module {
       if (segment.p_type != PT_LOAD || address - module.dlpi_addr - segment.p_vaddr >= segment.p_memsz) return;
       found = {.path = module.dlpi_name, .base = module.dlpi_addr, .tls_id = module.dlpi_tls_modid};
       for (const auto& each : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
-        if (each.p_type == PT_DYNAMIC) found.dynamic_section = module.dlpi_addr + each.p_vaddr;
+        if (each.p_type == PT_DYNAMIC) found.dynamic_address = module.dlpi_addr + each.p_vaddr;
         if (each.p_type == PT_TLS) found.tls_size = each.p_memsz;
       }
     });
@@ -25,7 +25,7 @@ struct loaded_module {
   }
 
   const char* path = nullptr;  // empty for the program
-  std::uintptr_t base = 0, dynamic_section = 0;
+  std::uintptr_t base = 0, dynamic_address = 0;
   std::size_t tls_id = 0, tls_size = 0;
 };
 

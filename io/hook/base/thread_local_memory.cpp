@@ -59,9 +59,13 @@ const thread_block& block_of_caller(std::uintptr_t caller) noexcept {
 
 }  // namespace
 
+bool is_static_thread_local(const void* address) noexcept {
+  const std::ptrdiff_t distance = distance_from_errno(address);
+  return distance >= static_start && distance < static_end;
+}
+
 bool is_thread_local(const void* address, const void* caller) noexcept {
-  if (const std::ptrdiff_t distance = distance_from_errno(address); distance >= static_start && distance < static_end)
-    return true;
+  if (is_static_thread_local(address)) return true;
   const stack own = current_stack_of(current_fiber());
   if (!has_used_loader() || (address >= own.bottom && address < own.top)) return false;
   const thread_block& block = block_of_caller(reinterpret_cast<std::uintptr_t>(caller));

@@ -55,7 +55,7 @@ bool wait_bucket::has_on_this_thread(key at) noexcept {
   if (!may_have_any()) return false;
   const std::lock_guard guard(lock_);
   const auto [begin, end] = entries().equal_range(at);
-  return std::any_of(begin, end, [](const entry& each) { return each.thread_ == std::this_thread::get_id(); });
+  return std::any_of(begin, end, [](const entry& each) { return each.thread_ == thrd_current(); });
 }
 
 void wait_bucket::wake_next(const void* address) noexcept {

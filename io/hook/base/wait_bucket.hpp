@@ -5,10 +5,11 @@
 // then looks here. So one of them sees the other, and a wake-up that comes before the park is kept in the place.
 #pragma once
 
+#include <threads.h>
+
 #include <boost/intrusive/set.hpp>
 #include <cstdint>
 #include <optional>
-#include <thread>
 #include <utility>
 #include <weft/detail/wait_list.hpp>
 
@@ -50,7 +51,7 @@ class alignas(cache_line) wait_bucket {
     role listed_as_ = key_.second;
     std::uint32_t ticket_ = 0;  // the order of arrival. All who are overdue for one lock share that of the first
     const fiber* const owner_ = current_fiber_if_any();
-    const std::thread::id thread_ = std::this_thread::get_id();
+    const thrd_t thread_ = thrd_current();
     stage stage_ = stage::listed;
     wait_list parked_;
   };

@@ -8,7 +8,7 @@ namespace {
 
 // Only the caller's own thread can tell that it would wait for itself.
 int join_thread(call_site site, pthread_t thread, auto libcs_own) {
-  return pthread_equal(thread, pthread_self()) ? libcs_own() : wait_on_other_thread(site, libcs_own);
+  return pthread_equal(thread, thrd_current()) ? libcs_own() : wait_on_other_thread(site, libcs_own);
 }
 
 }  // namespace

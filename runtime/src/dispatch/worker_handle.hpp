@@ -106,6 +106,10 @@ class worker_handle : public fiber_host {
   bool is_still_in(const fiber* seen, std::uint64_t turn) const noexcept {
     return glimpse_of_running() == seen && turns() == turn;
   }
+  /// From the caller's thread-locals to its thread's. Only while it has a thread.
+  std::uintptr_t distance_to_thread_locals() const noexcept {
+    return reinterpret_cast<std::uintptr_t>(running_) - reinterpret_cast<std::uintptr_t>(&current_fiber_slot());
+  }
   /// Whether it waits for a thread that the kernel has stopped in one of weft's locks. Only while it has a thread.
   bool is_backing_off() const noexcept { return is_backing_off_->load(relaxed); }
 

@@ -20,11 +20,18 @@ std::uint64_t exchange_signal_mask(std::uint64_t next) noexcept {
   return before;
 }
 
-// A failed write raises it for the thread, and the next fiber's mask would let it in.
-bool take_pending_sigpipe() noexcept {
-  const std::uint64_t only = std::uint64_t{1} << (SIGPIPE - 1);
+// Those that only the fiber blocks, such as the SIGPIPE of a failed write. The thread's own mask would let them in.
+std::vector<siginfo_t> take_pending_signals(std::uint64_t mask_of_thread) noexcept {
+  std::uint64_t own = 0;
+  system_call(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &own, sizeof own);
+  own &= ~mask_of_thread;
   const timespec at_once{};
-  return system_call(SYS_rt_sigtimedwait, &only, nullptr, &at_once, sizeof only) == SIGPIPE;
+  std::vector<siginfo_t> taken;
+  try {
+    for (siginfo_t one{}; system_call(SYS_rt_sigtimedwait, &own, &one, &at_once, sizeof own) > 0;) taken.push_back(one);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the kernel, too, drops what it has no room for.
+  }
+  return taken;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a function that throws is meant to end the program.
@@ -46,13 +53,14 @@ carried_state::carried_state(fiber& self) noexcept : self_(self) {
     call_switch_function(self, each->leave_);
   carried_ = std::exchange(self.carried, 0);
   if (!self.mask_of_thread) return;
-  has_pending_sigpipe_ = take_pending_sigpipe();
+  pending_ = take_pending_signals(*self.mask_of_thread);
   own_mask_ = exchange_signal_mask(*self.mask_of_thread);
 }
 
 carried_state::~carried_state() {
   if (self_.mask_of_thread) self_.mask_of_thread = exchange_signal_mask(own_mask_);
-  if (has_pending_sigpipe_) system_call(SYS_tgkill, getpid(), id_of_this_thread(), SIGPIPE);
+  for (siginfo_t& each : pending_)
+    system_call(SYS_rt_tgsigqueueinfo, getpid(), id_of_this_thread(), each.si_signo, &each);
   self_.carried = carried_;
   const on_switch* each = self_.innermost_scope;
   while (each && each->outer_) each = each->outer_;
@@ -66,7 +74,7 @@ void carried_state::note_signal_mask(fiber& self, std::uint64_t before, std::uin
 
 void carried_state::drop(fiber& self) noexcept {
   if (self.mask_of_thread) {
-    take_pending_sigpipe();  // as a thread's ends with it
+    take_pending_signals(*self.mask_of_thread);  // as a thread's end with it
     exchange_signal_mask(*self.mask_of_thread);
   }
   self.mask_of_thread.reset();

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <csignal>
 #include <cstdint>
+#include <vector>
 
 #include "runtime/src/fiber/fiber.hpp"
 
@@ -24,7 +26,7 @@ class carried_state {
   fiber& self_;
   std::uint32_t carried_ = 0;
   std::uint64_t own_mask_ = 0;
-  bool has_pending_sigpipe_ = false;
+  std::vector<siginfo_t> pending_;
 };
 
 }  // namespace weft::detail

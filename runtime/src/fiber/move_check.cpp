@@ -23,7 +23,7 @@ std::string_view move_check::obstacle_for(const fiber& queued) {
   if (queued.unhooked != 0) return "the hook is turned off for it";
   // Only the stack that it is on would be mended.
   if (!is_on_own_stack(queued) || queued.ties & fiber::started_generator) return "its fiber has used a generator";
-  if (queued.ties & fiber::asked_for_thread && !names_program_)
+  if (queued.ties & fiber::asked_for_thread && !asked_.names_program)
     return "the program has called pthread_self on its fiber. If the answer may change, add `program` to "
            "WEFT_MOVABLE_LIBRARIES";
   if (!unwound_.is_unbroken(queued.machine)) return "its stack can't be unwound, as on a library's coroutine";
@@ -43,7 +43,7 @@ std::string_view move_check::obstacle_in(const backtrace& frames) {
     if (!module) return "it was made from code that is in no file";
     if (!of_module_.contains(module->base)) {
       message why;
-      judge(address, movable_, why);
+      judge(address, asked_, why);
       of_module_.emplace(module->base, why.text());
     }
     const std::string_view why = of_module_[module->base];

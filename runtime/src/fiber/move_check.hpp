@@ -15,9 +15,7 @@ namespace weft::detail {
 /// It remembers its verdicts, so it should last for one rescue only: a library may be unloaded later.
 class move_check {
  public:
-  /// `movable` is WEFT_MOVABLE_LIBRARIES.
-  move_check(std::string_view movable, bool names_program) noexcept
-      : movable_(movable), names_program_(names_program) {}
+  explicit move_check(const move_question& asked) noexcept : asked_(asked) {}
 
   /// Why the fiber has to stay, or nothing. The caller keeps it from being resumed. Throws std::bad_alloc.
   std::string_view obstacle_for(const fiber& queued);
@@ -25,8 +23,7 @@ class move_check {
  private:
   std::string_view obstacle_in(const backtrace& frames);
 
-  std::string_view movable_;
-  bool names_program_;
+  const move_question asked_;
   saved_stacks unwound_;
   std::map<const backtrace*, std::string_view> of_stack_;
   std::map<std::uintptr_t, std::string> of_module_;

@@ -25,7 +25,7 @@ class call_mover {
     });
     if (calls.empty()) return;
     const std::string_view movable = shared_.settings().movable_libraries;
-    move_check check(movable, names_library(movable, "program"));
+    move_check check({movable, names_library(movable, "program"), stuck.distance_to_thread_locals()});
     while (auto* const queued = static_cast<fiber*>(calls.pop())) {
       judge(*queued, check, obstacles_[stuck.index()]);
       if (queued->hooked_call == call_stage::moved) {

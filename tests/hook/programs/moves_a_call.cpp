@@ -3,15 +3,18 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 
 #include "../stuck_neighbour.hpp"
 #include "c_library.h"
+#include "thread_state.h"
 
 #ifdef WITH_THREAD_LOCAL
 thread_local volatile char smallest;
 #endif
 
-int main(int argc, char** /*argv*/) try {
+int main(int argc, char** argv) try {
+  const std::string_view first_step = argc > 1 ? argv[1] : "";
 #ifdef WITH_THREAD_LOCAL
   smallest = 1;
 #endif
@@ -21,7 +24,11 @@ int main(int argc, char** /*argv*/) try {
   });
   weft::runtime pool({.workers = 1, .spare_workers = 1});
   const int is_right = pool.run([&] {
-    if (argc > 1 && pthread_self() == 0) return 0;
+    if (first_step == "ask" && pthread_self() == 0) return 0;
+    if (first_step == "count" && add_to_thread_counter(1) != 1) return 0;
+    // Neither a wait under a lock nor a library that has kept nothing ties the fiber.
+    std::mutex lock;
+    lock.lock(), usleep(1), lock.unlock(), add_to_thread_counter(0);
     return behind_stuck_fiber(keeps_errno_in_register);
   });
   std::printf("%s after %d move\n", is_right ? "right" : "wrong", static_cast<int>(pool.stats().moved_calls));

@@ -5,12 +5,12 @@
 
 static __thread volatile int counter;
 
-__attribute__((noinline)) static int count(void) { return ++counter; }
+int add_to_thread_counter(int amount) { return counter += amount; }
 
 int keeps_thread_counter(void) {
-  const int before = count();
+  const int before = add_to_thread_counter(1);
   usleep(1000);
-  return count() == before + 1;
+  return add_to_thread_counter(1) == before + 1;
 }
 
 int receive_in_two_parts(int fd, char* message) {

@@ -1,4 +1,4 @@
-/* Libraries that keep something for each thread. The first two functions sleep, and give whether it lasted. */
+/* Libraries that keep something for each thread. The first three functions sleep, and give whether it lasted. */
 #pragma once
 
 #ifdef __cplusplus
@@ -7,6 +7,10 @@ extern "C" {
 
 int keeps_thread_counter(void);
 int keeps_specific_object(void);
+int keeps_errno_across_longjmp(void);
+
+/* Adds to the thread's counter, and gives the sum. */
+int add_to_thread_counter(int amount);
 
 /* Receives four bytes and then four more into a thread-local buffer, and copies all eight to `message`. */
 int receive_in_two_parts(int fd, char* message);

@@ -43,6 +43,8 @@ inline void call_at_end_of_thread(void (*end)(void*), void* argument = nullptr) 
 #define WEFT_SCRATCH "x16"
 #endif
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a name and a type.
+
 /// For a header. One source file then has WEFT_DEFINE_PER_THREAD.
 #define WEFT_DECLARE_PER_THREAD(name, ...)                                             \
   [[gnu::always_inline]] inline __VA_ARGS__& name() noexcept {                         \
@@ -63,3 +65,5 @@ inline void call_at_end_of_thread(void (*end)(void*), void* argument = nullptr) 
 #define WEFT_PER_THREAD(name, ...)            \
   WEFT_DECLARE_PER_THREAD(name, __VA_ARGS__); \
   WEFT_DEFINE_PER_THREAD(name, __VA_ARGS__)
+
+// NOLINTEND(bugprone-macro-parentheses)

@@ -5,7 +5,8 @@
 
 namespace weft::detail {
 
-struct carried_state {
+class carried_state {
+ public:
   explicit carried_state(fiber&) {}
   static void drop(fiber&) {}
 };

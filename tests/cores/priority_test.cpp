@@ -32,6 +32,8 @@ TEST_P(priority_shares, make_background_work_give_way_to_a_socket_at_its_next_ch
     on_each_worker([&] {
       auto ends = weft::unix_stream::pair().value();
       int served = 0;
+      // A thief would leave the socket with a worker that has no background work yet.
+      const weft::pin beside_reader;
       const auto reader = weft::spawn({.child_first = true}, [&] {
         for (std::array<char, 8> bytes; ends.second.read(bytes);) ++served;
       });

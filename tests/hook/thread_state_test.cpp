@@ -51,10 +51,12 @@ TEST(blocked_signals, stay_pending_for_their_fiber_and_kill_nobody_even_if_the_c
     pthread_sigmask(SIG_BLOCK, &both, &before);
     EXPECT_EQ(raise(SIGUSR1), 0);
     EXPECT_EQ(write(ends[1], "x", 1), -1);
-    behind_stuck_fiber([] { return usleep(1000); });
-    const timespec at_once{};
-    EXPECT_EQ(sigtimedwait(&both, nullptr, &at_once), SIGUSR1);
-    EXPECT_EQ(sigtimedwait(&both, nullptr, &at_once), SIGPIPE);
+    const std::vector<int> pending = behind_stuck_fiber([&] {
+      usleep(1000);
+      const timespec at_once{};
+      return std::vector{sigtimedwait(&both, nullptr, &at_once), sigtimedwait(&both, nullptr, &at_once)};
+    });
+    EXPECT_THAT(pending, ElementsAre(SIGUSR1, SIGPIPE));
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   });
   EXPECT_EQ(pool.stats().moved_calls, 1);

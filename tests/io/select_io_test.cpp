@@ -82,14 +82,18 @@ TEST_P(select_io, loses_no_value_and_no_byte_when_both_race) {
 TEST(wait_readable, needs_no_system_call_but_the_one_that_arms_the_descriptor) {
   ASSERT_TRUE(filter_calls({SYS_ppoll}, SECCOMP_RET_TRAP));
   const std::array<plain_pipe, 2> pipes;
-  weft::runtime one({.workers = 1});
-  fan_out(one, 2, [&](int side) {
+  auto play = [&](int side) {
     char byte = 0;
     for (int round = 0; round < 100; ++round) {
       ASSERT_EQ(write(pipes[1 - side].writer.get(), "!", 1), 1);
       ASSERT_TRUE(weft::wait_readable(pipes[side].reader.get()));
       ASSERT_EQ(read(pipes[side].reader.get(), &byte, 1), 1);
     }
+  };
+  // An event that a rescue has collected is checked with ppoll, and a simulation has no rescues.
+  weft::explore(1, [&] {
+    auto other = weft::spawn(play, 1);
+    play(0), other.get();
   });
 }
 

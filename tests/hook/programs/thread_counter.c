@@ -5,7 +5,8 @@
 
 static __thread volatile int counter;
 
-int add_to_thread_counter(int amount) { return counter += amount; }
+/* Inlined, it might keep the counter's address across the sleep. */
+__attribute__((noinline)) int add_to_thread_counter(int amount) { return counter += amount; }
 
 int keeps_thread_counter(void) {
   const int before = add_to_thread_counter(1);

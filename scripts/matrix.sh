@@ -135,7 +135,7 @@ run_platform() {
         build_platform release -DWEFT_TEST_LARGE_CLIENTS=ON -DWEFT_TEST_STATEFUL_CLIENTS=ON
       done
       # ./dev lint would have to install all those libraries.
-      need clang-19 clang-tidy-19
+      need clang-19 clang-tidy-19 libomp-19-dev
       configure lint -B "$folder-lint" -DWEFT_TEST_STATEFUL_CLIENTS=ON
       cmake --build "$folder-lint" --target tests/hook/stateful_clients/logger_recipes.hpp
       run-clang-tidy-19 -quiet -p "$folder-lint" -j "$(nproc)" -source-filter '.*/stateful_clients/(UnifiedSource.*|.*\.c$)'

@@ -17,6 +17,7 @@ has_package() {
     ninja-build) command -v ninja ;;
     llvm-19) command -v llvm-symbolizer-19 ;;
     libclang-rt-19-dev) compgen -G "$(clang-19 -print-resource-dir)/lib/*/libclang_rt.tsan*" ;;
+    libomp-19-dev) [[ -e $(clang-19 -print-resource-dir)/include/omp.h ]] ;;
     libboost-context-dev) has_library boost_context && has_header boost/context/detail/fcontext.hpp ;;
     libboost-fiber-dev) has_library boost_fiber ;;
     libconcurrentqueue-dev) has_header concurrentqueue/concurrentqueue.h || has_header concurrentqueue/moodycamel/concurrentqueue.h ;;

@@ -106,9 +106,9 @@ std::vector<gauge> gauges() {
   return {descriptors,
           {"heap bytes", [] { return static_cast<long>(__sanitizer_get_current_allocated_bytes()); }, 1 << 19}};
 #else
-  return {descriptors,
-          {"heap bytes", heap_in_use, 1 << 19},
-          {"resident bytes", [] { return status_bytes("VmRSS"); }, 32 << 20}};
+  const gauge heap{"heap bytes", heap_in_use, 1 << 19};
+  if (std::getenv("QEMU_LD_PREFIX")) return {descriptors, heap};  // what is resident is mostly qemu's own
+  return {descriptors, heap, {"resident bytes", [] { return status_bytes("VmRSS"); }, 32 << 20}};
 #endif
 }
 
